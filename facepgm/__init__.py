@@ -1,0 +1,1 @@
+"""Temporal models of faces as graphs."""
