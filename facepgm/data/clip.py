@@ -1,0 +1,130 @@
+"""One recording: what was measured in each frame, and its labels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from facepgm.arrays import Bools, Floats, Ints
+from facepgm.errors import DataError
+from facepgm.face.schemes import Scheme, scheme_of
+
+Label: TypeAlias = int | float | str
+
+DEFAULT_RATE = 30.0
+"""Frames a second, for sources that give no times."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clip:
+    """A sequence of frames. Every array has one row a frame, and NaN marks what is unknown.
+
+    times: (frames,) seconds, rising.
+    landmarks: (frames, points, 2) in the image's axes; the number of points gives the scheme.
+    flow: {region: (frames, 2)} velocity since the frame before, measured from pixels, in eye
+        distances a second. The first row is unused.
+    values: (frames, dimension) plain numbers, named by `columns`.
+    labels: of the whole clip. A missing name means unlabelled; action units are "AU12": 0 or 1.
+    frame_labels: {name: (frames,)} of 0 and 1, or of intensities.
+    source: the video or folder of frames, where there is one.
+    """
+
+    name: str
+    times: Floats
+    subject: str | None = None
+    landmarks: Floats | None = None
+    flow: Mapping[str, Floats] = field(default_factory=dict)
+    values: Floats | None = None
+    columns: tuple[str, ...] = ()
+    labels: Mapping[str, Label] = field(default_factory=dict)
+    frame_labels: Mapping[str, Floats] = field(default_factory=dict)
+    source: Path | None = None
+
+    def __post_init__(self) -> None:
+        times = self._checked("times", self.times, (None,))
+        if not len(times):
+            raise DataError(f"{self.name}: there are no frames")
+        stalled = np.flatnonzero(~(np.diff(times, prepend=-np.inf) > 0))
+        if len(stalled):
+            raise DataError(f"{self.name}: time does not rise at frame {stalled[0]} (from 0)")
+        frames = len(times)
+        checked: dict[str, Any] = {
+            "times": times,
+            "flow": {k: self._checked(k, v, (frames, 2)) for k, v in self.flow.items()},
+            "frame_labels": {
+                k: self._checked(k, v, (frames,)) for k, v in self.frame_labels.items()
+            },
+        }
+        if self.landmarks is not None:
+            checked["landmarks"] = self._checked("landmarks", self.landmarks, (frames, None, 2))
+            try:
+                scheme_of(checked["landmarks"].shape[1])
+            except DataError as error:
+                raise DataError(f"{self.name}: {error}") from None
+        if self.values is not None:
+            values = self._checked("values", self.values, (frames, len(self.columns) or None))
+            checked["values"] = values
+            checked["columns"] = tuple(self.columns or map(str, range(values.shape[1])))
+        vars(self).update(checked)
+
+    def _checked(self, what: str, array: Any, shape: tuple[int | None, ...]) -> Floats:
+        """A read-only view, since features are computed once a clip and then reused."""
+        view = np.asarray(array, np.float64).view()
+        if view.ndim != len(shape) or any(
+            wanted not in (None, size) for wanted, size in zip(shape, view.shape, strict=True)
+        ):
+            expected = str(shape).replace("None", "any")
+            raise DataError(f"{self.name}: {what} has shape {view.shape}, not {expected}")
+        if np.isinf(view).any():
+            frame = np.argwhere(np.isinf(view))[0, 0]
+            raise DataError(f"{self.name}: {what} is infinite at frame {frame} (from 0)")
+        view.flags.writeable = False
+        return view
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __repr__(self) -> str:
+        return f"Clip({self.name!r}, subject={self.subject!r}, {len(self)} frames)"
+
+    @property
+    def scheme(self) -> Scheme | None:
+        return None if self.landmarks is None else scheme_of(self.landmarks.shape[1])
+
+    @property
+    def rate(self) -> float:
+        """Frames a second, from the median step."""
+        return 1 / float(np.median(np.diff(self.times))) if len(self) > 1 else DEFAULT_RATE
+
+    @property
+    def lost(self) -> Bools:
+        """(frames,) true where no face was tracked or, in a plain table, no value is given."""
+        measured = self.values if self.landmarks is None else self.landmarks
+        if measured is None:
+            return np.zeros(len(self), bool)
+        return np.asarray(np.isnan(measured).reshape(len(self), -1).all(axis=1))
+
+    def cut(self, start: int, stop: int, name: str | None = None) -> "Clip":
+        """Frames `start` to `stop` - 1, with their frame labels and the clip's labels."""
+        rows = slice(start, stop)
+        return replace(
+            self,
+            name=name or self.name,
+            times=self.times[rows],
+            landmarks=None if self.landmarks is None else self.landmarks[rows],
+            flow={region: flow[rows] for region, flow in self.flow.items()},
+            values=None if self.values is None else self.values[rows],
+            frame_labels={label: marks[rows] for label, marks in self.frame_labels.items()},
+            source=None,
+        )
+
+    def unlabelled(self) -> "Clip":
+        """The same measurements with no labels."""
+        return replace(self, labels={}, frame_labels={})
+
+
+def frame_times(frames: int | Ints | Floats, rate: float = DEFAULT_RATE) -> Floats:
+    """Seconds at a steady rate, for a count of frames or for frame numbers."""
+    return np.asarray(np.arange(frames) if isinstance(frames, int) else frames) / float(rate)

@@ -1,0 +1,1 @@
+"""Faces as arrays: landmark schemes, alignment, regions, FACS tables and frame sampling."""
