@@ -1,1 +1,57 @@
-"""Temporal models of faces as graphs."""
+"""Temporal models of faces as graphs.
+
+Names load on first use, so that importing the package costs next to nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from facepgm.errors import DataError, FacePGMError, ModelError, SequenceError
+
+if TYPE_CHECKING:
+    from facepgm.distributions.gaussian import Gaussian as Gaussian
+    from facepgm.distributions.protocol import Distribution as Distribution
+    from facepgm.distributions.table import Table as Table
+    from facepgm.graph.network import Network as Network
+    from facepgm.graph.topologies import allowed as allowed
+    from facepgm.graph.topologies import cyclic as cyclic
+    from facepgm.graph.topologies import ergodic as ergodic
+    from facepgm.graph.topologies import left_to_right as left_to_right
+    from facepgm.graph.variables import previous as previous
+    from facepgm.inference.model import Model as Model
+    from facepgm.inference.threading import threads as threads
+    from facepgm.learning.em import Fit as Fit
+    from facepgm.learning.em import train as train
+    from facepgm.learning.splitting import split_mixtures as split_mixtures
+    from facepgm.storage.models import load as load
+
+_HOMES = {
+    "Distribution": "distributions.protocol",
+    "Fit": "learning.em",
+    "Gaussian": "distributions.gaussian",
+    "Model": "inference.model",
+    "Network": "graph.network",
+    "Table": "distributions.table",
+    "allowed": "graph.topologies",
+    "cyclic": "graph.topologies",
+    "ergodic": "graph.topologies",
+    "left_to_right": "graph.topologies",
+    "load": "storage.models",
+    "previous": "graph.variables",
+    "split_mixtures": "learning.splitting",
+    "threads": "inference.threading",
+    "train": "learning.em",
+}
+__all__ = ["DataError", "FacePGMError", "ModelError", "SequenceError"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'facepgm' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"facepgm.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

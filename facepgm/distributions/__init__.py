@@ -1,0 +1,1 @@
+"""Parameters of the nodes of a network, and how each scores and learns."""

@@ -1,0 +1,54 @@
+"""What the engine asks of a continuous node."""
+
+from typing import Any, Protocol, Self, runtime_checkable
+
+from facepgm.arrays import Floats, Ints
+
+# A parent configuration with less posterior mass than this keeps its parameters.
+UNUSED_MASS = 1e-10
+
+
+@runtime_checkable
+class Distribution(Protocol):
+    """A user's own distribution, for `Network.custom`. Frames with a NaN never reach it.
+
+    Make it a frozen dataclass of arrays and it can be saved. Give it
+    `sample(parents, rng) -> (frames, dimension)`, where `parents` holds an index array for each
+    parent, and it can be sampled.
+    """
+
+    def log_density(self, values: Floats) -> Floats:
+        """(frames, dimension) -> (frames, *parent sizes)."""
+
+    def statistics(self, values: Floats, weights: Floats) -> Floats:
+        """An array that adds up over frames; weights (frames, *parent sizes) are posteriors."""
+
+    def updated(self, statistics: Floats) -> Self:
+        """A new distribution that fits the summed statistics."""
+
+
+class Emission(Protocol):
+    """A distribution as the engine runs it: on packed frames, for chosen rows.
+
+    A row is one configuration of the parents, in C order. Frames lie along the last axis, so that
+    every loop over them vectorises.
+    """
+
+    @property
+    def distribution(self) -> Any:
+        """The parameters as users see them."""
+
+    def prepare(self, values: Floats) -> Any:
+        """(frames, width) in the form that the other methods take; it holds for every update."""
+
+    def log_density(self, prepared: Any, rows: Ints) -> Floats:
+        """A new array (rows, frames)."""
+
+    def statistics(self, prepared: Any, rows: Ints, weights: Floats) -> Floats:
+        """Additive statistics of all rows, from the posteriors (rows, frames) of these."""
+
+    def updated(self, statistics: Floats) -> "Emission":
+        """The emission after one M-step."""
+
+    def log_prior(self) -> float:
+        """Up to a constant."""

@@ -1,0 +1,1 @@
+"""Networks: variables, their parents and their topologies."""

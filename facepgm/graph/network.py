@@ -1,0 +1,215 @@
+"""A model's graph, declared a variable at a time."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeVar
+
+from facepgm.distributions.gaussian import Gaussian, GaussianOptions
+from facepgm.distributions.protocol import Distribution
+from facepgm.distributions.table import Table
+from facepgm.errors import ModelError, suggestion
+from facepgm.graph.checks import check_complete, check_declaration, parameter_shape, refuse
+from facepgm.graph.topologies import Topology
+from facepgm.graph.variables import Continuous, Discrete, Parent, Reference, Variable
+
+Declared = TypeVar("Declared", Discrete, Continuous)
+References = Iterable[Reference] | Reference
+
+
+class Network:
+    """One slice of a dynamic Bayesian network, and the static variables above it.
+
+    The network says nothing of what is observed: the data decides that.
+    """
+
+    def __init__(self, name: str = "network", variables: Iterable[Variable] = ()) -> None:
+        self.name = name
+        self._variables: dict[str, Variable] = {}
+        for variable in variables:
+            check_declaration(variable, self._variables)
+            self._variables[variable.name] = variable
+
+    def discrete(
+        self,
+        name: str,
+        states: int | Iterable[str],
+        given: References = (),
+        *,
+        static: bool = False,
+        topology: Topology | None = None,
+        initial: Table | None = None,
+        frozen: bool = False,
+        tied: References = (),
+        pseudo_count: float = 0.0,
+        same_as: Discrete | str | None = None,
+    ) -> Discrete:
+        """Add a variable with a number of states, or with named states.
+
+        static:       one value per sequence rather than one per frame
+        initial:      starting values; their zeros stay zero
+        frozen:       training leaves the table as it starts
+        tied:         parents across which the table is the same
+        pseudo_count: added to the count of every allowed entry
+        same_as:      an earlier variable whose table, and options, this one shares
+        """
+        size: Any = states
+        labels = None
+        if isinstance(states, Iterable) and not isinstance(states, str):
+            labels = tuple(str(state) if isinstance(state, str) else state for state in states)
+            size = len(labels)
+        parents = self._parents(name, given)
+        axes = self._tied_axes(name, parents, tied)
+        variable = Discrete(
+            name, size, labels, parents, static, topology, initial, frozen, axes, pseudo_count
+        )
+        source = self._shared(variable, same_as)
+        if isinstance(source, Discrete):
+            own = {"name": name, "size": size, "labels": labels, "parents": parents}
+            variable = replace(source, **own, static=static, same_as=source.name)
+        return self._add(variable)
+
+    def gaussian(
+        self,
+        name: str,
+        dimension: int,
+        given: References = (),
+        *,
+        covariance: Literal["diagonal", "full"] = "diagonal",
+        static: bool = False,
+        tied: bool | References = False,
+        variance_floor: float = 1e-6,
+        shrinkage: float = 0.0,
+        shrink_towards: Literal["diagonal", "spherical"] = "diagonal",
+        order: int = 1,
+        weight: float = 1.0,
+        initial: Gaussian | None = None,
+        frozen: bool | Literal["means", "covariances"] = False,
+        same_as: Continuous | str | None = None,
+    ) -> Continuous:
+        """Add a Gaussian vector. Given `previous(name)`, it is autoregressive of that `order`.
+
+        tied:           parents across which the covariance is shared, or True for all
+        variance_floor: the least variance, as a share of the training data's in that dimension
+        shrinkage:      the share of a covariance with an average amount of data that comes from
+                        a prior: the data's variances or, if "spherical", their mean
+        weight:         multiplies the log-density, for weighted streams
+        Other options are those of `discrete`.
+        """
+        if frozen not in (True, False, "means", "covariances"):
+            refuse(name, f"frozen must be True, False, 'means' or 'covariances', not {frozen!r}")
+        parents = self._parents(name, given)
+        axes = [parent for parent in parents if not parent.lagged]
+        lagged = len(axes) < len(parents)
+        if not isinstance(order, int) or order < 1 or (order > 1 and not lagged):
+            refuse(
+                name, f"order is a whole number from 1, and needs previous({name!r}) as a parent"
+            )
+        across = (axes if tied else []) if isinstance(tied, bool) else tied
+        options = GaussianOptions(
+            covariance,
+            self._tied_axes(name, axes, across),
+            variance_floor,
+            shrinkage,
+            shrink_towards,
+            order if lagged else 0,
+            frozen_means=frozen in (True, "means"),
+            frozen_covariances=frozen in (True, "covariances"),
+        )
+        whole = options.frozen_means and options.frozen_covariances
+        variable = Continuous(name, dimension, parents, static, options, initial, whole, weight)
+        source = self._shared(variable, same_as)
+        if isinstance(source, Continuous):
+            own: dict[str, Any] = {"name": name, "dimension": dimension, "parents": parents}
+            variable = replace(source, **own, static=static, weight=weight, same_as=source.name)
+        return self._add(variable)
+
+    def custom(
+        self,
+        name: str,
+        dimension: int,
+        distribution: Distribution,
+        given: References = (),
+        *,
+        static: bool = False,
+        weight: float = 1.0,
+        frozen: bool = False,
+    ) -> Continuous:
+        """Add a vector that follows your own distribution; training starts from its values."""
+        parents = self._parents(name, given)
+        return self._add(
+            Continuous(name, dimension, parents, static, None, distribution, frozen, weight)
+        )
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """In the order of declaration, which puts every parent in the slice first."""
+        return tuple(self._variables.values())
+
+    def __getitem__(self, name: str) -> Variable:
+        if name not in self._variables:
+            raise ModelError(f"no variable {name!r}: {suggestion(name, self._variables)}")
+        return self._variables[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._variables
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """The shape of a variable's probabilities or means: its parents' sizes, then its own."""
+        return parameter_shape(self[name], self._variables)
+
+    def check(self) -> None:
+        """Refuse a network that is incomplete or unsupported."""
+        check_complete(self._variables)
+
+    def with_variables(self, *changed: Variable) -> "Network":
+        """A copy in which these variables take the place of their namesakes."""
+        copy = Network(self.name)
+        copy._variables = self._variables | {variable.name: variable for variable in changed}
+        return copy
+
+    def draw(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
+        """Draw the graph; write it to `path` (.svg, .png or .dot) if one is given."""
+        from facepgm.report.drawing import draw
+
+        return draw(self, path, **options)
+
+    def _repr_svg_(self) -> str:
+        return str(self.draw()._repr_svg_())
+
+    def __repr__(self) -> str:
+        return f"Network({self.name!r}: {', '.join(self._variables)})"
+
+    def _add(self, variable: Declared) -> Declared:
+        check_declaration(variable, self._variables)
+        self._variables[variable.name] = variable
+        return variable
+
+    def _parents(self, name: str, given: References) -> tuple[Parent, ...]:
+        single = isinstance(given, Parent | str) or not isinstance(given, Iterable)
+        references: Any = [given] if single else given
+        parents = []
+        for reference in references:
+            if isinstance(reference, Discrete | Continuous):
+                if self._variables.get(reference.name) is not reference:
+                    refuse(name, f"{reference.name!r} belongs to another network")
+                reference = reference.name
+            if not isinstance(reference, Parent | str):
+                refuse(name, f"{reference!r} is not a variable, a name or previous(name)")
+            parents.append(Parent(reference) if isinstance(reference, str) else reference)
+        return tuple(parents)
+
+    def _tied_axes(self, name: str, axes: Sequence[Parent], tied: References) -> tuple[int, ...]:
+        across = self._parents(name, tied)
+        for parent in across:
+            if parent not in axes:
+                refuse(name, f"it cannot be tied across {parent.name!r}, which is not a parent")
+        return tuple(axis for axis, parent in enumerate(axes) if parent in across)
+
+    def _shared(self, variable: Variable, same_as: Variable | str | None) -> Variable | None:
+        if same_as is None:
+            return None
+        source = self[self._parents(variable.name, same_as)[0].name]
+        if type(source) is not type(variable) or getattr(source, "gaussian", True) is None:
+            refuse(variable.name, f"it cannot share with {source.name!r}, which is of another kind")
+        return self[source.same_as] if source.same_as else source

@@ -1,0 +1,1 @@
+"""The one exact engine: a network becomes a plan, and kernels run it."""

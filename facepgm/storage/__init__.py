@@ -1,0 +1,1 @@
+"""Versioned files that hold no code."""
