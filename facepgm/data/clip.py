@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from facepgm.arrays import Bools, Floats, Ints
+from facepgm.arrays import Bools, Floats
 from facepgm.errors import DataError
 from facepgm.face.schemes import Scheme, scheme_of
 
@@ -125,6 +125,6 @@ class Clip:
         return replace(self, labels={}, frame_labels={})
 
 
-def frame_times(frames: int | Ints | Floats, rate: float = DEFAULT_RATE) -> Floats:
-    """Seconds at a steady rate, for a count of frames or for frame numbers."""
-    return np.asarray(np.arange(frames) if isinstance(frames, int) else frames) / float(rate)
+def frame_times(frames: int, rate: float = DEFAULT_RATE) -> Floats:
+    """(frames,) seconds at a steady rate."""
+    return np.arange(frames, dtype=np.float64) / rate

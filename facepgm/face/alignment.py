@@ -56,4 +56,4 @@ def align(landmarks: Floats) -> Floats:
 
 def mirrored(shapes: Floats) -> Floats:
     """Aligned (..., points, 2) shapes or displacements as a mirror would show them."""
-    return shapes[..., scheme_of(shapes.shape[-2]).mirror, :] * np.array([-1.0, 1.0])
+    return as_points(-as_complex(shapes[..., scheme_of(shapes.shape[-2]).mirror, :]).conj())

@@ -1,0 +1,33 @@
+"""Sizes past which input is refused before it is read."""
+
+import stat
+from pathlib import Path
+
+from facepgm.errors import DataError
+
+MAX_FRAMES = 2_000_000
+"""In one clip: over 18 hours at 30 frames a second."""
+
+MAX_FILE_BYTES = 4 * 2**30
+"""Of one table or array; videos have no such limit."""
+
+MAX_COLUMNS = 10_000
+
+
+def check_frames(frames: float, where: object) -> None:
+    if frames > MAX_FRAMES:
+        raise DataError(
+            f"{where}: {frames:,.0f} frames is past the limit of {MAX_FRAMES:,} in one clip; "
+            "split the recording"
+        )
+
+
+def check_file(path: Path) -> None:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise DataError(f"{path} is not an ordinary file")
+    if status.st_size > MAX_FILE_BYTES:
+        raise DataError(
+            f"{path}: {status.st_size / 2**30:.1f} GiB is past the limit of "
+            f"{MAX_FILE_BYTES / 2**30:.0f} GiB in one file; split the recording"
+        )
