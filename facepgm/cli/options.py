@@ -1,0 +1,53 @@
+"""Parameters that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from facepgm.errors import ModelError
+
+Data = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A corpus: its folder, or a manifest of recordings.")
+]
+OptionalData = Annotated[
+    Path | None,
+    typer.Argument(metavar="[DATA]", help="A corpus; simulated faces if it is left out."),
+]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for results and the report.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes every random choice.")]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Fits run at once.", show_default="all cores")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run the fits on this Dask cluster.")
+]
+Folds = Annotated[
+    str, typer.Option(metavar="N|loso", help="Folds by subject, or leave one subject out.")
+]
+TargetName = Annotated[
+    str, typer.Option(help="au, emotion, frames, or any label that the corpus has.")
+]
+ModelName = Annotated[
+    str, typer.Option(help="A name from `facepgm models`, or your own file.py:function.")
+]
+
+# As a command module's `SETTINGS`, this leaves unknown options in `context.args`.
+PASS_MODEL_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def model_options(words: list[str]) -> dict[str, str]:
+    """Read `--name value` and `--name=value`; a name alone means true."""
+    options: dict[str, str] = {}
+    waiting = None
+    for word in words:
+        if word.startswith("--"):
+            flag, equals, value = word[2:].partition("=")
+            name = flag.replace("-", "_")
+            options[name] = value if equals else "true"
+            waiting = None if equals else name
+        elif waiting:
+            options[waiting], waiting = word, None
+        else:
+            raise ModelError(f"unexpected {word!r}: give a model's options as --name value")
+    return options
