@@ -47,6 +47,9 @@ class CustomEmission:
             self.distribution.statistics(values, every_row.T.reshape(-1, *self.shape))
         )
 
+    def mass(self, statistics: Floats) -> None:
+        return None
+
     def updated(self, statistics: Floats) -> "CustomEmission":
         if not np.any(statistics):
             return self

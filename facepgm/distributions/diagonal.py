@@ -56,6 +56,10 @@ class DiagonalEmission:
         result[rows, sums.shape[1] :] = sums[:, -1:]
         return result
 
+    def mass(self, statistics: Floats) -> Floats:
+        counts: Floats = statistics[:, 2 * self._dimension :].max(axis=1)
+        return counts.reshape(self.distribution.means.shape[:-1])
+
     def updated(self, statistics: Floats) -> "DiagonalEmission":
         options, moments, old = self.options, self.moments, self.distribution
         means, scatter, mass = (

@@ -149,6 +149,9 @@ class FullEmission:
         )
         return sums
 
+    def mass(self, statistics: Floats) -> Floats:
+        return statistics[:, 0, 0].reshape(self.distribution.means.shape[:-1])
+
     def updated(self, statistics: Floats) -> "FullEmission":
         options, moments, old, d = self.options, self.moments, self.distribution, self._dimension
         regression, means, lags = self._regression, old.means, old.coefficients

@@ -47,6 +47,9 @@ class Emission(Protocol):
     def statistics(self, prepared: Any, rows: Ints, weights: Floats) -> Floats:
         """Additive statistics of all rows, from the posteriors (rows, frames) of these."""
 
+    def mass(self, statistics: Floats) -> Floats | None:
+        """(*parent sizes): the posterior mass behind each row, if the statistics tell."""
+
     def updated(self, statistics: Floats) -> "Emission":
         """The emission after one M-step."""
 

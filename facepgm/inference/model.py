@@ -1,0 +1,248 @@
+"""A network with values for its parameters, and every question that it answers."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from numbers import Integral
+from typing import Any, Literal, overload
+
+import numpy as np
+
+from facepgm.arrays import Floats
+from facepgm.distributions.table import Table
+from facepgm.errors import ModelError, suggestion
+from facepgm.graph.checks import refuse
+from facepgm.graph.network import Network
+from facepgm.graph.topologies import ergodic
+from facepgm.graph.variables import Continuous, Discrete, Variable
+from facepgm.inference.batch import Batch, Clip, pack
+from facepgm.inference.cells import Cells
+from facepgm.inference.engine import Engine
+from facepgm.inference.online import OnlineFilter
+from facepgm.inference.parameters import Parameters
+from facepgm.inference.plan import Observed, Plan, observed_in
+from facepgm.inference.sampling import check_can_sample, sample_continuous
+from facepgm.inference.threading import one_blas_thread
+
+Scoring = Literal["forward", "viterbi"]
+Clips = Clip | Iterable[Clip]
+
+
+class Model:
+    """Immutable. A clip is a dict of data by variable; a name left out, None or NaN is unobserved.
+
+    Every question takes one clip, or a list of clips and then gives a list of answers.
+    """
+
+    def __init__(self, network: Network, parameters: Mapping[str, Any]) -> None:
+        """`parameters` holds a Table, Gaussian or own distribution for each variable.
+
+        One that shares another's, or that was declared with initial values, may be left out.
+        """
+        network.check()
+        for name in parameters:
+            if name not in network:
+                names = [each.name for each in network.variables]
+                raise ModelError(f"parameters for no variable {name!r}: {suggestion(name, names)}")
+        given: dict[str, Any] = {}
+        for variable in network.variables:
+            default = given[variable.same_as] if variable.same_as else variable.initial
+            given[variable.name] = parameters.get(variable.name, default)
+            if given[variable.name] is None:
+                refuse(variable.name, "no parameters are given for it")
+        self._network = network.with_variables(
+            *(_with_exit(v, given[v.name]) for v in network.variables)
+        )
+        self._network.check()
+        self._parameters = Parameters.of(Cells(self._network), given)
+        self._given = given
+        self._plans: dict[Observed, Plan] = {}
+
+    @property
+    def network(self) -> Network:
+        """A copy: adding to it leaves the model as it is."""
+        return self._network.with_variables()
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return dict(self._given)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._given[self._network[name].name]
+
+    @overload
+    def log_likelihood(self, clips: Clip, scoring: Scoring = ...) -> float: ...
+    @overload
+    def log_likelihood(self, clips: Sequence[Clip], scoring: Scoring = ...) -> Floats: ...
+    def log_likelihood(self, clips: Clips, scoring: Scoring = "forward") -> float | Floats:
+        """The log joint of all that is observed, labels included; -inf if it is impossible.
+
+        With "viterbi" it is the joint with the best path of the static and chain variables.
+        """
+        if scoring not in ("forward", "viterbi"):
+            raise ModelError(
+                f"unknown scoring {scoring!r}: {suggestion(scoring, ['forward', 'viterbi'])}"
+            )
+        batch = pack(self._network, clips)
+        if not len(batch):
+            return np.empty(0)
+        with one_blas_thread():
+            scores = self._engine(batch).log_likelihoods(self._parameters, scoring == "viterbi")
+        return float(scores[0]) if isinstance(clips, Mapping) else scores
+
+    def smooth(self, clips: Clips) -> Any:
+        """Each discrete variable given the whole clip: (frames, states), or (states,) if static."""
+        batch = pack(self._network, clips)
+        return self._answers(clips, batch, self._discrete(self._marginals(batch, filtered=False)))
+
+    def filter(self, clips: Clips) -> Any:
+        """Each discrete variable, static ones too, given no later frame: (frames, states)."""
+        batch = pack(self._network, clips)
+        found = self._discrete(self._marginals(batch, filtered=True))
+        return self._answers(clips, batch, found, framewise=True)
+
+    def forecast(self, clips: Clips, steps: int = 1) -> Any:
+        """The frames after a clip: (steps, states) for discrete variables, and (steps, d) means for
+        observed Gaussians that are not autoregressive.
+        """
+        _check_count("steps", steps)
+        batch = pack(self._network, clips).extended(self._network, steps)
+        future = (batch.bounds[1:, None] + np.arange(-steps, 0)).ravel()
+        found = {name: each[future] for name, each in self._marginals(batch, filtered=True).items()}
+        return self._answers(
+            clips, Batch(steps * np.arange(len(batch) + 1), {}), found, framewise=True
+        )
+
+    def decode(self, clips: Clips) -> Any:
+        """State indices on the best path: (frames,) for chain variables, an int for static ones.
+
+        Variables with no child in the next slice are summed out.
+        """
+        batch = pack(self._network, clips)
+        with one_blas_thread():
+            found = self._engine(batch).paths(self._parameters, None) if len(batch) else {}
+        chains = {p.name for each in self._network.variables for p in each.axes if p.lagged}
+        kept = {
+            name: each
+            for name, each in found.items()
+            if name in chains or self._network[name].static
+        }
+        return self._answers(clips, batch, kept)
+
+    def sample(
+        self,
+        frames: int | Sequence[int],
+        count: int | None = None,
+        given: Clip | None = None,
+        seed: int | np.random.Generator | None = 0,
+    ) -> Any:
+        """A clip of this length; with `count`, or a list of lengths, a list of clips.
+
+        Draws are conditional on the length, and on the discrete values `given`.
+        """
+        lengths: Any = [frames] if np.ndim(frames) == 0 else list(np.asarray(frames).tolist())
+        for number in (*lengths, 1 if count is None else count):
+            _check_count("frames and count", number)
+        lengths *= count or 1
+        network, rng = self._network, np.random.default_rng(seed)
+        batch = pack(network, [given or {}] * len(lengths), lengths)
+        continuous = [each for each in network.variables if isinstance(each, Continuous)]
+        for variable in continuous:
+            check_can_sample(variable, self[variable.name], batch)
+        with one_blas_thread():
+            states = (
+                self._engine(batch, marginals=True).paths(self._parameters, rng) if lengths else {}
+            )
+            found: dict[str, Any] = {
+                each.name: sample_continuous(network, each, self[each.name], states, batch, rng)
+                for each in continuous
+                if lengths
+            }
+        for name, codes in states.items():
+            labels = getattr(network[name], "labels", None)
+            found[name] = np.array(labels)[codes] if labels else codes
+        single = np.ndim(frames) == 0 and count is None
+        return self._answers({} if single else [], batch, found)
+
+    def online(self, lag: int = 0) -> OnlineFilter:
+        """A filter that takes one frame at a time, and answers for the frame `lag` frames back."""
+        _check_count("lag", lag, least=0)
+        return OnlineFilter(self._parameters, lag)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        from facepgm.storage.models import save
+
+        save(self, path)
+
+    def draw(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
+        """Draw the graph, as `Network.draw`."""
+        from facepgm.report.drawing import draw
+
+        return draw(self, path, **options)
+
+    def draw_states(
+        self, name: str, path: str | os.PathLike[str] | None = None, **options: Any
+    ) -> Any:
+        """Draw a chain's state diagram with its probabilities."""
+        from facepgm.report.drawing import draw_states
+
+        return draw_states(self, name, path, **options)
+
+    def _repr_svg_(self) -> str:
+        return self._network._repr_svg_()
+
+    def __repr__(self) -> str:
+        return f"Model({self._network!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._network, self._given)
+
+    def _engine(self, batch: Batch, marginals: bool = False) -> Engine:
+        observed = observed_in(self._network, batch, marginals)
+        if observed not in self._plans:
+            self._plans[observed] = Plan(self._parameters.cells, observed)
+        return Engine(self._plans[observed], batch)
+
+    def _marginals(self, batch: Batch, filtered: bool) -> dict[str, Floats]:
+        if not len(batch):
+            return {}
+        with one_blas_thread():
+            return self._engine(batch, marginals=True).marginals(self._parameters, filtered)
+
+    def _discrete(self, found: dict[str, Floats]) -> dict[str, Floats]:
+        return {
+            name: each for name, each in found.items() if isinstance(self._network[name], Discrete)
+        }
+
+    def _answers(
+        self, clips: Clips, batch: Batch, found: dict[str, Any], framewise: bool = False
+    ) -> Any:
+        """Packed results as a dict for each clip, in the order of declaration."""
+        answers: list[dict[str, Any]] = [{} for _ in range(len(batch))]
+        spans = list(pairwise(batch.bounds.tolist()))
+        for variable in self._network.variables:
+            if variable.name in found:
+                whole = found[variable.name]
+                if framewise or not variable.static:
+                    pieces = [whole[begin:end] for begin, end in spans]
+                else:
+                    pieces = whole.tolist() if whole.ndim == 1 else list(whole)
+                for answer, piece in zip(answers, pieces, strict=True):
+                    answer[variable.name] = piece
+        return answers[0] if isinstance(clips, Mapping) else answers
+
+
+def _with_exit(variable: Variable, given: object) -> Variable:
+    """A table with exit probabilities makes them part of its variable's topology."""
+    exits = isinstance(given, Table) and given.end is not None
+    if not (exits and isinstance(variable, Discrete) and variable.end == "any"):
+        return variable
+    if (variable.name, True) not in variable.parents:
+        refuse(variable.name, f"exit probabilities need previous({variable.name!r}) as a parent")
+    return replace(variable, topology=replace(variable.topology or ergodic(), end="learned"))
+
+
+def _check_count(what: str, number: object, least: int = 1) -> None:
+    if not isinstance(number, Integral) or int(number) < least:
+        raise ModelError(f"{what} must be whole and at least {least}, not {number!r}")

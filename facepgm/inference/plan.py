@@ -1,0 +1,154 @@
+"""Turns a network into independent chains under one layer of static variables."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+import networkx as nx
+
+from facepgm.graph.checks import refuse
+from facepgm.graph.network import Network
+from facepgm.graph.variables import Continuous, Discrete, Parent, Variable
+from facepgm.inference.batch import UNOBSERVED, Batch
+from facepgm.inference.cells import Cells
+from facepgm.inference.circuit import MAX_JOINT_STATES, Circuit
+from facepgm.inference.elimination import Schedule, Scope
+
+
+class Factor(NamedTuple):
+    """A variable's distribution given its parents, or what the data says of its state."""
+
+    kind: Literal["distribution", "evidence"]
+    variable: Variable
+
+
+class Observed(NamedTuple):
+    """Which variables have data. `known` ones are looked up rather than summed over."""
+
+    some: frozenset[str]
+    known: frozenset[str]
+
+
+def observed_in(network: Network, batch: Batch, marginals: bool) -> Observed:
+    """With `marginals`, every discrete variable that is not known gets an evidence factor.
+
+    That factor's posterior is the variable's marginal.
+    """
+    discrete = [each for each in network.variables if isinstance(each, Discrete)]
+    pairs = [(network[name], lag, child) for child in network.variables for name, lag in child.axes]
+    parents = {parent.name for parent, _, _ in pairs}
+    # These need an axis of their own: a chain's state, or the rows of a continuous child.
+    indexed = {
+        parent.name
+        for parent, lagged, child in pairs
+        if lagged or (isinstance(child, Continuous) and child.static == parent.static)
+    }
+    known = set()
+    for variable in discrete:
+        column = batch.columns.get(variable.name)
+        # Where a childless variable is missing, its table sums to 1 and can be skipped.
+        skippable = not (marginals or variable.static or variable.name in parents)
+        if column is not None and variable.name not in indexed:
+            if skippable or column.min() != UNOBSERVED:
+                known.add(variable.name)
+    some = {*batch.columns, *(each.name for each in discrete if marginals)}
+    return Observed(frozenset(some), frozenset(known))
+
+
+class LayerPlan:
+    """The factors of one slice or of the static variables, and the order that eliminates them."""
+
+    def __init__(
+        self,
+        variables: Sequence[Variable],
+        observed: Observed,
+        sizes: dict[str, int],
+        outside: Iterable[str] = (),
+        kept: Scope = (),
+        in_circuit: Sequence[Discrete] = (),
+        incoming: Sequence[Scope] = (),
+    ) -> None:
+        self.known = observed.known
+        self.factors: list[Factor] = []
+        for variable in variables:
+            has_data = variable.name in observed.some
+            if isinstance(variable, Continuous):
+                if has_data and variable.weight:
+                    self.factors.append(Factor("distribution", variable))
+                continue
+            if variable not in in_circuit:
+                self.factors.append(Factor("distribution", variable))
+            if has_data and variable.name not in observed.known:
+                self.factors.append(Factor("evidence", variable))
+        fixed = {*outside, *observed.known}
+        scopes = [
+            [axis for axis in _family(each) if axis.name not in fixed] for each in self.factors
+        ]
+        self.schedule = Schedule([*scopes, *incoming], kept, sizes)
+        self.sizes = sizes
+
+        cliques = [math.prod(step.shape) for step in self.schedule.steps]
+        self.width = sum(cliques)
+        if max(cliques) > MAX_JOINT_STATES:
+            scope = self.schedule.steps[cliques.index(max(cliques))].scope
+            refuse(
+                scope[-1].name,
+                f"exact inference joins {max(cliques):,} states of it and {len(scope) - 1} other "
+                f"variables; the limit is {MAX_JOINT_STATES:,}",
+            )
+
+
+def _family(factor: Factor) -> Scope:
+    own = (Parent(factor.variable.name),) if isinstance(factor.variable, Discrete) else ()
+    return own if factor.kind == "evidence" else (*factor.variable.axes, *own)
+
+
+class ChainPlan:
+    """Per-frame variables that are linked to each other, and to others only through `statics`.
+
+    The state holds the variables with a child in the next slice. A table that links the slices
+    through any other variable is summed out inside the slice, and its lagged parents join the
+    state.
+    """
+
+    def __init__(
+        self, variables: list[Variable], cells: Cells, observed: Observed, sizes: dict[str, int]
+    ) -> None:
+        parents = dict.fromkeys(parent for each in variables for parent in each.axes)
+        self.variables = variables
+        self.statics = [name for name, _ in parents if cells.network[name].static]
+        self.free_statics = tuple(
+            Parent(name) for name in self.statics if name not in observed.known
+        )
+        self.chains = [each for each in variables if Parent(each.name, lagged=True) in parents]
+        carried = {*self.statics, *(each.name for each in self.chains)}
+        lagged = [each for each in variables if isinstance(each, Discrete) and each.has_lag]
+        in_circuit = [
+            each for each in lagged if carried >= {each.name, *(name for name, _ in each.parents)}
+        ]
+        past = [p for each in lagged if each not in in_circuit for p in each.parents if p.lagged]
+        self.state: Scope = (*(Parent(each.name) for each in self.chains), *dict.fromkeys(past))
+        self.state_shape = tuple(sizes[axis.name] for axis in self.state)
+        self.endings = [each for each in lagged if each.end != "any"]
+        self.slice = LayerPlan(variables, observed, sizes, self.statics, self.state, in_circuit)
+        self.circuit = Circuit(self.state, in_circuit, cells, sizes)
+
+
+class Plan:
+    def __init__(self, cells: Cells, observed: Observed) -> None:
+        network = cells.network
+        self.cells = cells
+        sizes = {each.name: each.size for each in network.variables if isinstance(each, Discrete)}
+        framewise = [each for each in network.variables if not each.static]
+        links = nx.Graph()
+        links.add_nodes_from(each.name for each in framewise)
+        links.add_edges_from(
+            (name, each.name) for each in framewise for name, _ in each.axes if name in links
+        )
+        self.chains = [
+            ChainPlan([each for each in framewise if each.name in names], cells, observed, sizes)
+            for names in nx.connected_components(links)
+        ]
+        statics = [each for each in network.variables if each.static]
+        incoming = [chain.free_statics for chain in self.chains]
+        self.statics = LayerPlan(statics, observed, sizes, incoming=incoming)

@@ -1,0 +1,109 @@
+"""Segmental k-means: label every frame, fit to those labels, align again, and repeat."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from facepgm.arrays import Floats, Ints
+from facepgm.distributions.moments import Moments
+from facepgm.graph.network import Network
+from facepgm.graph.variables import Continuous, Discrete, Parent
+from facepgm.inference.batch import UNOBSERVED, Batch, Columns
+from facepgm.inference.parameters import Parameters
+from facepgm.learning.clustering import k_means, standardised
+from facepgm.learning.starts import flat_start, is_ordered
+from facepgm.learning.step import engine_for, maximised
+
+MOST_ALIGNMENTS = 5
+
+
+def segmental_start(
+    network: Network,
+    batch: Batch,
+    reference: Batch,
+    moments: Mapping[str, Moments],
+    rng: np.random.Generator,
+) -> Parameters:
+    """Left-to-right chains cut each clip evenly; other hidden variables cluster their children."""
+    parameters = flat_start(network, reference, moments, rng)
+    engine = engine_for(parameters.cells, batch)
+    hidden = [
+        each
+        for each in network.variables
+        if isinstance(each, Discrete) and not each.static and each.name not in batch.columns
+    ]
+    cut = {
+        each.name: _even_cut(batch, each.size)
+        for each in hidden
+        if each.topology and each.topology.kind == "left-to-right" and is_ordered(each)
+    }
+    # What the tables forbid, the labels must avoid: other chains follow from an alignment.
+    labels = cut if all(_is_free(each) or each.name in cut for each in hidden) else {}
+    for _ in range(MOST_ALIGNMENTS):
+        columns = batch.columns | labels
+        for variable in hidden:
+            if variable.name not in columns and _is_free(variable):
+                columns |= _clustered(network, variable, Batch(batch.bounds, columns), moments, rng)
+        parameters = _fitted(parameters, Batch(batch.bounds, columns))
+        paths = engine.paths(parameters, None)
+        aligned = {each.name: paths[each.name] for each in hidden if each.name in paths}
+        if all(np.array_equal(path, columns.get(name, [])) for name, path in aligned.items()):
+            break
+        labels = aligned
+    return parameters
+
+
+def _is_free(variable: Discrete) -> bool:
+    """Whether any sequence of its states is allowed."""
+    topology = variable.topology
+    open_moves = topology is None or (topology.kind == "ergodic" and topology.end != "last")
+    return open_moves and variable.initial is None
+
+
+def _even_cut(batch: Batch, states: int) -> Ints:
+    """A clip with fewer frames than states is left unlabelled."""
+    lengths = np.repeat(batch.lengths, batch.lengths)
+    age = np.arange(batch.bounds[-1]) - np.repeat(batch.bounds[:-1], batch.lengths)
+    return np.where(lengths >= states, age * states // lengths, UNOBSERVED)
+
+
+def _clustered(
+    network: Network,
+    variable: Discrete,
+    batch: Batch,
+    moments: Mapping[str, Moments],
+    rng: np.random.Generator,
+) -> Columns:
+    """k-means of its Gaussian children, within each state of their labelled parents."""
+    children = [
+        each
+        for each in network.variables
+        if isinstance(each, Continuous) and each.gaussian and Parent(variable.name) in each.parents
+        if each.name in batch.columns and (each.same_as or each.name) in moments
+    ]
+    if not children:
+        return {}
+    points: Floats = np.hstack(
+        [
+            standardised(
+                batch.columns[each.name][:, -each.dimension :], moments[each.same_as or each.name]
+            )
+            for each in children
+        ]
+    )
+    shared = set.intersection(*({name for name, _ in each.axes} for each in children))
+    groups = np.zeros(len(points), np.intp)
+    for name in sorted(shared & batch.columns.keys()):
+        codes = batch.columns[name].repeat(batch.lengths if network[name].static else 1)
+        groups = groups * (network.shape(name)[-1] + 1) + codes + 1
+    clusters = np.empty(len(points), np.intp)
+    for group in np.unique(groups):
+        clusters[groups == group] = k_means(points[groups == group], variable.size, rng)
+    return {variable.name: clusters}
+
+
+def _fitted(parameters: Parameters, labelled: Batch) -> Parameters:
+    _, statistics = engine_for(parameters.cells, labelled).statistics(parameters)
+    # One more of everything, or a move that these rough labels missed could never be learned.
+    statistics.counts += 1
+    return maximised(parameters, statistics)
