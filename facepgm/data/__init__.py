@@ -2,8 +2,21 @@
 
 from facepgm.data.clip import Clip
 from facepgm.data.corpus import Corpus, Omission
-from facepgm.data.layouts import read_corpus
+from facepgm.data.layouts import read_clip, read_clips, read_corpus
 from facepgm.data.pain_simulation import simulate_pain
+from facepgm.data.resampling import resample
+from facepgm.data.segments import cut_into_clips
 from facepgm.data.simulation import simulate
 
-__all__ = ["Clip", "Corpus", "Omission", "read_corpus", "simulate", "simulate_pain"]
+__all__ = [
+    "Clip",
+    "Corpus",
+    "Omission",
+    "cut_into_clips",
+    "read_clip",
+    "read_clips",
+    "read_corpus",
+    "resample",
+    "simulate",
+    "simulate_pain",
+]

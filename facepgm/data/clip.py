@@ -95,8 +95,12 @@ class Clip:
 
     @property
     def rate(self) -> float:
-        """Frames a second, from the median step."""
-        return 1 / float(np.median(np.diff(self.times))) if len(self) > 1 else DEFAULT_RATE
+        """Frames a second. Gaps do not count, and the rounding of timestamps averages out."""
+        if len(self) == 1:
+            return DEFAULT_RATE
+        steps = np.diff(self.times)
+        usual = np.quantile(steps, 0.5, method="lower")
+        return round(1 / float(steps[abs(steps - usual) < 0.5 * usual].mean()), 6)
 
     @property
     def lost(self) -> Bools:

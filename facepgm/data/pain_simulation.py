@@ -16,6 +16,7 @@ from facepgm.face.deformation import ACTION_UNITS
 from facepgm.face.facs import PAIN_AUS, pspi
 from facepgm.face.schemes import INNER_LIP_CORNERS
 
+SUBJECTS, _CLIPS, _FRAMES = 25, 200, 48_398
 _SHORTEST = 20
 # The chance of each AU in a wince, and in a smile or a word, which also moves the face.
 _WINCE = {4: 0.6, 6: 0.75, 7: 0.6, 9: 0.25, 10: 0.25, 12: 0.5, 20: 0.15, 25: 0.35, 43: 0.35}
@@ -38,9 +39,11 @@ def _chances(table: dict[int, float]) -> Floats:
 
 
 def pain_recordings(
-    subjects: int, clips: int, frames: int, seed: int
+    subjects: int, clips: int | None, frames: int | None, seed: int
 ) -> Iterator[tuple[Clip, dict[str, Floats]]]:
     """Each recording with the (frames,) intensities, 0 to 5, from which its PSPI comes."""
+    clips = subjects * _CLIPS // SUBJECTS if clips is None else clips
+    frames = clips * _FRAMES // _CLIPS if frames is None else frames
     check_request(seed, subjects=subjects, clips=clips)
     if clips < subjects:
         raise DataError(f"{subjects} subjects need at least as many clips, not {clips}")
@@ -69,8 +72,12 @@ def pain_recordings(
 
 
 def simulate_pain(
-    subjects: int = 25, clips: int = 200, frames: int = 48_398, seed: int = 0
+    subjects: int = SUBJECTS, clips: int | None = None, frames: int | None = None, seed: int = 0
 ) -> Corpus:
-    """Simulated 66-point recordings with frame labels "PSPI" and "pain"; `frames` is the total."""
+    """Simulated 66-point recordings with frame labels "PSPI" and "pain".
+
+    `clips` and `frames` are totals, by default in the archive's proportions: 25 subjects have 200
+    clips and 48,398 frames.
+    """
     recordings = [clip for clip, _ in pain_recordings(subjects, clips, frames, seed)]
     return Corpus(recordings, "simulated pain", simulated=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from facepgm.arrays import Floats
 from facepgm.data import ckplus, unbc
-from facepgm.data.pain_simulation import pain_recordings
+from facepgm.data.pain_simulation import SUBJECTS, pain_recordings
 from facepgm.data.simulation import CODED_UNITS, simulate
 from facepgm.errors import DataError
 from facepgm.face.facs import EMOTIONS
@@ -54,9 +54,9 @@ def write_simulated_faces(
 
 def write_simulated_pain(
     path: str | os.PathLike[str],
-    subjects: int = 25,
-    clips: int = 200,
-    frames: int = 48_398,
+    subjects: int = SUBJECTS,
+    clips: int | None = None,
+    frames: int | None = None,
     seed: int = 0,
 ) -> None:
     """`simulate_pain(...)` in the UNBC-McMaster layout: three files a frame."""

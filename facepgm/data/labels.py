@@ -1,0 +1,87 @@
+"""From the cells of a label column to label values."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from facepgm.arrays import Floats
+from facepgm.data.clip import Label
+from facepgm.data.numerals import is_missing, is_number
+from facepgm.data.table import Table
+from facepgm.errors import DataError
+from facepgm.face.facs import EMOTIONS, parse_codes
+
+_TRUTHS = {"yes": "1", "no": "0", "true": "1", "false": "0", "present": "1", "absent": "0"}
+_GRADES = {grade: str(level) for level, grade in enumerate("abcde", 1)}
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+
+
+def label_name(text: str) -> str:
+    """Label names are in lower case, except that action units read AU1, AU12 and so on."""
+    unit = re.fullmatch(r"au[\s_-]?0*([0-9]{1,2})", text, re.IGNORECASE)
+    return f"AU{unit[1]}" if unit else " ".join(text.lower().split())
+
+
+def is_unit(name: str) -> bool:
+    return bool(re.fullmatch("AU[0-9]+", name))
+
+
+def one_spelling(texts: Sequence[str]) -> list[str]:
+    """Texts that differ only in case or spacing, all spelt in their commonest way."""
+    spaced = [" ".join(text.split()) for text in texts]
+    usual: dict[str, str] = {}
+    for text, _ in Counter(sorted(spaced, reverse=True)).most_common():
+        usual.setdefault(text.casefold(), text)
+    return [usual[text.casefold()] for text in spaced]
+
+
+def column_values(
+    table: Table, rows: Sequence[int], column: int, texts: Sequence[str]
+) -> Floats | list[str | None]:
+    """Numbers with NaN, where the whole column is numbers or yes and no; else texts with None."""
+    name = table.names[column]
+    unit = is_unit(label_name(name))
+    words = _TRUTHS | _GRADES if unit else _TRUTHS
+    spelt = {text: words.get(text.casefold(), text) for text in set(texts) if not is_missing(text)}
+    # A leading zero marks a code, such as 007, and no quantity.
+    wordy = {text for text, n in spelt.items() if not is_number(n) or re.match("0[0-9]", n)}
+    if unit or not wordy:
+        return table.numbers_in(rows, column, [spelt.get(text, "") for text in texts])
+    binary = {spelt[text] for text in spelt.keys() - wordy} == {"0", "1"}
+    for row, text in zip(rows, texts, strict=True):
+        if _SPREADSHEET_ERROR.fullmatch(text):
+            raise table.fault(row, f"{name} holds the spreadsheet error {text}")
+        if binary and text in wordy and any(map(is_number, spelt)):
+            raise table.fault(row, f"{text!r} in column {name!r} is neither 0, 1 nor empty")
+    return [
+        None if is_missing(text) else text.lower() if text.lower() in EMOTIONS else text
+        for text in one_spelling(texts)
+    ]
+
+
+def clip_labels(
+    table: Table, rows: Sequence[int], column: int, texts: Sequence[str]
+) -> list[Label | None]:
+    """A label for each row. An action unit of any intensity above 0 is present."""
+    values = column_values(table, rows, column, texts)
+    if isinstance(values, list):
+        return list(values)
+    if is_unit(label_name(table.names[column])):
+        for index in np.flatnonzero((values < 0) | (values > 5))[:1]:
+            problem = f"{table.names[column]} is {texts[index]}, and intensities run from 0 to 5"
+            raise table.fault(rows[index], problem)
+        values = np.sign(values)
+    return [None if np.isnan(v) else int(v) if v.is_integer() else v for v in values.tolist()]
+
+
+def codes_in(table: Table, row: int, text: str) -> frozenset[str] | None:
+    """The action units in a cell of FACS codes; None if it was not coded."""
+    if is_missing(text):
+        return None
+    try:
+        # A spreadsheet turns a lone code into a number, which may come back as 12.0.
+        return parse_codes(re.sub(r"^([0-9]+)[.,]0$", r"\1", text))
+    except DataError as error:
+        raise table.fault(row, error) from None

@@ -1,0 +1,88 @@
+"""An account in words of what a corpus holds."""
+
+from collections import Counter
+
+import numpy as np
+
+from facepgm.data.clip import Clip
+from facepgm.data.corpus import Corpus, natural_order
+
+_MOST_VALUES = 12
+
+
+def summary(corpus: Corpus) -> str:
+    """Clips, subjects, frames, lost frames, label counts and everything that was left out."""
+    lengths, rates = [len(clip) for clip in corpus], [clip.rate for clip in corpus]
+    subjects = f"{len(corpus.subjects):,}: {_some(list(corpus.subjects), 6)}"
+    if any(clip.subject is None for clip in corpus):
+        subjects = "not known, so no result on these clips is subject-independent"
+    kinds = Counter(map(_measurements, corpus))
+    overview = [
+        ("clips", f"{len(corpus):,}"),
+        ("subjects", subjects),
+        ("frames", f"{corpus.frames:,} ({_range(min(lengths), max(lengths), ',')} a clip)"),
+        ("frame rate", f"{_range(min(rates), max(rates), '.4g')} a second"),
+        ("lost frames", f"{sum(int(clip.lost.sum()) for clip in corpus):,}"),
+        *(("measured", f"{kind} in {_count(count, 'clip')}") for kind, count in kinds.items()),
+    ]
+    if filmed := sum(clip.source is not None for clip in corpus):
+        overview.append(("pictures", f"in {_count(filmed, 'clip')}"))
+    sections = {
+        corpus.name + (" (simulated)" if corpus.simulated else ""): overview,
+        "Clip labels": [(name, _clip_label(corpus, name)) for name in corpus.label_names],
+        "Frame labels": [(name, _frame_label(corpus, name)) for name in corpus.frame_label_names],
+        "Left out": [(omission.item, omission.reason) for omission in corpus.left_out],
+    }
+    blocks = [_block(title, rows) for title, rows in sections.items() if rows]
+    return "\n\n".join([*blocks, *corpus.notes])
+
+
+def _block(title: str, rows: list[tuple[str, str]]) -> str:
+    width = min(max(len(name) for name, _ in rows), 30)
+    lines = [title, *(f"  {name:{width}}  {text}" for name, text in rows)]
+    # Names come from users' files, and must not steer the terminal.
+    return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
+
+
+def _measurements(clip: Clip) -> str:
+    parts = [f"{clip.scheme.points} landmarks"] if clip.scheme else []
+    if clip.flow:
+        parts.append(f"flow of {_count(len(clip.flow), 'region')}")
+    if clip.columns:
+        parts.append(f"{_count(len(clip.columns), 'column')} ({_some(list(clip.columns), 6)})")
+    return " and ".join(parts) or "nothing"
+
+
+def _clip_label(corpus: Corpus, name: str) -> str:
+    counts = {str(value): count for value, count in corpus.label_counts(name).items()}
+    return _tally(counts, len(corpus), "clip")
+
+
+def _frame_label(corpus: Corpus, name: str) -> str:
+    marks = np.concatenate([c.frame_labels[name] for c in corpus if name in c.frame_labels])
+    values, counts = np.unique(marks[~np.isnan(marks)], return_counts=True)
+    tally = {f"{value:g}": count for value, count in zip(values, counts.tolist(), strict=True)}
+    return _tally(tally, corpus.frames, "frame")
+
+
+def _tally(counts: dict[str, int], total: int, unit: str) -> str:
+    labelled = sum(counts.values())
+    if counts.keys() <= {"0", "1"}:
+        text = f"present in {counts.get('1', 0):,} of {_count(labelled, unit)}"
+    else:
+        values = sorted(counts, key=natural_order)
+        text = _some([f"{value}: {counts[value]:,}" for value in values], _MOST_VALUES)
+    return text + (f"; {total - labelled:,} unlabelled" if labelled < total else "")
+
+
+def _some(items: list[str], most: int) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _range(low: float, high: float, style: str) -> str:
+    return " to ".join(dict.fromkeys([format(low, style), format(high, style)]))
