@@ -1,0 +1,183 @@
+"""The picture of a network: its slices side by side, under its static variables."""
+
+from collections.abc import Collection
+from itertools import groupby
+
+import numpy as np
+
+from facepgm.errors import ModelError, suggestion
+from facepgm.graph.network import Network
+from facepgm.graph.variables import Continuous, Discrete
+from facepgm.report.drawing.columns import Placement
+from facepgm.report.drawing.diagram import Box, Diagram, Edge, Label, Node, Plate
+from facepgm.report.drawing.plates import Item, fold
+from facepgm.report.drawing.routes import route
+from facepgm.report.drawing.rows import arrange
+from facepgm.report.style import BLUE, INK, MUTED, printable
+
+MOST_NODES = 400
+_ROW_GAP = 32.0
+_PAD = 12.0
+_CAPTION = 16.0
+
+Cast = dict[str, list[Node]]
+"""The nodes of each variable: one per slice, or just one."""
+
+
+def network_diagram(
+    network: Network, unroll: int | None, observed: Collection[str] | None, plates: bool
+) -> Diagram:
+    items = _items(network, observed)
+    items = fold(items) if plates else items
+    lags = max((lag for item in items for _, lag in item.parents), default=0)
+    slices = max(2, lags + 1) if unroll is None else unroll
+    if slices < 1:
+        raise ModelError(f"unroll must be 1 or more frames, not {unroll}")
+    if (count := sum(1 if item.static else slices for item in items)) > MOST_NODES:
+        raise ModelError(f"{count} nodes are too many to draw; the limit is {MOST_NODES}")
+    cast = {item.key: [_node(item) for _ in range(1 if item.static else slices)] for item in items}
+    edges = [edge for item in items for edge in _edges(item, cast, slices)]
+    rows = arrange(items)
+    _place(rows, cast, edges)
+    diagram = Diagram(network.name or "network", [n for ns in cast.values() for n in ns], edges)
+    if unroll is None:
+        headings = [f"t − {back}" for back in range(slices - 1, 0, -1)] + ["t"]
+    else:
+        headings = [f"t = {frame + 1}" for frame in range(slices)]
+    _frame(diagram, rows, cast, headings)
+    route(edges, diagram.nodes, [text.box for text in diagram.texts()])
+    return diagram
+
+
+def add_legend(diagram: Diagram) -> None:
+    """A line under the picture that explains the shapes which occur in it."""
+    extent = diagram.extent()
+    kinds = [("discrete", False, False), ("continuous", True, False)]
+    kinds = [kind for kind in kinds if any(node.round == kind[1] for node in diagram.nodes)]
+    if any(node.shaded for node in diagram.nodes):
+        kinds.append(("observed", any(n.round and n.shaded for n in diagram.nodes), True))
+    widths = [Label(text, 0, 0, "left").box.right + 26 for text, _, _ in kinds]
+    x, y = (extent.left + extent.right - sum(widths) + 12) / 2, extent.bottom + 16
+    for (text, round_, shaded), width in zip(kinds, widths, strict=True):
+        key = Node("", round=round_, shaded=shaded, x=x + 5, y=y)
+        key.width, key.height, key.radius = 10, 10, 5 if round_ else 1.5
+        diagram.keys.append(key)
+        diagram.labels.append(Label(text, x + 14, y, "left"))
+        x += width
+
+
+def _items(network: Network, observed: Collection[str] | None) -> list[Item]:
+    variables = network.variables
+    names = [variable.name for variable in variables]
+    if not names:
+        raise ModelError("the network has no variables to draw")
+    parents = [parent.name for variable in variables for parent in variable.parents]
+    if observed is None:
+        outputs = {v.name for v in variables if not v.static and v.parents} - set(parents)
+        observed = outputs | {v.name for v in variables if isinstance(v, Continuous)}
+    for name in [*observed, *parents]:
+        if name not in names:
+            raise ModelError(f"the network has no variable {name!r}; {suggestion(name, names)}")
+    return [
+        Item(
+            key=variable.name,
+            name=variable.name,
+            discrete=isinstance(variable, Discrete),
+            static=variable.static,
+            observed=variable.name in observed,
+            sizes=(variable.size if isinstance(variable, Discrete) else variable.dimension,),
+            parents=_parents(variable),
+        )
+        for variable in variables
+    ]
+
+
+def _parents(variable: Discrete | Continuous) -> tuple[tuple[str, int], ...]:
+    links = [(parent.name, int(parent.lagged)) for parent in variable.parents]
+    if (variable.name, 1) in links and isinstance(variable, Continuous):
+        links += [(variable.name, lag) for lag in range(2, variable.order + 1)]
+    return tuple(links)
+
+
+def _node(item: Item) -> Node:
+    size = "–".join(map(str, dict.fromkeys((item.sizes[0], item.sizes[-1]))))
+    detail = f"{size} state{'s' * (size != '1')}" if item.discrete else f"dim {size}"
+    return Node(item.name, (detail,), round=not item.discrete, shaded=item.observed)
+
+
+def _edges(item: Item, cast: Cast, slices: int) -> list[Edge]:
+    edges = []
+    for parent, lag in item.parents:
+        for frame, node in list(enumerate(cast[item.key]))[lag:]:
+            if len(cast[parent]) < slices:
+                edges.append(Edge(cast[parent][0], node, INK if item.static else MUTED))
+            else:
+                source = cast[parent][frame - lag]
+                edges.append(Edge(source, node, BLUE if lag else INK, 1.4 if lag else 1.0))
+    return edges
+
+
+def _place(rows: list[list[Item]], cast: Cast, edges: list[Edge]) -> None:
+    y = 0.0
+    for above, row in zip([rows[0], *rows], rows, strict=False):
+        height = max(cast[item.key][0].height for item in row)
+        y += _ROW_GAP + 3 * min(max(len(row), len(above)) - 1, 12)
+        if above[0].plate != row[0].plate:
+            y += (_CAPTION + _PAD) * bool(above[0].plate) + _PAD * bool(row[0].plate)
+        elif above[0].static != row[0].static:
+            y += _PAD
+        for item in row:
+            for node in cast[item.key]:
+                node.y = y + height / 2
+        y += height
+    items = [item for row in rows for item in row]
+    firsts = [cast[item.key][0] for item in items]
+    nodes = {node: index for index, node in enumerate(n for i in items for n in cast[i.key])}
+    placement = Placement(
+        y=np.array([node.y for node in firsts]),
+        half_width=np.array([node.width / 2 for node in firsts]),
+        half_height=np.array([node.height / 2 for node in firsts]),
+        static=np.array([item.static for item in items]),
+        variable=np.array([n for n, item in enumerate(items) for _ in cast[item.key]]),
+        slice=np.array([frame for item in items for frame in range(len(cast[item.key]))]),
+        edges=np.array([(nodes[e.source], nodes[e.target]) for e in edges], int).reshape(-1, 2),
+    )
+    for node, x in zip(nodes, placement.solve(), strict=True):
+        node.x = float(x)
+
+
+def _frame(diagram: Diagram, rows: list[list[Item]], cast: Cast, headings: list[str]) -> None:
+    """Add the slices' bands and the plates."""
+    items = [item for row in rows for item in row]
+    timed = [cast[item.key] for item in items if not item.static]
+    bands = [Box.around(list(map(Box.of, nodes)), _PAD) for nodes in zip(*timed, strict=True)]
+    for row in rows:
+        _step_out([cast[item.key][0] for item in row if item.static], bands)
+    for repeat, members in groupby(items, lambda item: item.plate):
+        if repeat:
+            nodes = tuple(node for item in members for node in cast[item.key])
+            box = Box.around(list(map(Box.of, nodes)), _PAD - 3)
+            text = printable(repeat.caption) + ", as above" * repeat.restates
+            half = Label(text, 0, 0).box.right + 8
+            middle = (box.left + box.right) / 2
+            left = min(box.left, middle - half, *(band.left - 8 for band in bands))
+            right = max(box.right, middle + half, *(band.right + 8 for band in bands))
+            box = Box(left, box.top, right, box.bottom + _CAPTION)
+            diagram.plates.append(
+                Plate(box, Label(text, right - 8, box.bottom - 10, "right"), nodes)
+            )
+    for frame, (band, heading) in enumerate(zip(bands, headings, strict=False)):
+        for copies in timed:
+            copies[frame].note = heading
+        top = min([band.top] + [p.box.top - 6 for p in diagram.plates if p.box.top > band.top - 6])
+        bottom = max([band.bottom - 6] + [plate.box.bottom + 2 for plate in diagram.plates]) + 20
+        diagram.slices.append(Box(band.left, top, band.right, bottom))
+        diagram.labels.append(Label(heading, (band.left + band.right) / 2, bottom - 10))
+
+
+def _step_out(static: list[Node], bands: list[Box]) -> None:
+    """Move a row of static nodes to the left of the slices, if it is level with them."""
+    if static and bands and static[0].y > bands[0].top:
+        shift = bands[0].left - 2 * _PAD - max(Box.of(node).right for node in static)
+        for node in static:
+            node.x += shift
