@@ -1,0 +1,94 @@
+"""The three models of Popa et al., "Facial Action Units Recognition: A Comparative Study".
+
+`regions` are the names of face regions that each give (Vx, Vy), or names with their dimensions.
+Other keywords are those of `Network.gaussian`.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from facepgm.errors import ModelError, suggestion
+from facepgm.graph.network import Network
+from facepgm.graph.topologies import Topology, ergodic, left_to_right
+from facepgm.graph.variables import Discrete, previous
+
+Regions: TypeAlias = Iterable[str] | Mapping[str, int]
+
+ABSENT_PRESENT = ("absent", "present")
+# HTK's usual floor. Repeated frames have no motion, and a component would collapse on them.
+VARIANCE_FLOOR = 0.01
+_TOPOLOGIES = {"left-to-right": left_to_right(), "ergodic": ergodic()}
+
+
+def gmm_hmm(
+    dimension: int,
+    states: int = 3,
+    mixtures: int = 4,
+    topology: str | Topology = "left-to-right",
+    **gaussian: Any,
+) -> Network:
+    """S → M → V: an HMM with a mixture of Gaussians in each state."""
+    net = Network("GMM-HMM")
+    state = net.discrete("S", states, given=[previous("S")], topology=_topology(topology))
+    _mixtures(net, dimension, mixtures, [state], gaussian)
+    return net
+
+
+def state_dbn(
+    regions: int | Regions,
+    classes: Sequence[str] = ABSENT_PRESENT,
+    states: int = 3,
+    mixtures: int = 4,
+    topology: str | Topology = "left-to-right",
+    label: str = "AU",
+    **gaussian: Any,
+) -> Network:
+    """AU → S → M → V, with one AU value a clip.
+
+    Given a dimension for `regions`, one mixture node serves them all, and this is exactly one
+    `gmm_hmm` for each class and a prior. Given names, each region has its own mixture node.
+    """
+    net = Network("State DBN")
+    au = net.discrete(label, classes, static=True)
+    state = net.discrete("S", states, given=[au, previous("S")], topology=_topology(topology))
+    _mixtures(net, regions, mixtures, [au, state], gaussian)
+    return net
+
+
+def causal_dbn(
+    regions: int | Regions,
+    classes: Sequence[str] = ABSENT_PRESENT,
+    mixtures: int = 4,
+    label: str = "AU",
+    **gaussian: Any,
+) -> Network:
+    """AU(t−1) → AU → Mᵢ → Vᵢ, with an AU value in every frame."""
+    net = Network("Causal DBN")
+    au = net.discrete(label, classes, given=[previous(label)])
+    _mixtures(net, regions, mixtures, [au], gaussian)
+    return net
+
+
+def _mixtures(
+    net: Network,
+    regions: int | Regions,
+    size: int,
+    causes: list[Discrete],
+    gaussian: dict[str, Any],
+) -> None:
+    if not isinstance(regions, Iterable):
+        regions = {"": regions}
+    elif not isinstance(regions, Mapping):
+        regions = dict.fromkeys(regions, 2)
+    options: dict[str, Any] = {"variance_floor": VARIANCE_FLOOR} | gaussian
+    for region, dimension in regions.items():
+        mixture = net.discrete(f"M {region}".strip(), size, given=causes)
+        net.gaussian(f"V {region}".strip(), dimension, given=[*causes, mixture], **options)
+
+
+def _topology(topology: str | Topology) -> Topology:
+    if isinstance(topology, Topology):
+        return topology
+    if topology not in _TOPOLOGIES:
+        raise ModelError(f"unknown topology {topology!r}; {suggestion(topology, _TOPOLOGIES)}")
+    return _TOPOLOGIES[topology]

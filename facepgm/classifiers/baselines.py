@@ -1,0 +1,91 @@
+"""Classifiers that ignore time, against which temporal models are measured.
+
+Each takes one label a sequence, or an array of labels a sequence with -1 for unlabelled frames.
+"""
+
+from collections.abc import Sequence, Sized
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+
+from facepgm.arrays import Floats
+from facepgm.classifiers.sequences import as_sequences
+
+
+class _Baseline(ClassifierMixin, BaseEstimator):
+    def predict(self, X: Any) -> Any:
+        chances = self.predict_proba(X)
+        if self.per_frame_:
+            return [self.classes_[frames.argmax(axis=1)] for frames in chances]
+        return self.classes_[chances.argmax(axis=1)]
+
+    def _known_labels(self, y: Any) -> tuple[np.ndarray, np.ndarray | slice]:
+        """The labels in one array, and which of all clips or frames they belong to."""
+        self.per_frame_ = np.ndim(next(iter(y))) > 0
+        labels = np.hstack(list(y))
+        known = labels >= 0 if self.per_frame_ else slice(None)
+        return labels[known], known
+
+
+class MajorityClassifier(_Baseline):
+    """Always answers the commonest training class.
+
+    It answers with certainty. Class shares would differ between folds, and give pooled scores an
+    order that comes from the folds alone.
+    """
+
+    def fit(self, X: Sequence[Sized], y: Any) -> Self:
+        self.classes_, counts = np.unique(self._known_labels(y)[0], return_counts=True)
+        self.answer_ = np.eye(len(counts))[counts.argmax()]
+        return self
+
+    def predict_proba(self, X: Sequence[Sized]) -> Any:
+        if self.per_frame_:
+            return [np.tile(self.answer_, (len(item), 1)) for item in X]
+        return np.tile(self.answer_, (len(X), 1))
+
+
+class StaticClassifier(_Baseline):
+    """Logistic regression on standardised single frames.
+
+    With clip labels it sees each sequence's last frame. With frame labels it sees every frame,
+    less the median of its sequence. A missing value counts as the training mean.
+    """
+
+    def __init__(self, C: float = 0.1) -> None:
+        self.C = C
+
+    def fit(self, X: Any, y: Any) -> Self:
+        labels, known = self._known_labels(y)
+        rows = np.ma.masked_invalid(np.concatenate(self._rows(as_sequences(X)))[known])
+        spread = rows.std(axis=0).filled(0.0)
+        self.mean_ = rows.mean(axis=0).filled(0.0)
+        # What varies by rounding error alone must not be magnified into a feature.
+        self.scale_ = np.where(spread > 1e-12 * np.abs(self.mean_), spread, np.inf)
+        regression = LogisticRegression(C=self.C, max_iter=1000)
+        regression.fit(self._standard(rows.data), labels)
+        self.classes_ = regression.classes_
+        # Of two classes, only the second has weights.
+        padding = len(self.classes_) - len(regression.coef_)
+        self.coef_ = np.pad(regression.coef_, ((padding, 0), (0, 0)))
+        self.intercept_ = np.pad(regression.intercept_, (padding, 0))
+        return self
+
+    def predict_proba(self, X: Any) -> Any:
+        chances = [
+            softmax(self._standard(rows) @ self.coef_.T + self.intercept_, axis=1)
+            for rows in self._rows(as_sequences(X, len(self.mean_)))
+        ]
+        return chances if self.per_frame_ else np.concatenate(chances)
+
+    def _rows(self, sequences: list[Floats]) -> list[Floats]:
+        if not self.per_frame_:
+            return [values[-1:] for values in sequences]
+        # A column with no values has no median; any will do, since it stays missing.
+        return [v - np.nanmedian(np.where(np.isnan(v).all(0), 0, v), axis=0) for v in sequences]
+
+    def _standard(self, rows: Floats) -> Floats:
+        return np.asarray(np.nan_to_num((rows - self.mean_) / self.scale_))

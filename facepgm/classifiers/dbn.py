@@ -1,0 +1,178 @@
+"""The two dynamic Bayesian networks of Popa et al., as classifiers of sequences.
+
+`regions` names the successive (Vx, Vy) pairs of columns. `class_names` gives names to labels that
+are indices, for drawings.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facepgm.architectures.motion import ABSENT_PRESENT, VARIANCE_FLOOR, causal_dbn, state_dbn
+from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.generative import GenerativeClassifier
+from facepgm.classifiers.networks import (
+    NetworkClassifier,
+    as_evidence,
+    class_variable,
+    fit_network,
+    with_frame_labels,
+)
+from facepgm.errors import ModelError
+from facepgm.graph.network import Network
+
+
+def column_groups(regions: Sequence[str] | None, dimension: int) -> dict[str, int]:
+    """Each region's share of the columns: a pair, or for the last an odd one that is left."""
+    sizes = [2] * (dimension // 2) + [1] * (dimension % 2)
+    names = [str(number + 1) for number in range(len(sizes))] if regions is None else regions
+    if len(set(names)) != len(sizes):
+        raise ModelError(f"{dimension} values a frame need {len(sizes)} names of regions")
+    return dict(zip(names, sizes, strict=True))
+
+
+def _state_names(classes: np.ndarray, class_names: Sequence[str] | None) -> Sequence[str]:
+    if class_names is not None:
+        return [class_names[index] for index in classes]
+    return ABSENT_PRESENT if classes.tolist() == [0, 1] else [str(name) for name in classes]
+
+
+class StateDBNClassifier(NetworkClassifier):
+    """AU → S → M → V, trained on one label a sequence.
+
+    With one mixture node it learns what `HMMClassifier` learns from the same flat start. With
+    `per_region`, each pair of columns has its own mixture node.
+    """
+
+    def __init__(
+        self,
+        states: int = 3,
+        mixtures: int = 4,
+        *,
+        per_region: bool = False,
+        regions: Sequence[str] | None = None,
+        topology: str = "left-to-right",
+        covariance: Literal["diagonal", "full"] = "diagonal",
+        variance_floor: float = VARIANCE_FLOOR,
+        init: Literal["flat", "random", "segmental"] = "flat",
+        iterations: int = 5,
+        scoring: Literal["forward", "viterbi"] = "forward",
+        calibrate: bool = True,
+        seed: int = 0,
+        label: str = "AU",
+        class_names: Sequence[str] | None = None,
+    ) -> None:
+        self.states = states
+        self.mixtures = mixtures
+        self.per_region = per_region
+        self.regions = regions
+        self.topology = topology
+        self.covariance = covariance
+        self.variance_floor = variance_floor
+        self.init = init
+        self.iterations = iterations
+        self.scoring = scoring
+        self.calibrate = calibrate
+        self.seed = seed
+        self.label = label
+        self.class_names = class_names
+
+    def _network(self) -> tuple[Network, Ints]:
+        dimension = self.n_features_in_
+        network = state_dbn(
+            column_groups(self.regions, dimension) if self.per_region else dimension,
+            _state_names(self.classes_, self.class_names),
+            self.states,
+            self.mixtures,
+            self.topology,
+            self.label,
+            covariance=self.covariance,
+            variance_floor=self.variance_floor,
+        )
+        return network, np.arange(len(self.classes_))
+
+
+class CausalDBNClassifier(GenerativeClassifier):
+    """AU(t−1) → AU → Mᵢ → Vᵢ. A sequence's class is that of its last frame.
+
+    With `neutral`, the class variable has a further state, for frames that show no class.
+    """
+
+    model_: Any
+
+    def __init__(
+        self,
+        mixtures: int = 4,
+        *,
+        neutral: bool = False,
+        regions: Sequence[str] | None = None,
+        covariance: Literal["diagonal", "full"] = "diagonal",
+        variance_floor: float = VARIANCE_FLOOR,
+        init: Literal["flat", "random", "segmental"] = "flat",
+        iterations: int = 5,
+        scoring: Literal["forward", "viterbi"] = "forward",
+        calibrate: bool = True,
+        seed: int = 0,
+        label: str = "AU",
+        class_names: Sequence[str] | None = None,
+    ) -> None:
+        self.mixtures = mixtures
+        self.neutral = neutral
+        self.regions = regions
+        self.covariance = covariance
+        self.variance_floor = variance_floor
+        self.init = init
+        self.iterations = iterations
+        self.scoring = scoring
+        self.calibrate = calibrate
+        self.seed = seed
+        self.label = label
+        self.class_names = class_names
+
+    def fit(self, X: Any, y: ArrayLike, frame_labels: Sequence[Ints] | None = None) -> Self:
+        """Without `frame_labels`, only each sequence's last frame is labelled.
+
+        A frame label is an index into `classes_`, one more for neutral, or -1 for unlabelled.
+        """
+        sequences, labels = self._begin(X, y)
+        network = causal_dbn(
+            column_groups(self.regions, self.n_features_in_),
+            [*_state_names(self.classes_, self.class_names), *["(neutral)"] * self.neutral],
+            self.mixtures,
+            self.label,
+            covariance=self.covariance,
+            variance_floor=self.variance_floor,
+        )
+        if frame_labels is None:
+            frame_labels = _last_frame_only(sequences, labels)
+        variable = class_variable(network, self.label, static=False)
+        fit_network(self, network, with_frame_labels(network, variable, sequences, frame_labels))
+        return self._finish(sequences, labels)
+
+    def _log_likelihoods(self, sequences: list[Floats]) -> Floats:
+        """Up to a constant for each sequence; so that Bayes' rule gives P(AU at the last frame)."""
+        network, classes = self.model_.network, len(self.classes_)
+        if self.scoring == "forward":
+            filtered = self.model_.filter(as_evidence(network, sequences))
+            with np.errstate(divide="ignore"):
+                joint = np.log([posterior[self.label][-1, :classes] for posterior in filtered])
+        else:
+            endings = (
+                _last_frame_only(sequences, np.full(len(sequences), c)) for c in range(classes)
+            )
+            clips = (with_frame_labels(network, network[self.label], sequences, e) for e in endings)
+            joint = np.column_stack([self.model_.log_likelihood(c, self.scoring) for c in clips])
+        return np.asarray(joint - np.log(self.class_prior_))
+
+    def _comparable(self, scores: Floats, frames: Ints) -> Floats:
+        # The odds of the last frame's state do not grow with the sequence's length.
+        return scores
+
+
+def _last_frame_only(sequences: list[Floats], labels: Ints) -> list[Ints]:
+    arrays = [np.full(len(values), -1) for values in sequences]
+    for array, label in zip(arrays, labels, strict=True):
+        array[-1] = label
+    return arrays

@@ -1,0 +1,82 @@
+"""Classifying a sequence by how well each class explains it."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.calibration import Calibration
+from facepgm.classifiers.sequences import as_sequences, class_indices
+
+
+class GenerativeClassifier(ClassifierMixin, BaseEstimator):
+    """Base of the classifiers of (frames, dimension) arrays that give a likelihood a class.
+
+    A subclass supplies `_train` and `_log_likelihoods`. With `calibrate`, log-likelihoods per
+    observed frame are turned into probabilities by a `Calibration` fitted on the training
+    sequences; without, by Bayes' rule, which is overconfident because frames are not independent.
+    """
+
+    calibrate: bool
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        sequences, labels = self._begin(X, y)
+        self._train(sequences, labels)
+        return self._finish(sequences, labels)
+
+    def class_log_likelihoods(self, X: Any) -> Floats:
+        """(sequences, classes) log P(sequence | class)."""
+        check_is_fitted(self)
+        return self._log_likelihoods(as_sequences(X, self.n_features_in_))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(sequences, classes). A sequence with nothing observed gets the class shares."""
+        check_is_fitted(self)
+        sequences = as_sequences(X, self.n_features_in_)
+        scores, frames = self._log_likelihoods(sequences), _observed_frames(sequences)
+        uninformative = (frames == 0) | np.isneginf(scores).all(axis=1)
+        scores[uninformative] = 0.0
+        if self.calibration_ is None:
+            return np.asarray(softmax(scores + np.log(self.class_prior_), axis=1))
+        chances = self.calibration_.predict_proba(self._comparable(scores, frames))
+        chances[uninformative] = self.class_prior_
+        return chances
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def _train(self, sequences: list[Floats], labels: Ints) -> None:
+        """Learn from sequences and their indices into `classes_`."""
+        raise NotImplementedError
+
+    def _log_likelihoods(self, sequences: list[Floats]) -> Floats:
+        raise NotImplementedError
+
+    def _comparable(self, scores: Floats, frames: Ints) -> Floats:
+        """Scores on one scale for short and long sequences."""
+        return np.asarray(scores / np.maximum(frames, 1)[:, None])
+
+    def _begin(self, X: Any, y: ArrayLike) -> tuple[list[Floats], Ints]:
+        sequences = as_sequences(X)
+        self.classes_, labels = class_indices(y, len(sequences))
+        self.class_prior_ = np.bincount(labels) / len(labels)
+        self.n_features_in_ = sequences[0].shape[1]
+        return sequences, labels
+
+    def _finish(self, sequences: list[Floats], labels: Ints) -> Self:
+        self.calibration_ = None
+        if self.calibrate:
+            scores = self._comparable(self._log_likelihoods(sequences), _observed_frames(sequences))
+            self.calibration_ = Calibration().fit(scores, labels)
+        return self
+
+
+def _observed_frames(sequences: list[Floats]) -> Ints:
+    seen = ~np.isnan(np.concatenate(sequences)).all(axis=1)
+    starts = np.cumsum([0, *map(len, sequences[:-1])])
+    return np.asarray(np.add.reduceat(seen, starts, dtype=np.intp))

@@ -1,0 +1,155 @@
+"""One GMM-HMM for each class."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+
+from facepgm.architectures.motion import VARIANCE_FLOOR, gmm_hmm
+from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.generative import GenerativeClassifier
+from facepgm.classifiers.sequences import counting_among
+from facepgm.errors import ModelError
+from facepgm.graph.network import Network
+from facepgm.inference.model import Model
+from facepgm.learning.em import train
+from facepgm.learning.splitting import split_mixtures
+
+
+class HMMClassifier(GenerativeClassifier):
+    """A GMM-HMM for each class, trained for exactly `iterations` steps at each mixture size.
+
+    Variance floors and a flat start come from all training sequences, so every class begins from
+    the same values. After fitting, `models_` has a `Model` for each of `classes_`.
+    """
+
+    models_: list[Model]
+    histories_: dict[str, Floats]
+
+    def __init__(
+        self,
+        states: int = 3,
+        mixtures: int = 4,
+        *,
+        topology: str = "left-to-right",
+        covariance: Literal["diagonal", "full"] = "diagonal",
+        variance_floor: float = VARIANCE_FLOOR,
+        init: Literal["flat", "random", "segmental"] = "flat",
+        iterations: int = 5,
+        scoring: Literal["forward", "viterbi"] = "forward",
+        calibrate: bool = True,
+        seed: int = 0,
+    ) -> None:
+        self.states = states
+        self.mixtures = mixtures
+        self.topology = topology
+        self.covariance = covariance
+        self.variance_floor = variance_floor
+        self.init = init
+        self.iterations = iterations
+        self.scoring = scoring
+        self.calibrate = calibrate
+        self.seed = seed
+
+    @property
+    def model_(self) -> Model:
+        """The last class's model: for an action unit, that of its presence."""
+        return self.models_[-1]
+
+    def _train(self, sequences: list[Floats], labels: Ints) -> None:
+        self._run([self._network(self.mixtures)] * len(self.classes_), sequences, labels)
+
+    def _grow(self, sequences: list[Floats], labels: Ints, sizes: Sequence[int]) -> Iterator[int]:
+        """Train at each of `sizes` in turn, at most doubling the mixtures between two rounds."""
+        size = 1
+        self._run([self._network(size)] * len(self.classes_), sequences, labels)
+        for wanted in sizes:
+            while size < wanted:
+                size = min(2 * size, wanted)
+                earlier = self.histories_
+                self._run([split_mixtures(m, size) for m in self.models_], sequences, labels)
+                self.histories_ = {k: np.append(earlier[k], v) for k, v in self.histories_.items()}
+            yield size
+
+    def _run(
+        self, starts: Sequence[Network | Model], sequences: list[Floats], labels: Ints
+    ) -> None:
+        clips = [{"V": values} for values in sequences]
+        fits = []
+        for label, start in enumerate(starts):
+            own = np.flatnonzero(labels == label)
+            with counting_among(own):
+                fits.append(self._em(start, [clips[index] for index in own], clips))
+        self.models_ = [fit.model for fit in fits]
+        self.histories_ = {
+            str(name): np.asarray(fit.history)
+            for name, fit in zip(self.classes_, fits, strict=True)
+        }
+
+    def _em(self, start: Network | Model, own: list[Any], every: list[Any]) -> Any:
+        options: dict[str, Any] = {"init": self.init} if isinstance(start, Network) else {}
+        options |= {"iterations": self.iterations, "tolerance": 0, "seed": self.seed}
+        return train(start, own, moments_from=every, **options)
+
+    def _network(self, mixtures: int) -> Network:
+        gaussian = {"covariance": self.covariance, "variance_floor": self.variance_floor}
+        return gmm_hmm(self.n_features_in_, self.states, mixtures, self.topology, **gaussian)
+
+    def _log_likelihoods(self, sequences: list[Floats]) -> Floats:
+        clips = [{"V": values} for values in sequences]
+        return np.column_stack(
+            [model.log_likelihood(clips, scoring=self.scoring) for model in self.models_]
+        )
+
+
+class PomegranateHMMClassifier(HMMClassifier):
+    """The same models from the same starting values, with EM's steps taken by pomegranate."""
+
+    def _train(self, sequences: list[Floats], labels: Ints) -> None:
+        if self.init == "flat":
+            next(self._grow(sequences, labels, [self.mixtures]))
+        else:
+            super()._train(sequences, labels)
+
+    def _em(self, start: Network | Model, own: list[Any], every: list[Any]) -> Any:
+        from facepgm.interop import pomegranate
+
+        if isinstance(start, Network):
+            options: dict[str, Any] = {"init": self.init, "iterations": 0, "seed": self.seed}
+            start = train(start, own, moments_from=every, **options).model
+        return pomegranate.train(start, own, iterations=self.iterations, moments_from=every)
+
+
+class GrowingHMMClassifier(ClassifierMixin, BaseEstimator):
+    """`hmm` at each of the rising mixture `sizes`, all from one run of splitting and training.
+
+    `stages_` holds a fitted `HMMClassifier` for each size; the last one predicts.
+    """
+
+    def __init__(self, hmm: HMMClassifier, sizes: Sequence[int] = (1, 2, 4, 8, 16)) -> None:
+        self.hmm = hmm
+        self.sizes = sizes
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        if not len(self.sizes) or np.any(np.diff(self.sizes, prepend=0) < 1):
+            raise ModelError(f"mixture sizes must rise from 1 or more, not {list(self.sizes)}")
+        hmm = clone(self.hmm)
+        data = hmm._begin(X, y)
+        self.stages_ = [
+            copy(hmm).set_params(mixtures=size)._finish(*data)
+            for size in hmm._grow(*data, self.sizes)
+        ]
+        self.classes_ = hmm.classes_
+        return self
+
+    def staged_predict_proba(self, X: Any) -> list[Floats]:
+        return [stage.predict_proba(X) for stage in self.stages_]
+
+    def predict_proba(self, X: Any) -> Floats:
+        return np.asarray(self.stages_[-1].predict_proba(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.asarray(self.stages_[-1].predict(X))

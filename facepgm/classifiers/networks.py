@@ -1,0 +1,170 @@
+"""Any network with a class variable, as a classifier of sequences or of their frames."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.generative import GenerativeClassifier
+from facepgm.classifiers.sequences import as_sequences
+from facepgm.errors import DataError, ModelError, SequenceError
+from facepgm.graph.network import Network
+from facepgm.graph.variables import Continuous, Discrete
+from facepgm.learning.em import train
+
+
+def as_evidence(network: Network, sequences: list[Floats]) -> list[dict[str, Any]]:
+    """Share each sequence's columns among the continuous variables, in their order."""
+    columns, used = {}, 0
+    for variable in network.variables:
+        if isinstance(variable, Continuous):
+            columns[variable.name] = slice(used, used := used + variable.dimension)
+    if used != sequences[0].shape[1]:
+        raise ModelError(
+            f"the continuous variables of {network.name!r} take {used} values a frame, but the "
+            f"data has {sequences[0].shape[1]}"
+        )
+    return [{name: values[:, own] for name, own in columns.items()} for values in sequences]
+
+
+def class_variable(network: Network, label: str, static: bool) -> Discrete:
+    variable = network[label]
+    if not isinstance(variable, Discrete) or variable.static != static:
+        kind = "static, with one value a clip" if static else "per frame, not static"
+        raise ModelError(f"the class variable {label!r} must be discrete and {kind}")
+    return variable
+
+
+def states_of(variable: Discrete, classes: np.ndarray) -> Ints:
+    """The state that each class stands for: a whole number is an index, and text is a name."""
+    names = list(variable.labels or ())
+    for value in classes.tolist():
+        if value not in names and value not in range(variable.size):
+            raise DataError(f"the label {value!r} is not a state of {variable.name!r}")
+    return np.array([names.index(v) if v in names else v for v in classes.tolist()], dtype=np.intp)
+
+
+def as_data(variable: Discrete, states: Ints) -> np.ndarray:
+    """State indices in the form in which a model takes them; -1 becomes unobserved."""
+    return np.array([*(variable.labels or range(variable.size)), None], dtype=object)[states]
+
+
+def fit_network(estimator: Any, network: Network, clips: list[dict[str, Any]]) -> None:
+    """Set the estimator's `model_` and `histories_` by exactly its number of EM steps."""
+    settings = {name: getattr(estimator, name) for name in ("init", "iterations", "seed")}
+    fit = train(network, clips, tolerance=0, **settings)
+    estimator.model_, estimator.histories_ = fit.model, {"all": np.asarray(fit.history)}
+
+
+class NetworkClassifier(GenerativeClassifier):
+    """Classifies sequences with `network`, whose static variable `label` is the class.
+
+    Labels are that variable's state names or indices. The continuous variables take each
+    sequence's columns in their order. After fitting, `model_` is the trained `Model`.
+    """
+
+    model_: Any
+
+    def __init__(
+        self,
+        network: Network,
+        label: str = "AU",
+        *,
+        init: Literal["flat", "random", "segmental"] = "flat",
+        iterations: int = 5,
+        scoring: Literal["forward", "viterbi"] = "forward",
+        calibrate: bool = True,
+        seed: int = 0,
+    ) -> None:
+        self.network = network
+        self.label = label
+        self.init = init
+        self.iterations = iterations
+        self.scoring = scoring
+        self.calibrate = calibrate
+        self.seed = seed
+
+    def _network(self) -> tuple[Network, Ints]:
+        """The network to train, and the state of its class variable for each of `classes_`."""
+        variable = class_variable(self.network, self.label, static=True)
+        return self.network, states_of(variable, self.classes_)
+
+    def _train(self, sequences: list[Floats], labels: Ints) -> None:
+        network, self.states_ = self._network()
+        clips = as_evidence(network, sequences)
+        names = as_data(class_variable(network, self.label, static=True), self.states_[labels])
+        for clip, name in zip(clips, names, strict=True):
+            clip[self.label] = name
+        fit_network(self, network, clips)
+
+    def _log_likelihoods(self, sequences: list[Floats]) -> Floats:
+        network = self.model_.network
+        clips = as_evidence(network, sequences)
+        joint = [
+            self.model_.log_likelihood(
+                [c | {self.label: name} for c in clips], scoring=self.scoring
+            )
+            for name in as_data(network[self.label], self.states_)
+        ]
+        return np.asarray(np.column_stack(joint) - np.log(self.class_prior_))
+
+
+class FrameClassifier(ClassifierMixin, BaseEstimator):
+    """Labels every frame with `network`, whose per-frame variable `label` is the class.
+
+    `y` holds a (frames,) array of state indices for each sequence, with -1 for unlabelled.
+    Probabilities are smoothed: they use the whole sequence.
+    """
+
+    model_: Any
+
+    def __init__(
+        self,
+        network: Network,
+        label: str = "AU",
+        *,
+        init: Literal["flat", "random", "segmental"] = "flat",
+        iterations: int = 5,
+        seed: int = 0,
+    ) -> None:
+        self.network = network
+        self.label = label
+        self.init = init
+        self.iterations = iterations
+        self.seed = seed
+
+    def fit(self, X: Any, y: Sequence[Ints]) -> Self:
+        variable = class_variable(self.network, self.label, static=False)
+        clips = with_frame_labels(self.network, variable, as_sequences(X), y)
+        self.classes_ = np.arange(variable.size)
+        fit_network(self, self.network, clips)
+        return self
+
+    def predict_proba(self, X: Any) -> list[Floats]:
+        check_is_fitted(self)
+        posteriors = self.model_.smooth(as_evidence(self.network, as_sequences(X)))
+        return [posterior[self.label] for posterior in posteriors]
+
+    def predict(self, X: Any) -> list[Ints]:
+        return [chances.argmax(axis=1) for chances in self.predict_proba(X)]
+
+
+def with_frame_labels(
+    network: Network, variable: Discrete, sequences: list[Floats], labels: Sequence[Ints]
+) -> list[dict[str, Any]]:
+    """Evidence in which `variable` has these state indices, with -1 for unlabelled."""
+    if len(labels) != len(sequences):
+        raise DataError(f"{len(sequences)} sequences have {len(labels)} arrays of frame labels")
+    for index, (values, states) in enumerate(zip(sequences, labels, strict=True)):
+        if np.shape(states) != (len(values),):
+            raise SequenceError(index, f"{len(values)} frames have {np.size(states)} labels")
+    every = np.concatenate(labels)
+    if not np.isin(every, range(-1, variable.size)).all():
+        raise DataError(f"frame labels must be whole numbers from -1 to {variable.size - 1}")
+    ends = np.cumsum([len(values) for values in sequences])
+    data = np.split(as_data(variable, every.astype(np.intp)), ends[:-1])
+    clips = as_evidence(network, sequences)
+    return [clip | {variable.name: own} for clip, own in zip(clips, data, strict=True)]

@@ -1,0 +1,63 @@
+"""`facepgm compare`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from facepgm.cli import options
+from facepgm.cli.scripts import Run
+from facepgm.errors import ModelError
+
+
+def _condition(text: str, metavar: str = "N") -> Any:
+    return typer.Option(help=text, metavar=metavar)
+
+
+def command(
+    data: options.OptionalData = None,
+    out: options.Out = Path("results/compare"),
+    target: Annotated[
+        str | None, typer.Option(help="Labels to recognise: by default the AUs, or else all.")
+    ] = None,
+    folds: options.Folds = "10",
+    arms: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Run only these arms, and the baselines.")
+    ] = None,
+    toolbox: Annotated[
+        bool, typer.Option("--toolbox", help="Add the arm hmm-pomegranate, which is slow.")
+    ] = False,
+    factorial: Annotated[
+        bool, typer.Option("--factorial", help="Cross model, labelling, start and sampling.")
+    ] = False,
+    states: Annotated[int | None, _condition("Hidden states.")] = None,
+    mixtures: Annotated[int | None, _condition("Gaussians in each state.")] = None,
+    iterations: Annotated[int | None, _condition("EM steps at each mixture size.")] = None,
+    samples: Annotated[int | None, _condition("Frames that fixed sampling keeps.")] = None,
+    features: Annotated[str | None, _condition("velocity or displacement.", "KIND")] = None,
+    scoring: Annotated[str | None, _condition("forward or viterbi.", "RULE")] = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Compare HMMs with DBNs under matched conditions.
+
+    `facepgm models hmm` shows the default conditions.
+    """
+    from facepgm import study
+    from facepgm.study.comparison import ARMS, TOOLBOX
+
+    given: dict[str, Any] = {"states": states, "mixtures": mixtures, "iterations": iterations}
+    given |= {"samples": samples, "features": features, "scoring": scoring}
+    conditions = study.Conditions(**{k: v for k, v in given.items() if v is not None})
+    shared = {"conditions": conditions, "target": target, "folds": folds}
+    if factorial and (arms or toolbox):
+        raise ModelError("--factorial makes its own arms, so it cannot go with --arms or --toolbox")
+    names = [name.strip() for name in arms.split(",")] if arms else list(ARMS)
+    with Run(data, out, seed, workers, scheduler) as run:
+        if factorial:
+            results = run.study(study.factorial, run.corpus(), **shared)
+        else:
+            names += [TOOLBOX] * toolbox
+            results = run.study(study.compare, run.corpus(), arms=names, **shared)
+        run.finish(results)

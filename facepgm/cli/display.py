@@ -1,0 +1,112 @@
+"""Progress and tables in the terminal."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from facepgm.study import Results
+
+_HEADINGS = {"accuracy": "Accuracy %", "balanced_accuracy": "Balanced %", "f1": "F1", "auc": "AUC"}
+_MOST_ROWS = 30
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
+    """Yield a function of (fits done, total). A log file gets a line at each tenth."""
+    console = Console(stderr=True)
+    tenths: set[int] = set()
+
+    def advance(done: int, total: int) -> None:
+        if done and not tenths:
+            print(f"{done} of {total} fits are kept from an earlier run", file=sys.stderr)
+        if console.is_terminal:
+            bar.update(task, completed=done, total=total, visible=True)
+        elif 10 * done // total not in tenths:
+            print(f"fits: {done}/{total}", file=sys.stderr)
+        tenths.add(10 * done // total)
+
+    columns = ("Fits", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", visible=False)
+        yield advance
+
+
+def show_table(table: pd.DataFrame, title: str = "") -> None:
+    """The first column is set left and the others right, unless they hold words."""
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    cells = table.astype(object).map(_cell)
+    for name, column in cells.items():
+        words = any(text[:1].isalpha() for text in column)
+        grid.add_column(str(name), justify="left" if words else "right", overflow="fold")
+    for row in cells.itertuples(index=False):
+        grid.add_row(*row)
+    # Names come from users' files, so none of it is read as markup.
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 160
+    console.print(f"\n{title}", style="bold")
+    console.print(grid)
+
+
+def show_results(results: "Results") -> None:
+    """Scores by target and on average, the effects, and whatever qualifies them."""
+    run, summary = results.run, results.summary()
+    targets, data = len(run["targets"]), run["data"]
+    simulated = "simulated " * data["simulated"]
+    print(f"{run['title']}: {data['clips']} {simulated}clips. {run['protocol']}")
+    if targets > 1 and len(summary) <= 12:
+        by_target = results.by_target("accuracy").map(lambda value: _score(value, "accuracy"))
+        by_target.columns = [name.replace("-", "-\n") for name in by_target.columns]
+        show_table(by_target.reset_index(), "Accuracy % by target")
+
+    table = pd.DataFrame(
+        {_HEADINGS[name]: [_score(v, name) for v in values] for name, values in summary.items()},
+        index=summary.index,
+    )
+    seconds = results.timings.groupby("arm")["train_seconds"].sum()
+    table["Training s"] = seconds.map("{:.1f}".format)
+    scope = f"Mean over {targets} targets" if targets > 1 else next(iter(run["targets"]))
+    show_table(table.reset_index(), scope)
+
+    effects = results.effects[results.effects["target"] == "mean"]
+    if 0 < len(effects) <= _MOST_ROWS * len(summary.columns):
+        show_table(_effects(effects), "Effects: second less first, with 95% intervals by subject")
+    print()
+    for note in run["notes"]:
+        print(f"Note: {note}")
+    for failure in results.failures.drop_duplicates(["arm", "error"]).head(5).itertuples():
+        print(f"Failed: {failure.arm}, {failure.target}, fold {failure.fold}: {failure.error}")
+
+
+def _effects(effects: pd.DataFrame) -> pd.DataFrame:
+    rows: dict[tuple[str, str, str], dict[str, str]] = {}
+    for effect in effects[effects["metric"] != "balanced_accuracy"].itertuples():
+        value, low, high = (
+            _score(number, effect.metric, "+") for number in (effect.value, effect.low, effect.high)
+        )
+        names = {"factor": effect.factor, "first": effect.first, "second": effect.second}
+        row = rows.setdefault((effect.factor, effect.first, effect.second), names)
+        row[_HEADINGS[effect.metric]] = value if pd.isna(effect.low) else f"{value} [{low}, {high}]"
+    return pd.DataFrame(rows.values())
+
+
+def _score(value: float, metric: str, sign: str = "") -> str:
+    if pd.isna(value):
+        return "-"
+    return f"{100 * value:{sign}z.1f}" if "accuracy" in metric else f"{value:{sign}z.3f}"
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return "-"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,1 @@
+"""Named models over clips: features and a classifier, found through a catalogue."""

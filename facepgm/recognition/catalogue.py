@@ -1,0 +1,137 @@
+"""Finding a model by name, and building its estimator."""
+
+import hashlib
+import sys
+import types
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from facepgm.errors import FacePGMError, ModelError, suggestion
+from facepgm.recognition.conditions import Conditions
+from facepgm.recognition.contract import Builder, Target, abilities
+from facepgm.recognition.options import (
+    declared_options,
+    keyword_arguments,
+    makes_network,
+    settle_options,
+)
+
+# A module of this package and a builder in it; the module is imported when its model is asked for.
+MODELS = {
+    "majority": "baselines:majority",
+    "static": "baselines:static",
+    "hmm": "paper:hmm",
+    "hmm-fixed": "paper:hmm_fixed",
+    "hmm-pomegranate": "paper:hmm_pomegranate",
+    "hmm-nested": "searched:hmm_nested",
+    "state-dbn": "paper:state_dbn",
+    "state-dbn-fixed": "paper:state_dbn_fixed",
+    "state-dbn-random": "paper:state_dbn_random",
+    "state-dbn-regions": "paper:state_dbn_regions",
+    "causal-dbn": "paper:causal_dbn",
+    "causal-dbn-apex": "paper:causal_dbn_apex",
+}
+
+
+def find(model: str | Builder) -> Builder:
+    """The builder for a catalogue name, "file.py:function", or a function of the user's."""
+    if isinstance(model, str):
+        path, _, function = model.rpartition(":")
+        if model.casefold() in MODELS:
+            module, _, function = MODELS[model.casefold()].partition(":")
+            model = getattr(import_module(f"{__package__}.{module}"), function)
+        elif path.endswith(".py"):
+            model = _from_file(Path(path), function)
+        elif model.endswith(".py"):
+            raise ModelError(f"name the function in the file too, as {model}:function")
+        else:
+            raise ModelError(f"no model is called {model!r}; {suggestion(model, MODELS)}")
+    if not callable(model):
+        raise ModelError(f"a model is a name or a function, not a {type(model).__name__}")
+    return model
+
+
+def all_options(builder: Builder) -> dict[str, tuple[Any, Any]]:
+    """The type and default of each option that the model takes."""
+    if makes_network(builder):
+        from facepgm.recognition import own_network
+
+        return own_network.OPTIONS | declared_options(builder)
+    return declared_options(builder)
+
+
+def options_of(
+    builder: Builder, given: Mapping[str, object] | Conditions, seed: int
+) -> dict[str, Any]:
+    """The value of each of the model's options: those given, and defaults for the rest."""
+    declared = all_options(builder)
+    if isinstance(given, Conditions):
+        given = given.as_options(declared)
+    return settle_options(declared, given, seed)
+
+
+def build(
+    model: str | Builder,
+    targets: Sequence[Target],
+    options: Mapping[str, object] | Conditions | None = None,
+    seed: int = 0,
+) -> Any:
+    """An unfitted estimator over clips, for one target or, if the model is joint, for several."""
+    builder = find(model)
+    able = abilities(builder)
+    for target in targets:
+        level = "frames" if target.per_frame else "clips"
+        if level not in able.levels and not makes_network(builder):
+            raise ModelError(
+                f"it labels {' and '.join(able.levels)}, but {target.name!r} is a label of {level}"
+            )
+    settled = options_of(builder, options or {}, seed)
+    arguments = keyword_arguments(builder, settled)
+    if makes_network(builder):
+        from facepgm.recognition import own_network
+
+        return own_network.around(builder, arguments, targets[0], settled)
+
+    estimator = builder(tuple(targets) if able.jointly else targets[0], **arguments)
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
+        raise ModelError(
+            f"it gave a {type(estimator).__name__}: write either function(target) that returns a "
+            "scikit-learn estimator over clips, or function(classes, dimension) that returns a "
+            "Network"
+        )
+    for name, value in estimator.get_params().items():
+        if name.endswith("random_state") and value is None:
+            estimator.set_params(**{name: settled.get("seed", seed)})
+    return estimator
+
+
+def describe(builder: Builder) -> str:
+    """The first paragraph of the builder's docstring, on one line."""
+    return " ".join((builder.__doc__ or "").strip().split("\n\n")[0].split())
+
+
+def _from_file(path: Path, function: str) -> Any:
+    source = path.read_bytes()
+    # The name follows the text, so an edited file is never mistaken for its earlier self.
+    name = "facepgm_model_" + hashlib.sha256(source).hexdigest()[:16]
+    module = sys.modules[name] = types.ModuleType(name)
+    module.__file__ = str(path.resolve())
+    sys.path.insert(0, str(path.resolve().parent))
+    try:
+        exec(compile(source, module.__file__, "exec"), vars(module))
+    except FacePGMError:
+        raise
+    except Exception as error:
+        raise ModelError(f"{path} failed to load: {type(error).__name__}: {error}") from error
+    finally:
+        sys.path.append(sys.path.pop(0))
+    # Worker processes cannot import a file by this name, so they are sent its contents.
+    cloudpickle.register_pickle_by_value(module)
+    if not hasattr(module, function):
+        own = [key for key, v in vars(module).items() if getattr(v, "__module__", None) == name]
+        raise ModelError(f"{path} has no function {function!r}; {suggestion(function, own)}")
+    return getattr(module, function)

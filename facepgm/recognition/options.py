@@ -1,0 +1,116 @@
+"""A builder's options: its keyword parameters, filled from text or from values."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields, is_dataclass, replace
+from numbers import Integral, Real
+from operator import index
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from facepgm.errors import ModelError, suggestion
+from facepgm.recognition.contract import Builder
+
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_KINDS: dict[type, tuple[type, Callable[[str], Any], str]] = {
+    bool: (bool, lambda text: _TRUTH[text.casefold()], "true or false"),
+    int: (Integral, int, "a whole number"),
+    float: (Real, float, "a number"),
+}
+# Parameters that facepgm fills in for a function that makes a network.
+NETWORK_PARAMETERS = ("classes", "dimension")
+
+
+def checked_option(name: str, value: Any, kind: Any) -> Any:
+    """`value` as the type `kind`, read from text if need be. Other types pass unchecked."""
+    choices = get_args(kind)
+    if get_origin(kind) in (Union, UnionType) and len(choices) == 2 and NoneType in choices:
+        if str(value).casefold() == "none":
+            return None
+        return checked_option(name, value, next(c for c in choices if c is not NoneType))
+    if get_origin(kind) is Literal:
+        for choice in choices:
+            if str(choice).casefold() == str(value).casefold():
+                return choice
+        raise ModelError(f"{name} cannot be {value!r}; {suggestion(value, map(str, choices))}")
+    if kind not in _KINDS:
+        return value
+    accepted, read, wanted = _KINDS[kind]
+    try:
+        return kind(value) if isinstance(value, accepted) else read(str(value))
+    except (KeyError, ValueError):
+        raise ModelError(f"{name} must be {wanted}, not {value!r}") from None
+
+
+def whole_numbers(numbers: str | Iterable[int]) -> tuple[int, ...]:
+    """Rising, distinct numbers from 1, given as they are or as text such as "1-4,8,16"."""
+    try:
+        if isinstance(numbers, str):
+            runs = [[int(end) for end in run.split("-", 1)] for run in numbers.split(",")]
+            found = {number for run in runs for number in range(run[0], run[-1] + 1)}
+        else:
+            found = set(map(index, numbers))
+        if min(found) >= 1:
+            return tuple(sorted(found))
+    except (TypeError, ValueError):
+        pass
+    raise ModelError(f"expected whole numbers from 1, as in 1-4,8,16, not {numbers!r}")
+
+
+def declared_options(builder: Builder) -> dict[str, tuple[Any, Any]]:
+    """Each option's type and default. A default that is a dataclass gives its fields."""
+    options: dict[str, tuple[Any, Any]] = {}
+    for parameter in _parameters(builder):
+        default = parameter.default
+        if is_dataclass(default):
+            kinds = get_type_hints(type(default))
+            options |= {f.name: (kinds[f.name], getattr(default, f.name)) for f in fields(default)}
+        else:
+            unstated = parameter.annotation is parameter.empty
+            options[parameter.name] = (type(default) if unstated else parameter.annotation, default)
+    return options
+
+
+def settle_options(
+    declared: Mapping[str, tuple[Any, Any]], given: Mapping[str, object], seed: int
+) -> dict[str, Any]:
+    """The value of every declared option. A seed is accepted whether or not it is needed."""
+    for name in sorted(given.keys() - declared.keys() - {"seed"}):
+        hint = suggestion(name, declared) if declared else "it has none"
+        raise ModelError(f"no option {name!r}; {hint}")
+    chosen = {"seed": seed, **given}
+    settled = {
+        name: checked_option(name, chosen[name], kind) if name in chosen else default
+        for name, (kind, default) in declared.items()
+    }
+    for name, value in settled.items():
+        if value is inspect.Parameter.empty:
+            raise ModelError(f"the option {name!r} needs a value")
+    return settled
+
+
+def keyword_arguments(builder: Builder, settled: Mapping[str, Any]) -> dict[str, Any]:
+    """The settled options in the form in which `builder` takes them."""
+    arguments = {}
+    for parameter in _parameters(builder):
+        default = parameter.default
+        if is_dataclass(default) and not isinstance(default, type):
+            values = {field.name: settled[field.name] for field in fields(default)}
+            arguments[parameter.name] = replace(default, **values)
+        else:
+            arguments[parameter.name] = settled[parameter.name]
+    return arguments
+
+
+def makes_network(builder: Builder) -> bool:
+    """Whether this is `function(classes, dimension) -> Network`, not a builder of estimators."""
+    return tuple(inspect.signature(builder).parameters)[:2] == NETWORK_PARAMETERS
+
+
+def _parameters(builder: Builder) -> list[inspect.Parameter]:
+    try:
+        signature = inspect.signature(builder, eval_str=True)
+    except NameError:  # an annotation that is imported for type checkers only
+        signature = inspect.signature(builder)
+    after_target = list(signature.parameters.values())[2 if makes_network(builder) else 1 :]
+    return [p for p in after_target if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]

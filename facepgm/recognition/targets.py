@@ -1,0 +1,115 @@
+"""From a corpus's labels to targets, and from their values to class indices."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from facepgm.arrays import Ints
+from facepgm.data.clip import Clip, Label
+from facepgm.data.corpus import Corpus, natural_order
+from facepgm.errors import DataError, suggestion
+from facepgm.face.facs import PAPER_AUS
+from facepgm.recognition.contract import UNLABELLED, Target
+
+MOST_CLASSES = 1000
+
+
+def select_targets(corpus: Corpus, target: str | Sequence[str]) -> tuple[Target, ...]:
+    """The targets that `target` stands for: "au", "frames", a label, or several of those.
+
+    A label that has the same value everywhere cannot be learned and is left out.
+    """
+    return targets_and_notes(corpus, target)[0]
+
+
+def targets_and_notes(
+    corpus: Corpus, target: str | Sequence[str]
+) -> tuple[tuple[Target, ...], list[str]]:
+    """As `select_targets`, with a sentence on anything that was left out."""
+    words = [target] if isinstance(target, str) else target
+    labels = dict.fromkeys(label for word in words for label in _labels(corpus, word))
+    if len({per_frame for _, per_frame in labels}) > 1:
+        raise DataError(f"{corpus.name}: clip labels and frame labels cannot be scored together")
+    found = [_target(corpus, name, per_frame) for name, per_frame in labels]
+    constant = ", ".join(t.name for t in found if len(t.classes) < 2)
+    usable = tuple(t for t in found if len(t.classes) > 1)
+    if not usable:
+        raise DataError(
+            f"{corpus.name}: there is nothing to tell apart, since {constant or 'the target'} "
+            "never takes a second value"
+        )
+    return usable, [f"Left out, for never taking a second value: {constant}."] if constant else []
+
+
+def is_labelled(clip: Clip, target: Target) -> bool:
+    if target.per_frame:
+        return not np.isnan(clip.frame_labels.get(target.name, np.nan)).all()
+    return target.name in clip.labels
+
+
+def encode(clips: Sequence[Clip], target: Target) -> Ints | list[Ints]:
+    """Class indices, with -1 for unlabelled: (clips,), or a (frames,) array a clip."""
+    if target.per_frame:
+        return [frame_classes(clip, target.name, target.classes) for clip in clips]
+    index = {name: position for position, name in enumerate(target.classes)}
+    return np.array(
+        [
+            index[class_name(clip.labels[target.name])] if is_labelled(clip, target) else UNLABELLED
+            for clip in clips
+        ],
+        dtype=np.intp,
+    )
+
+
+def frame_classes(clip: Clip, name: str, classes: Sequence[str]) -> Ints:
+    """(frames,) the index in `classes` of each frame's label, or -1."""
+    indices = np.full(len(clip), UNLABELLED, dtype=np.intp)
+    if name in clip.frame_labels:
+        for position, value in enumerate(classes):
+            indices[clip.frame_labels[name] == float(value)] = position
+    return indices
+
+
+def class_name(value: Label) -> str:
+    """A label's value as text, with 1, 1.0 and True all "1"."""
+    if isinstance(value, str):
+        return value
+    return str(int(value)) if float(value).is_integer() else repr(float(value))
+
+
+def _labels(corpus: Corpus, word: str) -> list[tuple[str, bool]]:
+    """(label, whether it is per frame) for each label that `word` names."""
+    known = dict.fromkeys(corpus.frame_label_names, True) | dict.fromkeys(corpus.label_names, False)
+    groups = {
+        "au": [(au, False) for au in PAPER_AUS if au in corpus.label_names],
+        "frames": [(name, True) for name in corpus.frame_label_names],
+    }
+    if word in known:
+        return [(word, known[word])]
+    if groups.get(word.casefold()):
+        return groups[word.casefold()]
+    alike = [name for name in known if name.casefold() == word.casefold()]
+    if len(alike) == 1:
+        return [(alike[0], known[alike[0]])]
+    if "," in word:
+        return [label for part in word.split(",") for label in _labels(corpus, part.strip())]
+    choices = [*(group for group, labels in groups.items() if labels), *known]
+    remedy = suggestion(word, choices) if choices else "it has no labels at all"
+    raise DataError(f"{corpus.name} has no labels for the target {word!r}; {remedy}")
+
+
+def _target(corpus: Corpus, name: str, per_frame: bool) -> Target:
+    if per_frame:
+        clips = [clip for clip in corpus if name in clip.frame_labels]
+        marks = np.concatenate([clip.frame_labels[name] for clip in clips])
+        values = list(np.unique(marks[~np.isnan(marks)]))
+    else:
+        clips = [clip for clip in corpus if name in clip.labels]
+        values = [clip.labels[name] for clip in clips]
+    classes = tuple(sorted(sorted(set(map(class_name, values))), key=natural_order))
+    if len(classes) > MOST_CLASSES:
+        raise DataError(
+            f"{corpus.name}: {name!r} takes {len(classes)} values, and a target may have at most "
+            f"{MOST_CLASSES} classes; group the values first"
+        )
+    return Target(name, classes, per_frame, clips[0].unlabelled())

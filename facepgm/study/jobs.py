@@ -1,0 +1,109 @@
+"""One fit of one arm on one fold: the unit of work that is sent, kept and resumed."""
+
+import pickle
+import sys
+import time
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.baselines import MajorityClassifier
+from facepgm.data.clip import Clip
+from facepgm.errors import FacePGMError, ModelError
+from facepgm.recognition.clips import final_step
+from facepgm.recognition.contract import Target
+from facepgm.recognition.fitting import fit, probabilities, staged_probabilities
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    """The data that all jobs of a study share. Each worker is sent it once."""
+
+    clips: Sequence[Clip]
+    targets: Sequence[Target]
+
+    @cached_property
+    def unlabelled(self) -> list[Clip]:
+        return [clip.unlabelled() for clip in self.clips]
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """`targets`, `train` and `test` index the bench; `estimator` is pickled and unfitted."""
+
+    key: str
+    arm: str
+    fold: int
+    targets: tuple[int, ...]
+    train: Ints
+    test: Ints
+    estimator: bytes
+    jointly: bool
+    stages: int
+    keep_histories: bool
+    keep_model: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """`probabilities` holds a (rows, classes) array for each stage and, within it, each target."""
+
+    probabilities: list[list[Floats]] = field(default_factory=list)
+    train_seconds: float = np.nan
+    predict_seconds: float = np.nan
+    histories: dict[str, Floats] = field(default_factory=dict)
+    model: Any = None
+    warnings: tuple[str, ...] = ()
+    error: str | None = None
+
+
+def run_job(bench: Bench, job: Job) -> Outcome:
+    """Fit and predict. Whatever goes wrong becomes the outcome's `error`."""
+    try:
+        estimator = pickle.loads(job.estimator)
+        # Sums split over BLAS threads round differently, and results must not depend on cores.
+        with (
+            _thread_pools(len(sys.modules)).limit(limits=1),
+            warnings.catch_warnings(record=True) as caught,
+        ):
+            parts = _fit_and_predict(bench, job, estimator)
+        return Outcome(**parts, warnings=tuple(sorted({str(item.message) for item in caught})))
+    except FacePGMError as error:
+        return Outcome(error=str(error))
+    except Exception as error:
+        return Outcome(error=f"{type(error).__name__}: {error}")
+
+
+def _fit_and_predict(bench: Bench, job: Job, estimator: Any) -> dict[str, Any]:
+    targets = [bench.targets[index] for index in job.targets]
+    test = [bench.unlabelled[index] for index in job.test]
+    started = time.perf_counter()
+    fitted = fit(estimator, [bench.clips[index] for index in job.train], targets, job.jointly)
+    trained = time.perf_counter()
+    if job.stages and not isinstance(fitted, MajorityClassifier):
+        answers = staged_probabilities(fitted, test, targets)
+        if len(answers) != job.stages:
+            raise ModelError(f"the arm names {job.stages} stages, but gave {len(answers)}")
+    else:
+        answers = [probabilities(fitted, test, targets)] * max(job.stages, 1)
+    decider = final_step(fitted)
+    histories = getattr(decider, "histories_", {}) if job.keep_histories else {}
+    return {
+        "probabilities": answers,
+        "train_seconds": trained - started,
+        "predict_seconds": time.perf_counter() - trained,
+        "histories": {str(label): np.asarray(steps, float) for label, steps in histories.items()},
+        "model": getattr(decider, "model_", None) if job.keep_model else None,
+    }
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Searching for thread pools is slow, and only an import can bring a new one."""
+    return ThreadpoolController()

@@ -1,0 +1,95 @@
+"""Running jobs on this machine's cores."""
+
+import time
+from collections import deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import nullcontext
+from itertools import islice
+from statistics import median
+
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
+
+from facepgm.inference.threading import threads
+from facepgm.study.jobs import Bench, Job, Outcome, run_job
+
+# Work shorter than this is over before new processes have imported their libraries.
+_WORTH_PROCESSES_SECONDS = 6.0
+# Quick jobs travel together, in batches of about this length.
+_BATCH_SECONDS = 0.5
+# Workers whose study was killed leave after this long.
+_IDLE_SECONDS = 20
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+_bench: Bench
+
+
+def run_locally(
+    bench: Bench, jobs: Sequence[Job], workers: int | None
+) -> Generator[tuple[Job, Outcome], None, None]:
+    """Outcomes as they finish. By default, all cores are used once the work proves long enough."""
+    waiting = deque(jobs)
+    cores = workers or cpu_count()
+    if workers is None or cores == 1:
+        seconds: list[float] = []
+        while waiting and (cores == 1 or not _worth_processes(seconds, len(waiting))):
+            job, started = waiting.popleft(), time.perf_counter()
+            with threads(1) if workers else nullcontext():
+                outcome = run_job(bench, job)
+            seconds.append(time.perf_counter() - started)
+            yield job, outcome
+
+    while waiting:
+        suspects = deque((yield from _in_processes(bench, waiting, min(cores, len(waiting)))))
+        # A dying worker breaks the whole pool. Running its jobs singly shows which one is to blame.
+        while suspects:
+            for job in (yield from _in_processes(bench, suspects, 1, singly=True)):
+                yield job, Outcome(error="its process died, perhaps for lack of memory")
+
+
+def _worth_processes(seconds: list[float], left: int) -> bool:
+    # The first job also loads kernels and computes features, so it says little about the rest.
+    later = seconds[1:]
+    if not later or left < 2:
+        return False
+    return max(median(later) * left, sum(later)) > _WORTH_PROCESSES_SECONDS
+
+
+def _in_processes(
+    bench: Bench, waiting: deque[Job], count: int, singly: bool = False
+) -> Generator[tuple[Job, Outcome], None, list[Job]]:
+    """Take jobs from `waiting` until none is left or a worker dies; return those cut short."""
+    pool = ProcessPoolExecutor(
+        count, initializer=_receive, initargs=(bench,), env=_ONE_THREAD, timeout=_IDLE_SECONDS
+    )
+    running: dict[Future[tuple[list[Outcome], float]], list[Job]] = {}
+    size = 1
+    try:
+        while waiting or running:
+            while waiting and len(running) < (1 if singly else 2 * count):
+                batch = list(islice(waiting, max(1, min(size, len(waiting) // (4 * count)))))
+                running[pool.submit(_run, batch)] = batch
+                for _ in batch:
+                    waiting.popleft()
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                outcomes, seconds = future.result()
+                if not singly:
+                    size = min(2 * size, int(len(outcomes) * _BATCH_SECONDS / seconds) + 1)
+                yield from zip(running.pop(future), outcomes, strict=True)
+    except BrokenExecutor:
+        pass
+    finally:
+        pool.shutdown(kill_workers=bool(running))
+    return [job for batch in running.values() for job in batch]
+
+
+def _receive(bench: Bench) -> None:
+    global _bench
+    _bench = bench
+
+
+def _run(batch: list[Job]) -> tuple[list[Outcome], float]:
+    started = time.perf_counter()
+    with threads(1):
+        return [run_job(_bench, job) for job in batch], time.perf_counter() - started
