@@ -20,7 +20,8 @@ class CustomEmission:
 
     def prepare(self, values: Floats) -> Prepared:
         complete = ~np.isnan(values).any(axis=1)
-        return values[complete], complete
+        prepare = getattr(self.distribution, "prepare", np.asarray)
+        return prepare(values[complete]) if complete.any() else values[:0], complete
 
     def log_density(self, prepared: Prepared, rows: Ints) -> Floats:
         values, complete = prepared

@@ -14,7 +14,8 @@ class Distribution(Protocol):
 
     Make it a frozen dataclass of arrays and it can be saved. Give it
     `sample(parents, rng) -> (frames, dimension)`, where `parents` holds an index array for each
-    parent, and it can be sampled.
+    parent, and it can be sampled. Give it `prepare(values) -> (frames, any)` for work that no update
+    changes: it is done once, and the other methods get its result as `values`.
     """
 
     def log_density(self, values: Floats) -> Floats:

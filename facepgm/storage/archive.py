@@ -13,15 +13,14 @@ from facepgm.errors import DataError
 from facepgm.files import replacing
 from facepgm.storage.encoding import Arrays, UnlistedClassError, decode, encode
 
-VERSION = 1
 MAX_BYTES = 2**32
 _CONTENT = "content.json"
 
 
-def write(path: str | os.PathLike[str], kind: str, content: Any) -> None:
+def write(path: str | os.PathLike[str], kind: str, content: Any, version: int) -> None:
     """Save nested lists, tuples, dicts, scalars, arrays, models and dataclasses, atomically."""
     arrays: Arrays = []
-    header = {"format": "facepgm", "version": VERSION, "kind": kind}
+    header = {"format": "facepgm", "version": version, "kind": kind}
     text = json.dumps(header | {"content": encode(content, arrays), "arrays": len(arrays)})
     if len(text) + sum(array.nbytes + 256 for array in arrays) > MAX_BYTES:
         raise DataError(f"{path}: this {kind} is past the limit of {MAX_BYTES:,} bytes")
@@ -33,8 +32,8 @@ def write(path: str | os.PathLike[str], kind: str, content: Any) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def read(path: str | os.PathLike[str], kind: str, types: Iterable[type] = ()) -> Any:
-    """What `write` saved. Besides the parts of a model, only `types` are built."""
+def read(path: str | os.PathLike[str], kind: str, version: int, types: Iterable[type] = ()) -> Any:
+    """What `write` saved, at most in this version. Beyond models, only `types` are built."""
     if not Path(path).is_file():
         raise DataError(f"{path}: no such file")
     try:
@@ -42,7 +41,7 @@ def read(path: str | os.PathLike[str], kind: str, types: Iterable[type] = ()) ->
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise _Refusal(f"it is past the limit of {MAX_BYTES:,} bytes")
             document = json.loads(archive.read(_CONTENT))
-            _check_header(document, kind)
+            _check_header(document, kind, version)
             arrays = [_array(archive, f"{place}.npy") for place in range(document["arrays"])]
         return decode(document["content"], arrays, types)
     except _Refusal as refusal:
@@ -57,16 +56,16 @@ def read(path: str | os.PathLike[str], kind: str, types: Iterable[type] = ()) ->
         raise DataError(f"{path} is damaged, or is not a saved {kind}: {error}") from error
 
 
-def _check_header(document: dict[str, Any], kind: str) -> None:
+def _check_header(document: dict[str, Any], kind: str, version: int) -> None:
     if document["format"] != "facepgm":
         raise ValueError(f"its format is {document['format']!r}")
-    if document["version"] > VERSION:
-        raise _Refusal(
-            f"it has format version {document['version']}, and this facepgm reads up to "
-            f"{VERSION}; upgrade facepgm"
-        )
     if document["kind"] != kind:
         raise _Refusal(f"it holds a {document['kind']}, not a {kind}")
+    if document["version"] > version:
+        raise _Refusal(
+            f"it has format version {document['version']}, and this facepgm reads up to "
+            f"{version}; upgrade facepgm"
+        )
 
 
 def _array(archive: zipfile.ZipFile, name: str) -> Any:
