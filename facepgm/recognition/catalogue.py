@@ -34,6 +34,8 @@ MODELS = {
     "state-dbn-regions": "paper:state_dbn_regions",
     "causal-dbn": "paper:causal_dbn",
     "causal-dbn-apex": "paper:causal_dbn_apex",
+    "phase-hmm": "frames:phase_hmm",
+    "frame-by-frame": "frames:frame_by_frame",
 }
 
 

@@ -1,0 +1,200 @@
+"""Labelling the frames of long recordings: each by itself, or as phases of events.
+
+`y` holds a (frames,) array of whole numbers for each sequence, with -1 for unlabelled.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import check_is_fitted
+
+from facepgm.architectures.phases import PHASE, class_of_phase, phase_hmm
+from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.networks import as_data
+from facepgm.classifiers.sequences import as_sequences
+from facepgm.distributions.gaussian import Gaussian
+from facepgm.errors import DataError, SequenceError
+from facepgm.learning.em import train
+
+MOST_EVENT_CLASSES = 50
+# Neighbouring frames are nearly copies, so more than this many add only time.
+_MOST_FRAMES = 200_000
+# Standard deviations. One slip of a tracker must not outweigh the frames around it.
+_FURTHEST = 4.0
+# The share of an event that the onset, and the offset, is taken to last.
+_RAMP = 0.25
+
+
+class FrameRegression(ClassifierMixin, BaseEstimator):
+    """Logistic regression on single frames. A missing value counts as the training mean.
+
+    Columns are standardised, then multiplied by `column_weights`: one with a smaller weight needs
+    more evidence before it counts.
+    """
+
+    def __init__(self, C: float = 0.003, column_weights: Floats | None = None) -> None:
+        self.C = C
+        self.column_weights = column_weights
+
+    def fit(self, X: Any, y: Sequence[Ints]) -> Self:
+        sequences = as_sequences(X)
+        _check_labels(sequences, y)
+        frames, labels = np.concatenate(sequences), np.concatenate(y)
+        usable = np.flatnonzero((labels >= 0) & ~np.isnan(frames).all(axis=1))
+        self.classes_, counts = np.unique(labels[usable], return_counts=True)
+        if len(counts) < 2:
+            raise DataError("training needs tracked frames of at least two classes")
+        self.class_prior_ = counts / counts.sum()
+        # Thinning each class by itself keeps the rare ones.
+        step = -(-len(usable) // _MOST_FRAMES)
+        chosen = np.concatenate([usable[labels[usable] == c][::step] for c in self.classes_])
+        rows = np.ma.masked_invalid(frames[chosen])
+        spread, self.mean_ = rows.std(axis=0).filled(0.0), rows.mean(axis=0).filled(0.0)
+        self.scale_ = np.where(spread > 1e-12 * np.maximum(abs(self.mean_), 1e-12), spread, np.inf)
+        weights = 1.0 if self.column_weights is None else self.column_weights
+        regression = LogisticRegression(C=self.C * step, max_iter=1000)
+        regression.fit(self._standard(rows.data) * weights, labels[chosen])
+        # Of two classes, only the second has coefficients.
+        padding = len(counts) - len(regression.coef_)
+        self.coef_ = np.pad(regression.coef_ * weights, ((padding, 0), (0, 0)))
+        self.intercept_ = np.pad(regression.intercept_, (padding, 0))
+        return self
+
+    def log_likelihoods(self, X: Any) -> list[Floats]:
+        """(frames, classes) log P(frame | class) less a constant a frame; NaN for a lost frame."""
+        check_is_fitted(self)
+        offsets = self.intercept_ - np.log(self.class_prior_)
+        found = []
+        for values in as_sequences(X, len(self.mean_)):
+            found.append(self._standard(values) @ self.coef_.T + offsets)
+            found[-1][np.isnan(values).all(axis=1)] = np.nan
+        return found
+
+    def predict_proba(self, X: Any) -> list[Floats]:
+        return [
+            softmax(np.nan_to_num(scores) + np.log(self.class_prior_), axis=1)
+            for scores in self.log_likelihoods(X)
+        ]
+
+    def predict(self, X: Any) -> list[Ints]:
+        return [self.classes_[chances.argmax(axis=1)] for chances in self.predict_proba(X)]
+
+    def _standard(self, rows: Floats) -> Floats:
+        standard = np.clip((rows - self.mean_) / self.scale_, -_FURTHEST, _FURTHEST)
+        standard[np.isnan(standard)] = 0.0
+        return np.asarray(standard)
+
+
+class PhaseHMMClassifier(ClassifierMixin, BaseEstimator):
+    """A cyclic HMM over neutral, onset, apex and offset, fed by a regression on single frames.
+
+    The lowest class is neutral. The regression learns to tell the phases apart from the first
+    quarter, the middle half and the last quarter of each labelled event; EM then learns the
+    transitions with the phases hidden. Successive frames are not independent, so each one's
+    log-likelihood is multiplied by `weight`. Probabilities use the whole sequence.
+    """
+
+    label = "Label"
+    model_: Any
+
+    def __init__(
+        self,
+        C: float = 0.003,
+        column_weights: Floats | None = None,
+        *,
+        weight: float = 0.5,
+        iterations: int = 5,
+    ) -> None:
+        self.C = C
+        self.column_weights = column_weights
+        self.weight = weight
+        self.iterations = iterations
+
+    def fit(self, X: Any, y: Sequence[Ints]) -> Self:
+        sequences = as_sequences(X)
+        _check_labels(sequences, y)
+        self.classes_ = np.setdiff1d(np.concatenate(y), -1)
+        if len(self.classes_) > MOST_EVENT_CLASSES:
+            raise DataError(
+                f"the label takes {len(self.classes_)} values, and a phase HMM follows at most "
+                f"{MOST_EVENT_CLASSES}; group the values first"
+            )
+        indices = (np.where(own < 0, -1, self.classes_.searchsorted(own)) for own in y)
+        phases = [rule_phases(own) for own in indices]
+        self.regression_ = FrameRegression(self.C, self.column_weights).fit(sequences, phases)
+
+        owner = class_of_phase(len(self.classes_))
+        # With these means and equal variances, value k of V is the log-likelihood of phase k.
+        scores = Gaussian(np.eye(len(owner)), np.full(len(owner), 1 / self.weight))
+        names = [str(name) for name in self.classes_]
+        network = phase_hmm(len(owner), names, self.label, initial=scores, frozen=True)
+        variable: Any = network[self.label]
+        clips = [
+            evidence | {self.label: as_data(variable, np.append(owner, -1)[own])}
+            for evidence, own in zip(self.evidence(sequences), phases, strict=True)
+        ]
+        fit = train(network, clips, iterations=self.iterations, tolerance=0)
+        self.model_, self.histories_ = fit.model, {"all": fit.history}
+        return self
+
+    def evidence(self, X: Any) -> list[dict[str, Any]]:
+        """Sequences as clips for `model_`."""
+        check_is_fitted(self, "regression_")
+        # A phase that training never saw, such as the offset of clips that end at their apex,
+        # looks like the nearest one of its class that it did.
+        owner, seen = class_of_phase(len(self.classes_)), self.regression_.classes_
+        apart = abs(np.arange(len(owner))[:, None] - seen) + 3 * (owner[:, None] != owner[seen])
+        columns = apart.argmin(axis=1)
+        return [{"V": scores[:, columns]} for scores in self.regression_.log_likelihoods(X)]
+
+    def phase_proba(self, X: Any) -> list[Floats]:
+        """(frames, phases): neutral, then onset, apex and offset of each further class."""
+        return [posterior[PHASE] for posterior in self.model_.smooth(self.evidence(X))]
+
+    def predict_proba(self, X: Any) -> list[Floats]:
+        evidence = self.evidence(X)
+        return [posterior[self.label] for posterior in self.model_.smooth(evidence)]
+
+    def predict(self, X: Any) -> list[Ints]:
+        return [self.classes_[chances.argmax(axis=1)] for chances in self.predict_proba(X)]
+
+
+def runs(labels: Ints) -> list[tuple[int, int]]:
+    """(start, stop) of each stretch of one value above 0."""
+    edges = np.flatnonzero(np.diff(labels, prepend=0, append=0))
+    above = labels[edges[:-1]] > 0
+    return list(zip(edges[:-1][above].tolist(), edges[1:][above].tolist(), strict=True))
+
+
+def rule_phases(labels: Ints) -> Ints:
+    """The state of `Phase` for each frame, from class indices; -1 stays.
+
+    An event of one or two frames takes neutral neighbours for its onset and offset. One that the
+    recording cuts short lacks that phase.
+    """
+    phases = np.minimum(labels, 0)
+    for start, stop in runs(labels):
+        apex = 3 * labels[start] - 1
+        if stop - start < 3 and start > 0 and phases[start - 1] == 0:
+            start -= 1
+        if stop - start < 3 and stop < len(labels) and labels[stop] == 0:
+            stop += 1
+        ramp = round(_RAMP * (stop - start))
+        phases[start:stop] = apex
+        if start > 0:
+            phases[start : start + ramp] = apex - 1
+        if stop < len(labels):
+            phases[stop - ramp : stop] = apex + 1
+    return np.asarray(phases)
+
+
+def _check_labels(sequences: list[Floats], y: Sequence[Ints]) -> None:
+    if len(y) != len(sequences):
+        raise DataError(f"{len(sequences)} sequences have {len(y)} arrays of frame labels")
+    for index, (values, labels) in enumerate(zip(sequences, y, strict=True)):
+        if np.shape(labels) != (len(values),):
+            raise SequenceError(index, f"{len(values)} frames have {np.size(labels)} labels")
