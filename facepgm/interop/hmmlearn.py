@@ -32,7 +32,7 @@ def to_hmmlearn(model: Model, given: Given = None) -> Any:
             kind, spreads = "full", gaussian.covariances
             # hmmlearn's "tied" is across components where there are any, and else across states.
             if int(mixed) in hmm.output.tied:
-                kind, spreads = "tied", spreads.take(0, axis=int(mixed))
+                kind, spreads = "tied", spreads[:, 0] if mixed else spreads[0]
         if mixed:
             result = classes.GMMHMM(n_mix=weights.shape[1], covariance_type=kind, **common)
             result.weights_ = np.array(weights)

@@ -133,14 +133,17 @@ class Parser:
         if tokens.accept("<STREAM>") and tokens.count() != 1:
             tokens.fail("facepgm cannot express <STREAM>: it reads 1 stream")
         if count == 1 and tokens.next != "<MIXTURE>":
-            return [(1.0, *self._part("~m"))]
+            mean, spread = self._part("~m")
+            return [(1.0, mean, spread)]
         components = {}
         self._expect("<MIXTURE>")
         while True:  # HTK leaves out components whose weight has fallen to 0
             number = tokens.count()
             if number > count or number in components:
                 tokens.fail(f"<MIXTURE> {number} is given twice, or is past <NUMMIXES> {count}")
-            components[number] = (float(tokens.floats(1)[0]), *self._part("~m"))
+            weight = float(tokens.floats(1)[0])
+            mean, spread = self._part("~m")
+            components[number] = (weight, mean, spread)
             if not tokens.accept("<MIXTURE>"):
                 return [components[number] for number in sorted(components)]
 
