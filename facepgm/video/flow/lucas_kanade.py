@@ -1,0 +1,46 @@
+"""Dense Lucas–Kanade flow."""
+
+from dataclasses import dataclass
+
+import cv2
+
+from facepgm.video.flow.pyramid import coarse_to_fine, gradients, pulled_back
+from facepgm.video.images import Field, Grey
+
+
+@dataclass(frozen=True)
+class LucasKanade:
+    """Each pixel takes the motion that best explains the change of brightness around it.
+
+    window: the side of that neighbourhood in pixels.
+    caution: a squared gradient below which a pixel keeps to the coarser level's answer.
+    """
+
+    window: int = 11
+    levels: int = 4
+    iterations: int = 2
+    caution: float = 0.5
+
+    def __call__(self, before: Grey, after: Grey, earlier: Field | None = None) -> Field:
+        return coarse_to_fine(before, after, self.levels, self._refine)
+
+    def _refine(self, before: Grey, after: Grey, flow: Field) -> Field:
+        # With the gradients of the first picture, the 2 × 2 systems are inverted once a level.
+        across, down = gradients(before)
+        xx = self._mean(across * across) + self.caution
+        yy = self._mean(down * down) + self.caution
+        xy = self._mean(across * down)
+        determinant = xx * yy - xy * xy
+        xx, xy, yy = xx / determinant, xy / determinant, yy / determinant
+        for _ in range(self.iterations):
+            u, v = cv2.split(flow)
+            # Solving for the whole flow, not for a correction, keeps a window's pixels together.
+            change = across * u + down * v + before - pulled_back(after, flow)
+            x = self._mean(across * change) + self.caution * u
+            y = self._mean(down * change) + self.caution * v
+            flow = cv2.merge([yy * x - xy * y, xx * y - xy * x])
+        return flow
+
+    def _mean(self, values: Grey) -> Grey:
+        mean: Grey = cv2.blur(values, (self.window, self.window))
+        return mean

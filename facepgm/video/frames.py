@@ -1,0 +1,170 @@
+"""Videos and folders of pictures as a stream of upright frames with their times."""
+
+import math
+import os
+import re
+from collections.abc import Generator
+from dataclasses import dataclass
+from itertools import count, pairwise
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from facepgm.errors import DataError
+from facepgm.filenames import IMAGE_SUFFIXES, natural_order
+from facepgm.video.containers import missing_bytes
+from facepgm.video.images import Picture
+
+USUAL_RATE = 30.0
+_RETRIES = 64
+"""Reads after a failed one that tell damage in the middle from the end of the video."""
+
+# FFmpeg's own complaints name no file; ours do.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`picture` is None where a folder skips a number. `of` estimates how many frames there are."""
+
+    number: int
+    time: float
+    picture: Picture | None
+    of: int
+
+
+def read_frames(
+    source: str | os.PathLike[str], rate: float | None = None
+) -> Generator[Frame, None, None]:
+    """Each frame in turn, with times in seconds from 0.
+
+    `rate`, in frames a second, replaces a video's own timestamps; a folder's default is 30.
+    """
+    path = Path(source)
+    if rate is not None and not 0 < rate < math.inf:
+        raise DataError(f"the rate must be a positive number of frames a second, not {rate}")
+    return _pictures(path, rate or USUAL_RATE) if path.is_dir() else _video(path, rate)
+
+
+def files_of(source: Path) -> list[Path]:
+    """The video itself, or a folder's pictures in order."""
+    if source.is_file():
+        return [source]
+    if not source.is_dir():
+        problem = "it is not an ordinary file" if source.exists() else "there is no such file"
+        raise DataError(f"{source}: {problem}")
+    pictures = [
+        path
+        for path in source.iterdir()
+        if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
+    ]
+    if not pictures:
+        raise DataError(f"{source} holds no pictures ({', '.join(IMAGE_SUFFIXES)})")
+    return sorted(pictures, key=lambda path: (natural_order(path.stem.lower()), path.name))
+
+
+def _numbered(files: list[Path]) -> dict[int, Path | None]:
+    """Pictures by the last number in their names, if that counts frames; else by their order."""
+    found = [re.findall("[0-9]+", path.stem)[-1:] for path in files]
+    if not any(found):
+        return dict(enumerate(files))
+    if not all(found):
+        stray = files[found.index([])]
+        raise DataError(f"{stray} has no frame number, unlike the pictures beside it; move it away")
+    numbers = [int(digits[0]) for digits in found]
+    for first, second in pairwise(files):
+        if natural_order(first.stem) == natural_order(second.stem):
+            raise DataError(f"{first} and {second.name} have the same frame number")
+    steps = [after - before for before, after in pairwise(numbers)]
+    if min(steps, default=1) < 1:
+        return dict(enumerate(files))
+    span = range(numbers[0], numbers[-1] + 1, math.gcd(*steps) or 1)
+    # Numbers as sparse or as large as these are clock readings.
+    if numbers[-1] >= 10**8 or len(span) > 4 * len(files):
+        return dict(enumerate(files))
+    return dict.fromkeys(span) | dict(zip(numbers, files, strict=True))
+
+
+def _pictures(folder: Path, rate: float) -> Generator[Frame, None, None]:
+    files = _numbered(files_of(folder))
+    first, shape = min(files), None
+    for number, path in files.items():
+        picture = None if path is None else _picture(path)
+        if picture is not None and picture.shape != (shape := shape or picture.shape):
+            raise DataError(
+                f"{path} is {picture.shape[1]}×{picture.shape[0]}, but the pictures before it are "
+                f"{shape[1]}×{shape[0]}; a folder must hold the frames of one recording"
+            )
+        yield Frame(number, (number - first) / rate, picture, len(files))
+
+
+def _picture(path: Path) -> Picture:
+    try:
+        picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+    except cv2.error:
+        picture = None
+    if picture is None:
+        raise DataError(f"{path} is damaged, cut off or no picture")
+    return np.asarray(picture)
+
+
+def _video(path: Path, rate: float | None) -> Generator[Frame, None, None]:
+    capture = _opened(path)
+    try:
+        total = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
+        stated = capture.get(cv2.CAP_PROP_FPS)
+        step = 1 / (rate or (stated if stated > 0 else USUAL_RATE))
+        stretch, time, stamp = _pixel_shape(capture), 0.0, 0.0
+        for number in count():
+            read, picture = capture.read()
+            if not read:
+                _check_end(capture, path, number)
+                return
+            before, stamp = stamp, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            if number:
+                # Raw streams have no timestamps, and the last frames of an AVI may lack theirs.
+                time += stamp - before if stamp > before and rate is None else step
+            if stretch != (1, 1):
+                picture = cv2.resize(picture, None, fx=stretch[0], fy=stretch[1])
+            yield Frame(number, round(time, 9), picture, total)
+    finally:
+        capture.release()
+
+
+def _opened(path: Path) -> "cv2.VideoCapture":
+    files_of(path)
+    if not path.stat().st_size:
+        raise DataError(f"{path} is empty")
+    if missing := missing_bytes(path):
+        raise DataError(f"{path} is cut off: at least {missing:,} bytes are missing at its end")
+    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+    cv2.utils.logging.setLogLevel(level)
+    # FFmpeg would show a text file as a film of a terminal.
+    if not capture.isOpened() or _codec(capture) == "ansi":
+        raise DataError(f"{path} is not a video, or is in a format that OpenCV cannot open")
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+    return capture
+
+
+def _codec(capture: "cv2.VideoCapture") -> str:
+    code = int(capture.get(cv2.CAP_PROP_FOURCC)) % 2**32
+    return re.sub(r"\W", "", code.to_bytes(4, "little").decode("ascii", "ignore")) or "unknown"
+
+
+def _pixel_shape(capture: "cv2.VideoCapture") -> tuple[float, float]:
+    """The factors on the upright width and height that make pixels square, as a player does."""
+    wide, high = capture.get(cv2.CAP_PROP_SAR_NUM), capture.get(cv2.CAP_PROP_SAR_DEN)
+    ratio = wide / high if wide > 0 and high > 0 else 1
+    return (1, ratio) if capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180 else (ratio, 1)
+
+
+def _check_end(capture: "cv2.VideoCapture", path: Path, frames: int) -> None:
+    if any(capture.grab() for _ in range(_RETRIES)):
+        raise DataError(f"{path} is damaged: frame {frames} (from 0) cannot be decoded")
+    if not frames:
+        raise DataError(
+            f"{path} gives no frames: OpenCV cannot decode its codec ({_codec(capture)}); "
+            "convert it to H.264, as with `ffmpeg -i IN -c:v libx264 OUT.mp4`"
+        )

@@ -1,0 +1,49 @@
+"""From frames with landmarks to the motion of the regions and of the head."""
+
+import numpy as np
+
+from facepgm.arrays import Floats
+from facepgm.face.alignment import Complexes, as_points
+from facepgm.video.flow import Flow
+from facepgm.video.images import Field, Picture
+from facepgm.video.normalisation import Normaliser, View
+from facepgm.video.regions import Layout
+
+_HEAD_CENTRE = np.array(0.15j)
+
+
+class MotionMeter:
+    """Is shown one frame after another, and keeps nothing but the last."""
+
+    def __init__(self, normaliser: Normaliser, layout: Layout, flow: Flow) -> None:
+        self._normaliser, self._layout, self._flow = normaliser, layout, flow
+        self._view: View | None = None
+        self._field: Field | None = None
+
+    def __call__(self, picture: Picture | None, landmarks: Floats | None) -> tuple[Floats, Floats]:
+        """(regions, 2) and (4,) moves since the frame before; NaN unless both have a face."""
+        before, after = self._view, None
+        if picture is not None and landmarks is not None:
+            after = self._normaliser.view(picture, landmarks, before)
+        self._view = after
+        if picture is None or before is None or after is None:
+            self._field = None
+            return np.full((len(self._layout.regions), 2), np.nan), np.full(4, np.nan)
+
+        self._field = np.asarray(self._flow(before.pixels, after.pixels, self._field), np.float32)
+        means = self._normaliser.means(self._field)
+        head = self._normaliser.head_motion(means, before.points)
+        places, moves = means(*self._layout.boxes(before.points))
+        own = head.undo(places + moves) - places
+        own[_outside(before.pose(places), picture)] = complex(np.nan, np.nan)
+
+        shift = after.pose(head(_HEAD_CENTRE)) - before.pose(_HEAD_CENTRE)
+        shift /= abs(before.pose.factor)
+        turn = np.log(after.pose.factor * head.factor / before.pose.factor)
+        return as_points(own), np.array([shift.real, shift.imag, turn.imag, turn.real])
+
+
+def _outside(places: Complexes, picture: Picture) -> np.typing.NDArray[np.bool_]:
+    height, width = picture.shape[:2]
+    x, y = places.real, places.imag
+    return (x < 0) | (x > width - 1) | (y < 0) | (y > height - 1)

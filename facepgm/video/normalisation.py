@@ -1,0 +1,98 @@
+"""Holding the face upright and at one size, and telling the head's motion from the face's own.
+
+The face's frame is that of `face.schemes`: the origin between the eyes, and eye distances as units.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from facepgm.arrays import Floats
+from facepgm.face.alignment import Complexes, as_complex, similarity
+from facepgm.face.schemes import IBUG_68
+from facepgm.video.images import Field, Grey, Picture, grey, resample
+from facepgm.video.pooling import BoxMeans
+
+CORNER, EXTENT = -1.25 - 0.875j, 2.5 + 3.375j
+"""The part of the face's frame that is looked at: its top left, and its width and height."""
+
+_STABLE = [27, 28, 29, 30, 36, 39, 42, 45]
+_NEUTRAL = as_complex(IBUG_68.neutral[_STABLE])
+_PATCH = 0.09 * (1 + 1j)
+_HUBER_PASSES = 4
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """The map z → factor · z + shift."""
+
+    factor: complex
+    shift: complex
+
+    def __call__(self, points: Complexes) -> Complexes:
+        return self.factor * points + self.shift
+
+    def undo(self, points: Complexes) -> Complexes:
+        return (points - self.shift) / self.factor
+
+
+def pose_of(landmarks: Floats) -> Similarity:
+    """The map from the face's frame to the picture, judged by (68, 2) landmarks."""
+    factor, shift = similarity(IBUG_68.neutral[_STABLE], landmarks[_STABLE])
+    return Similarity(factor.item(), shift.item())
+
+
+@dataclass(frozen=True)
+class View:
+    """One frame's face. `pose` maps the face's frame, in which `points` lie, to the picture."""
+
+    pose: Similarity
+    points: Complexes
+    pixels: Grey
+
+
+@dataclass(frozen=True)
+class Normaliser:
+    """Landmarks only bring the face roughly into place; the head's motion is read from the flow.
+
+    Whatever the landmarks' jitter does to a view is a similarity, and so leaves with the head's.
+
+    eye_distance: pixels between the eyes in a view.
+    slack: eye distances that the landmarks may stray before the view follows them.
+    """
+
+    eye_distance: int = 64
+    slack: float = 0.02
+
+    def view(self, picture: Picture, landmarks: Floats, last: View | None) -> View:
+        """The face with these (68, 2) landmarks, given its view in the frame before if any."""
+        pose = pose_of(landmarks)
+        if last is not None:
+            strayed = last.pose.undo(pose(_NEUTRAL)) - _NEUTRAL
+            if abs(strayed).max() < self.slack:
+                pose = last.pose
+        step = 1 / self.eye_distance
+        origin = pose.factor * (CORNER + step * (0.5 + 0.5j)) + pose.shift
+        size = round(EXTENT.real / step), round(EXTENT.imag / step)
+        pixels = grey(resample(picture, origin, pose.factor * step, size))
+        return View(pose, pose.undo(as_complex(landmarks)), pixels)
+
+    def means(self, flow: Field) -> BoxMeans:
+        """The flow between two views, to be averaged over boxes of the face's frame."""
+        return BoxMeans(flow, CORNER, 1 / self.eye_distance)
+
+    def head_motion(self, means: BoxMeans, points: Complexes) -> Similarity:
+        """How the eyes' corners and the nose moved between two views.
+
+        A blink or a wrinkled nose moves some of them, so those that disagree count for less.
+        """
+        places, moves = means(points[_STABLE] - _PATCH, points[_STABLE] + _PATCH)
+        weights = np.ones(len(places))
+        for _ in range(_HUBER_PASSES):
+            weights /= weights.sum()
+            centre, shift = weights @ places, weights @ moves
+            arms = places - centre
+            change = (weights * arms.conj()) @ moves / (weights @ abs(arms) ** 2)
+            misfit = abs(moves - shift - change * arms)
+            weights = 1 / np.maximum(misfit, 0.0005)
+        return Similarity(1 + change, shift - change * centre)

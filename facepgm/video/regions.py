@@ -1,0 +1,135 @@
+"""The three ways in which Popa et al. divide the face: a grid, 8 large regions, 13 small ones."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from facepgm.arrays import Floats
+from facepgm.errors import ModelError
+from facepgm.face.alignment import Complexes
+from facepgm.face.schemes import IBUG_68
+
+_KIND, _VERSION = "layout of regions", 1
+
+
+@dataclass(frozen=True)
+class Region:
+    """A box that follows the mean of some of the 68 `points`, or stays put if there are none.
+
+    Its centre is `x` to the right of that place and `y` below it. All is in eye distances.
+    """
+
+    name: str
+    points: tuple[int, ...]
+    x: float
+    y: float
+    width: float
+    height: float
+
+    def __post_init__(self) -> None:
+        vars(self)["points"] = tuple(map(int, self.points))
+        if not (self.width > 0 and self.height > 0 and set(self.points) <= set(range(68))):
+            raise ModelError(f"region {self.name!r} needs a positive size and points from 0 to 67")
+
+    def mirrored(self) -> "Region":
+        """The twin on the other side of the face."""
+        name = self.name.replace("right_", "left_")
+        points = tuple(IBUG_68.mirror[list(self.points)])
+        return Region(name, points, -self.x, self.y, self.width, self.height)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Regions with distinct names."""
+
+    regions: Sequence[Region]
+
+    def __post_init__(self) -> None:
+        vars(self)["regions"] = tuple(self.regions)
+        if not 0 < len(set(self.names)) == len(self.regions):
+            raise ModelError("a layout needs at least one region, and a different name for each")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(region.name for region in self.regions)
+
+    def boxes(self, points: Complexes) -> tuple[Complexes, Complexes]:
+        """(regions,) top left and bottom right corners, for (68,) points in the face's frame."""
+        weights, offsets, sizes = self._arrays
+        centres = weights @ points.real + 1j * (weights @ points.imag) + offsets
+        return centres - sizes / 2, centres + sizes / 2
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        from facepgm.storage.archive import write
+
+        write(path, _KIND, self, _VERSION)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Layout":
+        from facepgm.storage.archive import read
+
+        layout: Layout = read(path, _KIND, _VERSION, [Layout, Region])
+        return layout
+
+    @cached_property
+    def _arrays(self) -> tuple[Floats, Complexes, Complexes]:
+        weights = np.zeros((len(self.regions), 68))
+        for row, region in zip(weights, self.regions, strict=True):
+            row[list(region.points)] = 1 / max(len(region.points), 1)
+        offsets = np.array([complex(region.x, region.y) for region in self.regions])
+        sizes = np.array([complex(region.width, region.height) for region in self.regions])
+        return weights, offsets, sizes
+
+
+def grid(rows: int = 6, columns: int = 4) -> Layout:
+    """Equal cells from the forehead to the chin, named row_1_column_1 and so on."""
+    width, height = 2 / max(columns, 1), 2.625 / max(rows, 1)
+    return Layout(
+        [
+            Region(
+                f"row_{row + 1}_column_{column + 1}",
+                (),
+                (column + 0.5) * width - 1,
+                (row + 0.5) * height - 0.625,
+                width,
+                height,
+            )
+            for row in range(rows)
+            for column in range(columns)
+        ]
+    )
+
+
+def _both_sides(*regions: Region) -> Layout:
+    sided = ([r, r.mirrored()] if r.name.startswith("right_") else [r] for r in regions)
+    return Layout([region for twins in sided for region in twins])
+
+
+def _at(name: str, x: float, y: float, width: float, height: float) -> Region:
+    return Region(name, tuple(IBUG_68.regions[name]), x, y, width, height)
+
+
+LARGE = _both_sides(
+    Region("right_brow", (36, 39), 0, -0.42, 0.95, 0.5),
+    Region("right_eye", (36, 39), 0, 0.03, 0.95, 0.4),
+    Region("right_cheek", (36, 39, 30, 48), -0.15, 0.14, 0.95, 0.62),
+    Region("right_mouth", (48, 54), -0.42, 0.2, 0.84, 0.9),
+)
+"""Placed by the corners of the eyes and mouth and by the nose, and covering the face."""
+
+LANDMARKS = _both_sides(
+    _at("right_inner_brow", 0, 0.05, 0.3, 0.26),
+    _at("right_outer_brow", 0, 0.05, 0.36, 0.26),
+    _at("right_eye", 0, 0, 0.36, 0.22),
+    _at("right_nose_wing", -0.06, -0.08, 0.24, 0.26),
+    _at("upper_lip", 0, -0.03, 0.4, 0.16),
+    _at("right_lip_corner", -0.04, 0, 0.24, 0.24),
+    _at("lower_lip", 0, 0.04, 0.4, 0.18),
+    _at("chin", 0, -0.18, 0.5, 0.26),
+)
+"""The 13 regions that landmark features have too, under the same names."""
+
+LAYOUTS = {"landmarks": LANDMARKS, "large": LARGE, "grid": grid()}
