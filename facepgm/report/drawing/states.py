@@ -10,6 +10,7 @@ from facepgm.arrays import Floats
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError, suggestion
 from facepgm.graph.variables import Discrete
+from facepgm.interop.states import state_index, state_names
 from facepgm.report.drawing.diagram import Box, Diagram, Edge, Label, Node, wrapped
 from facepgm.report.drawing.routes import Obstacles, curve, route, trimmed
 from facepgm.report.style import BLUE
@@ -47,7 +48,7 @@ def state_diagram(
         now = tuple(index for index, p in zip(at, others, strict=True) if not p.lagged)
         assert table.start is not None
         ends = None if table.end is None else np.moveaxis(table.end, own.index(True), -1)[at]
-        panel = _panel(_names(variable), transitions, table.start[now], ends, threshold)
+        panel = _panel(state_names(variable), transitions, table.start[now], ends, threshold)
         heading = ", ".join(
             f"{parent.name}{'(t − 1)' * parent.lagged} = {label}"
             for parent, (_, label) in zip(others, setting, strict=True)
@@ -61,22 +62,11 @@ def state_diagram(
     return diagram
 
 
-def _names(variable: Discrete) -> list[str]:
-    return list(map(str, variable.labels or range(variable.size)))
-
-
 def _settings(model: "Model", name: str, given: Mapping[str, str | int]) -> list[tuple[int, str]]:
     variable = model.network[name]
     assert isinstance(variable, Discrete)
-    names = _names(variable)
-    if name not in given:
-        return list(enumerate(names))
-    value = given[name]
-    if str(value) in names:
-        return [(names.index(str(value)), str(value))]
-    if isinstance(value, int) and 0 <= value < len(names):
-        return [(value, names[value])]
-    raise ModelError(f"{name!r} has no state {value!r}; {suggestion(value, names)}")
+    settings = list(enumerate(state_names(variable)))
+    return [settings[state_index(variable, given[name])]] if name in given else settings
 
 
 def _rounded(probability: float) -> str:

@@ -1,0 +1,124 @@
+"""A report: sections of text, tables and figures, written as one self-contained page."""
+
+import base64
+import os
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+from facepgm.files import replacing
+from facepgm.report.drawing import Drawing
+from facepgm.report.style import figure_bytes
+from facepgm.report.tables import Table, flattened
+from facepgm.tables import write_csv
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    svg: bytes
+    pdf: bytes
+    small: bool
+    """It may stand beside another."""
+
+    @property
+    def address(self) -> str:
+        # As an image, a picture can share no ids or styles with the page, and runs no script.
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
+
+
+@dataclass
+class Section:
+    """Each method adds to the end of the section. All text is plain text, never markup."""
+
+    title: str
+    report: "Report" = field(repr=False)
+    blocks: list[str | Table | Picture] = field(default_factory=list)
+
+    def text(self, paragraph: str) -> None:
+        self.blocks.append(paragraph)
+
+    def table(
+        self,
+        name: str,
+        table: pd.DataFrame,
+        caption: str = "",
+        *,
+        shown: pd.DataFrame | None = None,
+        bold: Collection[tuple[int, int]] = (),
+        folded: bool = False,
+    ) -> None:
+        """Add a table, which also becomes tables/NAME.csv and tables/NAME.tex.
+
+        The page and LaTeX use `shown` if it is given, with its (row, column) cells `bold`.
+        A `folded` table opens on a click.
+        """
+        data = flattened(table)
+        cells = data if shown is None else flattened(shown)
+        self.blocks.append(Table(self._stem(name, Table), caption, data, cells, bold, folded))
+
+    def figure(self, name: str, figure: Figure | Drawing, caption: str = "") -> None:
+        """Add a figure, which also becomes figures/NAME.svg and figures/NAME.pdf."""
+        figure = figure.figure if isinstance(figure, Drawing) else figure
+        svg, pdf = figure_bytes(figure, "svg"), figure_bytes(figure, "pdf")
+        small = figure.get_figwidth() < 4.8
+        self.blocks.append(Picture(self._stem(name, Picture), caption, svg, pdf, small))
+
+    def _stem(self, name: str, kind: type[Table | Picture]) -> str:
+        """A file name that is safe everywhere and not yet taken."""
+        letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+        stem = re.sub(r"[^a-z0-9_]+", "-", letters.lower())[:80].strip("-") or "unnamed"
+        taken = {block.name for block in self.report.blocks() if isinstance(block, kind)}
+        numbered = (f"{stem}-{number}" for number in range(2, len(taken) + 2))
+        return next(choice for choice in (stem, *numbered) if choice not in taken)
+
+
+@dataclass
+class Report:
+    title: str
+    answer: str = ""
+    """The finding in a sentence, shown first."""
+    subtitle: str = ""
+    warnings: list[str] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+    appendices: list[Section] = field(default_factory=list)
+
+    def section(self, title: str, text: str = "", *, appendix: bool = False) -> Section:
+        """Start a section after those that are there; appendices stay last."""
+        section = Section(title, self, [text] if text else [])
+        (self.appendices if appendix else self.sections).append(section)
+        return section
+
+    def blocks(self) -> list[str | Table | Picture]:
+        return [block for section in self.sections + self.appendices for block in section.blocks]
+
+    def html(self) -> str:
+        environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        environment.tests["table"] = lambda block: isinstance(block, Table)
+        source = files("facepgm.report").joinpath("page.html").read_text(encoding="utf-8")
+        sections = [section for section in self.sections + self.appendices if section.blocks]
+        return environment.from_string(source).render(report=self, sections=sections)
+
+    def write(self, folder: str | os.PathLike[str]) -> Path:
+        """Write report.html, tables/ and figures/ into `folder`, and return the page's path."""
+        contents = {}
+        for block in self.blocks():
+            if isinstance(block, Table):
+                write_csv(block.data, Path(folder, "tables", f"{block.name}.csv"))
+                contents[f"tables/{block.name}.tex"] = block.latex().encode()
+            elif isinstance(block, Picture):
+                contents[f"figures/{block.name}.svg"] = block.svg
+                contents[f"figures/{block.name}.pdf"] = block.pdf
+        contents["report.html"] = self.html().encode(errors="replace")
+        for name, content in contents.items():
+            with replacing(Path(folder, name)) as draft:
+                draft.write_bytes(content)
+        return Path(folder, "report.html")

@@ -1,0 +1,111 @@
+"""A study's answer in words, computed from its results."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from facepgm.report.summary import METRICS, PERCENTAGES, Summary, counted, number
+from facepgm.study.results import Results
+
+
+def answer(results: Results) -> str:
+    """The best arm beside the baselines, after the verdict on each factor that the study varied."""
+    summary = Summary(results)
+    if not summary.ranked:
+        return "No arm gave a result."
+    text = " ".join(filter(None, [_family(summary), _factors(summary), _best(summary)]))
+    if results.run["data"].get("simulated"):
+        text = "On simulated data: " + text
+    return text
+
+
+def _score(summary: Summary, arm: str, metric: str) -> str:
+    return number(summary.mean(arm, metric)[0], metric) + "%" * (metric in PERCENTAGES)
+
+
+def _gap(value: float, metric: str) -> str:
+    return number(abs(value), metric) + " points" * (metric in PERCENTAGES)
+
+
+def _headline_effects(summary: Summary) -> pd.DataFrame:
+    effects = summary.effects
+    return effects[(effects["metric"] == summary.headline) & effects["value"].notna()]
+
+
+def _family(summary: Summary) -> str:
+    effects, metric = _headline_effects(summary), summary.headline
+    for effect in effects[effects["factor"] == "family"].head(1).itertuples():
+        pair = f"{effect.first} and {effect.second}"
+        if _same_predictions(summary.results.predictions, effect.first, effect.second):
+            return f"Under matched conditions, {pair} make the very same predictions."
+        gap = f"{_gap(effect.value, metric)} of {METRICS[metric]}"
+        ahead = effect.second if effect.value > 0 else effect.first
+        verdict = (
+            f"{ahead} is clearly ahead" if _clear(effect.low, effect.high) else "within chance"
+        )
+        if pd.isna(effect.low):
+            verdict = "too few subjects to tell that from chance"
+        return f"Under matched conditions, {pair} differ by {gap}: {verdict}."
+    return ""
+
+
+def _same_predictions(predictions: pd.DataFrame, first: str, second: str) -> bool:
+    keys = [key for key in ("target", "clip", "frame") if key in predictions]
+    one, other = (
+        predictions.loc[predictions["arm"] == arm, [*keys, "predicted"]].sort_values(keys)
+        for arm in (first, second)
+    )
+    return bool(one.reset_index(drop=True).equals(other.reset_index(drop=True)))
+
+
+def _clear(low: float, high: float) -> bool:
+    return low > 0 or high < 0
+
+
+def _factors(summary: Summary) -> str:
+    effects, metric = _headline_effects(summary), summary.headline
+    effects = effects[(effects["factor"] != "family") & effects["low"].notna()]
+    if effects.empty:
+        return ""
+    clear = effects[(effects["low"] > 0) | (effects["high"] < 0)]
+    if clear.empty:
+        other = " other" * bool(_family(summary))
+        return f"No{other} factor clearly changes {METRICS[metric]}."
+    top = clear.loc[clear["value"].abs().idxmax()]
+    ahead, behind = (top["second"], top["first"])[:: 1 if top["value"] > 0 else -1]
+    return (
+        f"The largest clear effect on {METRICS[metric]} is that of {top['factor']}: "
+        f"{ahead} is {_gap(top['value'], metric)} above {behind}."
+    )
+
+
+def _best(summary: Summary) -> str:
+    best, metric = summary.ranked[0], summary.headline
+    models = [arm for arm in summary.ranked if not summary.is_baseline(arm)]
+    subject = f"The best of {len(models)} models, {best}," if len(models) > 1 else best
+    targets = list(summary.classes)
+    scope = f"on {targets[0]}"
+    if len(targets) > 1:
+        noun = "action unit" if summary.paper_aus else "target"
+        scope = f"on average over {counted(len(targets), noun)}"
+    others = [
+        f"{METRICS[other]} {_score(summary, best, other)}"
+        for other in summary.metrics
+        if other not in (metric, "balanced_accuracy")
+    ]
+    baselines = [
+        f"{_score(summary, arm, metric)} for the {arm} baseline"
+        for arm in summary.ranked[1:]
+        if summary.is_baseline(arm)
+    ]
+    level = "frame " * summary.per_frame
+    return (
+        f"{subject} reaches {_score(summary, best, metric)} {level}{METRICS[metric]} {scope}"
+        + f" ({', '.join(others)})" * bool(others)
+        + f", against {_listed(baselines)}" * bool(baselines)
+        + "."
+    )
+
+
+def _listed(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

@@ -1,0 +1,154 @@
+"""The report of a study or an evaluation."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from facepgm.errors import ModelError
+from facepgm.face.facs import regions_of
+from facepgm.face.schemes import IBUG_68
+from facepgm.graph.variables import Discrete
+from facepgm.report.drawing import Drawing, draw, draw_states
+from facepgm.report.faces import face_plot
+from facepgm.report.page import Report, Section
+from facepgm.report.plots import training_plot
+from facepgm.report.scores import add_effects, add_errors, add_scores
+from facepgm.report.sentences import answer
+from facepgm.report.summary import Summary, counted
+from facepgm.study.results import Results
+
+_MOST_NETWORKS = 6
+_MOTION = {
+    "landmarks": "Motion is measured from tracked landmarks, not from optical flow.",
+    "flow": "Motion is measured by optical flow.",
+    "flow and landmarks": "Motion is from optical flow in some clips, and landmarks in others.",
+}
+
+
+def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
+    """Write report.html, tables/ and figures/ into `folder`, and return the page's path."""
+    return study_report(results).write(folder)
+
+
+def study_report(results: Results) -> Report:
+    """The standard report, to which a study may add sections before it writes it."""
+    summary, run = Summary(results), results.run
+    data = run["data"]
+    sizes = [counted(data[f"{u}s"], u) for u in ("clip", "subject", "frame") if data.get(f"{u}s")]
+    report = Report(
+        title=run.get("title") or f"Recognising {run['target']} in {data['name']}",
+        answer=answer(results),
+        subtitle=f"{data['name']}: {', '.join(sizes)}. {run['protocol']}",
+        warnings=_warnings(results),
+    )
+    add_effects(report, summary)
+    add_scores(report, summary)
+    add_errors(report, summary)
+    _add_models(report.section("Models and training", appendix=True), summary)
+    _add_conditions(report.section("Data and conditions", appendix=True), summary)
+    return report
+
+
+def _warnings(results: Results) -> list[str]:
+    warnings = []
+    if results.run["data"].get("simulated"):
+        warnings.append("The data is simulated: these figures say nothing about real faces.")
+    if not results.run["subject_independent"]:
+        warnings.append("These scores are not subject-independent, so expect less on new people.")
+    if not results.failures.empty:
+        arms = ", ".join(results.failures["arm"].unique())
+        warnings.append(
+            f"{counted(len(results.failures), 'fit')} failed, in {arms}. Those arms have no "
+            "score for the targets concerned, and no mean; see Data and conditions."
+        )
+    return warnings
+
+
+def _add_models(section: Section, summary: Summary) -> None:
+    networks = summary.results.networks
+    drawings: dict[str, tuple[Drawing, list[str]]] = {}
+    for arm, model in networks.items():
+        try:
+            drawing = draw(model)
+        except ModelError as error:
+            section.text(f"The network of {arm} is not drawn: {error}.")
+            continue
+        # The first line of the source is only the network's name.
+        drawings.setdefault(drawing.dot.partition("\n")[2], (drawing, []))[1].append(arm)
+        if len(drawings) == _MOST_NETWORKS:
+            break
+    for drawing, arms in drawings.values():
+        section.figure(f"network-{arms[0]}", drawing, f"The network of {', '.join(arms)}.")
+    _add_states(section, summary)
+    histories = summary.results.histories
+    histories = histories[histories["arm"].isin(summary.leading(12))]
+    if not histories.empty:
+        caption = (
+            "EM on the first fold: a line for each model trained. "
+            "The objective can fall only where mixtures are split."
+        )
+        section.figure("training", training_plot(histories), caption)
+
+
+def _add_states(section: Section, summary: Summary) -> None:
+    """The first small chain of the best arm that has one."""
+    for arm in summary.ranked:
+        model = summary.results.networks.get(arm)
+        for variable in model.network.variables if model else ():
+            if model and isinstance(variable, Discrete) and 1 < variable.size <= 8:
+                try:
+                    drawing = draw_states(model, variable.name)
+                except ModelError:
+                    continue
+                caption = f"Transitions of {variable.name} that {arm} learned in its first fit."
+                section.figure(f"states-{arm}", drawing, caption)
+                return
+
+
+def _add_conditions(section: Section, summary: Summary) -> None:
+    results, run = summary.results, summary.results.run
+    for note in run.get("notes", ()):
+        section.text(note)
+    if (motion := run["data"].get("motion")) in _MOTION:
+        scheme = results.example.scheme or IBUG_68
+        caption = f"The {len(scheme.regions)} motion regions on a schematic face. {_MOTION[motion]}"
+        section.figure("regions", face_plot(scheme), caption)
+        used = {target: regions_of(target) for target in summary.classes}
+        if any(len(regions) < len(scheme.regions) for regions in used.values()):
+            names = [", ".join(regions).replace("_", " ") for regions in used.values()]
+            table = pd.DataFrame({"Target": list(used), "Regions": names})
+            section.table("regions", table, "The regions that each target moves.", folded=True)
+    _add_arms(section, summary)
+    if not results.failures.empty:
+        section.table("failures", results.failures, "Fits that failed.")
+    facts = {
+        "Data": run["data"]["name"] + " (simulated)" * bool(run["data"].get("simulated")),
+        "Digest of the data": run["data"]["digest"],
+        "Protocol": run["protocol"],
+        "Seed": run["seed"],
+        "Versions": ", ".join(f"{name} {version}" for name, version in run["versions"].items()),
+    }
+    table = pd.DataFrame({"Item": list(facts), "Value": list(map(str, facts.values()))})
+    section.table("run", table, "What it takes to repeat this run.")
+
+
+def _add_arms(section: Section, summary: Summary) -> None:
+    """Each arm's own settings; those that all models share are said once."""
+    run = summary.results.run
+    settings = {
+        arm: [f"{key} = {value}" for key, value in conditions.items() if value not in (None, arm)]
+        for arm, conditions in run["conditions"].items()
+    }
+    models = [settings[arm] for arm in summary.arms if not summary.is_baseline(arm)]
+    shared = [s for s in models[0] if all(s in other for other in models)] if models[1:] else []
+    table = pd.DataFrame({
+        "Arm": summary.arms,
+        "What it is": [run.get("descriptions", {}).get(arm, "") for arm in summary.arms],
+        "Settings": [
+            ", ".join(s for s in own if s not in shared or summary.is_baseline(arm))
+            for arm, own in settings.items()
+        ],
+    })  # fmt: skip
+    common = f" All but the baselines share: {', '.join(shared)}." * bool(shared)
+    section.table("arms", table, f"The arms.{common}")
