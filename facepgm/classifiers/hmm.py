@@ -115,12 +115,14 @@ class PomegranateHMMClassifier(HMMClassifier):
             super()._train(sequences, labels)
 
     def _em(self, start: Network | Model, own: list[Any], every: list[Any]) -> Any:
-        from facepgm.interop import pomegranate
+        from facepgm.interop import pomegranate_training
 
         if isinstance(start, Network):
             options: dict[str, Any] = {"init": self.init, "iterations": 0, "seed": self.seed}
             start = train(start, own, moments_from=every, **options).model
-        return pomegranate.train(start, own, iterations=self.iterations, moments_from=every)
+        return pomegranate_training.train(
+            start, own, iterations=self.iterations, moments_from=every
+        )
 
 
 class GrowingHMMClassifier(ClassifierMixin, BaseEstimator):

@@ -36,6 +36,7 @@ def command(
     samples: Annotated[int | None, _condition("Frames that fixed sampling keeps.")] = None,
     features: Annotated[str | None, _condition("velocity or displacement.", "KIND")] = None,
     scoring: Annotated[str | None, _condition("forward or viterbi.", "RULE")] = None,
+    flow: options.Flow = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -54,7 +55,7 @@ def command(
     if factorial and (arms or toolbox):
         raise ModelError("--factorial makes its own arms, so it cannot go with --arms or --toolbox")
     names = [name.strip() for name in arms.split(",")] if arms else list(ARMS)
-    with Run(data, out, seed, workers, scheduler) as run:
+    with Run(data, out, seed, workers, scheduler, flow) as run:
         if factorial:
             results = run.study(study.factorial, run.corpus(), **shared)
         else:

@@ -19,21 +19,21 @@ _MOST_ROWS = 30
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None]]:
-    """Yield a function of (fits done, total). A log file gets a line at each tenth."""
+def progress_bar(things: str = "fits") -> Iterator[Callable[[int, int], None]]:
+    """Yield a function of (things done, total). A log file gets a line at each tenth."""
     console = Console(stderr=True)
     tenths: set[int] = set()
 
     def advance(done: int, total: int) -> None:
-        if done and not tenths:
+        if done and not tenths and things == "fits":
             print(f"{done} of {total} fits are kept from an earlier run", file=sys.stderr)
         if console.is_terminal:
             bar.update(task, completed=done, total=total, visible=True)
         elif 10 * done // total not in tenths:
-            print(f"fits: {done}/{total}", file=sys.stderr)
+            print(f"{things}: {done}/{total}", file=sys.stderr)
         tenths.add(10 * done // total)
 
-    columns = ("Fits", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    columns = (things.capitalize(), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:

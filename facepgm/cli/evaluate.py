@@ -17,6 +17,7 @@ def command(
     target: options.TargetName = "au",
     folds: options.Folds = "10",
     out: options.Out = Path("results/evaluate"),
+    flow: options.Flow = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -28,5 +29,5 @@ def command(
     from facepgm.study import evaluate
 
     given = options.model_options(context.args)
-    with Run(data, out, seed, workers, scheduler) as run:
+    with Run(data, out, seed, workers, scheduler, flow) as run:
         run.finish(run.study(evaluate, run.corpus(), model, given, target=target, folds=folds))

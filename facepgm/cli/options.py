@@ -22,6 +22,15 @@ Workers = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run the fits on this Dask cluster.")
 ]
+Flow = Annotated[
+    str | None,
+    typer.Option(
+        metavar="METHOD",
+        help="Measure motion in the corpus's pictures: lucas-kanade, 3drs, horn-schunck, phase or "
+        "dis.",
+        show_default="the corpus's own flow, or else its landmarks",
+    ),
+]
 Folds = Annotated[
     str, typer.Option(metavar="N|loso", help="Folds by subject, or leave one subject out.")
 ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 from facepgm.cli.application import execute, new_application
-from facepgm.cli.options import OptionalData, Out, Scheduler, Seed, Workers
+from facepgm.cli.options import Flow, OptionalData, Out, Scheduler, Seed, Workers
 from facepgm.errors import FacePGMError
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class Run:
     seed: int = 0
     workers: int | None = None
     scheduler: str | None = None
+    flow: str | None = None
     failed: int = 0
 
     def __enter__(self) -> Self:
@@ -46,8 +47,8 @@ class Run:
         from facepgm.data import read_corpus, simulate
 
         if self.data is not None:
-            return read_corpus(self.data)
-        return default() if default else simulate(seed=self.seed)
+            return with_optical_flow(read_corpus(self.data), self.flow)
+        return with_optical_flow(default() if default else simulate(seed=self.seed), self.flow)
 
     def study(self, function: Callable[..., Found], *arguments: Any, **options: Any) -> Found:
         """Call `compare`, `search`, `factorial` or the like, resumably and with a progress bar."""
@@ -92,10 +93,22 @@ class Run:
         show_table(flattened(table), title or name)
 
 
+def with_optical_flow(corpus: "Corpus", method: str | None) -> "Corpus":
+    """The corpus as `--flow` asks for it."""
+    if method is None:
+        return corpus
+    from facepgm.cli.display import progress_bar
+    from facepgm.features.flow import with_flow
+    from facepgm.video import Extractor
+
+    with progress_bar("clips") as progress:
+        return with_flow(corpus, Extractor(flow=method), progress)
+
+
 def script(main: Callable[..., None], arguments: Sequence[str] | None = None) -> NoReturn:
     """Run `main(run, **options)` as a command, and exit.
 
-    The command takes `[DATA] --out --seed --workers --scheduler` and `main`'s own options.
+    The command takes `[DATA] --out --seed --workers --scheduler --flow` and `main`'s own options.
     """
     name = Path(inspect.getfile(main))
 
@@ -105,9 +118,10 @@ def script(main: Callable[..., None], arguments: Sequence[str] | None = None) ->
         seed: Seed = 0,
         workers: Workers = None,
         scheduler: Scheduler = None,
+        flow: Flow = None,
         **options: Any,
     ) -> None:
-        with Run(data, out, seed, workers, scheduler) as run:
+        with Run(data, out, seed, workers, scheduler, flow) as run:
             main(run, **options)
 
     shared = list(inspect.signature(command).parameters.values())[:-1]

@@ -116,7 +116,8 @@ def describe(builder: Builder) -> str:
     return " ".join((builder.__doc__ or "").strip().split("\n\n")[0].split())
 
 
-def _from_file(path: Path, function: str) -> Any:
+def module_from(path: Path) -> types.ModuleType:
+    """Run a user's file as a module. It may import the files beside it."""
     source = path.read_bytes()
     # The name follows the text, so an edited file is never mistaken for its earlier self.
     name = "facepgm_model_" + hashlib.sha256(source).hexdigest()[:16]
@@ -133,7 +134,13 @@ def _from_file(path: Path, function: str) -> Any:
         sys.path.append(sys.path.pop(0))
     # Worker processes cannot import a file by this name, so they are sent its contents.
     cloudpickle.register_pickle_by_value(module)
+    return module
+
+
+def _from_file(path: Path, function: str) -> Any:
+    module = module_from(path)
     if not hasattr(module, function):
+        name = module.__name__
         own = [key for key, v in vars(module).items() if getattr(v, "__module__", None) == name]
         raise ModelError(f"{path} has no function {function!r}; {suggestion(function, own)}")
     return getattr(module, function)

@@ -33,23 +33,25 @@ class Target:
 
 @dataclass(frozen=True)
 class Abilities:
-    """Which labels a model predicts, and whether one fit serves all targets."""
+    """Which labels a model predicts, whether one fit serves all targets, and its own baselines."""
 
     levels: tuple[str, ...] = ("clips",)
     jointly: bool = False
+    baselines: tuple[str, ...] = ()
 
 
 def recognises(
-    *levels: Literal["clips", "frames"], jointly: bool = False
+    *levels: Literal["clips", "frames"], jointly: bool = False, baselines: tuple[str, ...] = ()
 ) -> Callable[[_Builder], _Builder]:
     """Declare a builder's abilities. Without this it predicts one clip label at a time.
 
     A joint builder is given a tuple of targets. Its estimator is fitted on labels of shape
     (clips, targets), and its `classes_` and `predict_proba` are lists with an entry a target.
+    `baselines` name further models that an evaluation shows beside this one.
     """
 
     def declare(builder: _Builder) -> _Builder:
-        vars(builder)["abilities"] = Abilities(levels, jointly)
+        vars(builder)["abilities"] = Abilities(levels, jointly, baselines)
         return builder
 
     return declare

@@ -5,8 +5,9 @@ from pathlib import PurePath
 from typing import Any
 
 from facepgm.data.corpus import Corpus
+from facepgm.recognition.catalogue import find
 from facepgm.recognition.conditions import Conditions
-from facepgm.recognition.contract import Builder
+from facepgm.recognition.contract import Builder, abilities
 from facepgm.study.arms import Arm, Contrast
 from facepgm.study.comparison import BASELINES
 from facepgm.study.results import Results
@@ -24,7 +25,9 @@ def evaluate(
     Other keywords are those of `cross_validate`.
     """
     name = PurePath(model).name if isinstance(model, str) else getattr(model, "__name__", "model")
-    baselines = [baseline for baseline in BASELINES if baseline != name]
+    baselines = [
+        baseline for baseline in (*abilities(find(model)).baselines, *BASELINES) if baseline != name
+    ]
     settings.setdefault("title", f"{name} on {corpus.name}")
     return cross_validate(
         corpus,

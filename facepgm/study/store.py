@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 
 from facepgm.errors import FacePGMError
+from facepgm.storage import archive
 from facepgm.study.jobs import Outcome
 
-_KIND = "study fit"
+_KIND, _VERSION = "study fit", 1
 
 
 class Store:
@@ -21,20 +22,16 @@ class Store:
         """The kept outcome. One that is missing or damaged is None, so its job runs again."""
         if self.folder is None or not (self.folder / key).exists():
             return None
-        from facepgm.storage import archive
-
         try:
-            return Outcome(**archive.read(self.folder / key, _KIND))
+            return Outcome(**archive.read(self.folder / key, _KIND, _VERSION))
         except FacePGMError:
             return None
 
     def put(self, key: str, outcome: Outcome) -> None:
         if self.folder is None or outcome.error is not None:
             return
-        from facepgm.storage import archive
-
         try:
-            archive.write(self.folder / key, _KIND, vars(outcome))
+            archive.write(self.folder / key, _KIND, vars(outcome), _VERSION)
         except FacePGMError:
             # A user's own distribution need not be savable; the report then lacks its picture.
-            archive.write(self.folder / key, _KIND, vars(outcome) | {"model": None})
+            archive.write(self.folder / key, _KIND, vars(outcome) | {"model": None}, _VERSION)
