@@ -88,7 +88,7 @@ def _numbered(files: list[Path]) -> dict[int, Path | None]:
 
 def _pictures(folder: Path, rate: float) -> Generator[Frame, None, None]:
     files = _numbered(files_of(folder))
-    first, shape = min(files), None
+    first, shape = min(files), tuple[int, ...]()
     for number, path in files.items():
         picture = None if path is None else _picture(path)
         if picture is not None and picture.shape != (shape := shape or picture.shape):

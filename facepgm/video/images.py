@@ -4,6 +4,7 @@ Positions are complex numbers x + iy, with whole numbers at the centres of pixel
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 import cv2
@@ -68,6 +69,12 @@ def resample(
     if fineness > 1:
         piece = cv2.resize(piece, size, interpolation=cv2.INTER_AREA)
     return np.asarray(piece)
+
+
+@lru_cache(32)
+def pixel_places(height: int, width: int) -> Field:
+    """Each pixel's own x and y. The array is shared."""
+    return np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
 
 
 def grey(picture: Picture) -> Grey:

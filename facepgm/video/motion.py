@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from facepgm.arrays import Floats
+from facepgm.arrays import Bools, Floats
 from facepgm.face.alignment import Complexes, as_points
 from facepgm.video.flow import Flow
 from facepgm.video.images import Field, Picture
@@ -43,7 +43,7 @@ class MotionMeter:
         return as_points(own), np.array([shift.real, shift.imag, turn.imag, turn.real])
 
 
-def _outside(places: Complexes, picture: Picture) -> np.typing.NDArray[np.bool_]:
+def _outside(places: Complexes, picture: Picture) -> Bools:
     height, width = picture.shape[:2]
     x, y = places.real, places.imag
-    return (x < 0) | (x > width - 1) | (y < 0) | (y > height - 1)
+    return np.asarray((x < 0) | (x > width - 1) | (y < 0) | (y > height - 1))

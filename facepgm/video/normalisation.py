@@ -95,4 +95,4 @@ class Normaliser:
             change = (weights * arms.conj()) @ moves / (weights @ abs(arms) ** 2)
             misfit = abs(moves - shift - change * arms)
             weights = 1 / np.maximum(misfit, 0.0005)
-        return Similarity(1 + change, shift - change * centre)
+        return Similarity(complex(1 + change), complex(shift - change * centre))

@@ -109,4 +109,4 @@ def _draw_face(canvas: Picture, points: Complexes, layout: Layout, velocities: C
 
 def _fixed(places: Complexes) -> np.typing.NDArray[np.int32]:
     """OpenCV draws between pixels in fixed-point numbers."""
-    return (as_points(places) * 2**_FRACTION_BITS).round().astype(np.int32)
+    return np.asarray((as_points(places) * 2**_FRACTION_BITS).round(), np.int32)

@@ -30,7 +30,7 @@ class Tracker:
     def __call__(self, picture: Picture) -> Floats | None:
         """(68, 2) points in the next frame, or None."""
         self._frames += 1
-        points = self._square and self._settle(picture, self._square)
+        points = self._settle(picture, self._square) if self._square else None
         if points is None:
             return self._search(picture)
         if self._frames % _CENSUS_FRAMES == 0:
@@ -53,7 +53,7 @@ class Tracker:
             if self.most_faces > 1:
                 squares = [s for s in squares if abs(s.centre - last.centre) < 0.5 * abs(last.side)]
             square = min(squares, key=lambda s: abs(s.centre - last.centre), default=None)
-        return square and self._settle(picture, square)
+        return self._settle(picture, square) if square else None
 
     def _settle(self, picture: Picture, square: Square) -> Floats | None:
         """Points are best when the face is in the middle of the square, so it is moved there."""

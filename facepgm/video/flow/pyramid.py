@@ -1,12 +1,11 @@
 """What the differential methods share: work from coarse to fine, and warping by a flow."""
 
 from collections.abc import Callable
-from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from facepgm.video.images import Field, Grey
+from facepgm.video.images import Field, Grey, pixel_places
 
 _SMALLEST_SIDE = 16
 
@@ -31,7 +30,7 @@ def coarse_to_fine(
 
 def pulled_back(after: Grey, flow: Field) -> Grey:
     """What `after` shows where each pixel has moved to: the picture before, if `flow` is right."""
-    places = _places(*flow.shape[:2]) + flow
+    places = pixel_places(*flow.shape[:2]) + flow
     return np.asarray(cv2.remap(after, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE))
 
 
@@ -40,8 +39,3 @@ def gradients(picture: Grey) -> tuple[Grey, Grey]:
     across = cv2.Scharr(picture, cv2.CV_32F, 1, 0, scale=1 / 32)
     down = cv2.Scharr(picture, cv2.CV_32F, 0, 1, scale=1 / 32)
     return across, down
-
-
-@lru_cache(32)
-def _places(height: int, width: int) -> Field:
-    return np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
