@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from facepgm.errors import DataError, FacePGMError, ModelError, SequenceError
 
 if TYPE_CHECKING:
+    from facepgm.distributions.exemplar import HankelExemplar as HankelExemplar
     from facepgm.distributions.gaussian import Gaussian as Gaussian
     from facepgm.distributions.protocol import Distribution as Distribution
     from facepgm.distributions.table import Table as Table
@@ -29,6 +30,7 @@ _HOMES = {
     "Distribution": "distributions.protocol",
     "Fit": "learning.em",
     "Gaussian": "distributions.gaussian",
+    "HankelExemplar": "distributions.exemplar",
     "Model": "inference.model",
     "Network": "graph.network",
     "Table": "distributions.table",

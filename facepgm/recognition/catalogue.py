@@ -34,6 +34,15 @@ MODELS = {
     "state-dbn-regions": "paper:state_dbn_regions",
     "causal-dbn": "paper:causal_dbn",
     "causal-dbn-apex": "paper:causal_dbn_apex",
+    "hankel-nn": "hankel:hankel_nn",
+    "hankel-svm": "hankel:hankel_svm",
+    "hankel-dtw": "hankel:hankel_dtw",
+    "hankel-vote": "hankel:hankel_vote",
+    "hankel-hmm": "hankel:hankel_hmm",
+    "hankel-kernel": "hankel:hankel_kernel",
+    "raw-dtw": "hankel:raw_dtw",
+    "raw-vote": "hankel:raw_vote",
+    "raw-hmm": "hankel:raw_hmm",
     "phase-hmm": "frames:phase_hmm",
     "frame-by-frame": "frames:frame_by_frame",
 }
@@ -89,7 +98,8 @@ def build(
         level = "frames" if target.per_frame else "clips"
         if level not in able.levels and not makes_network(builder):
             raise ModelError(
-                f"it labels {' and '.join(able.levels)}, but {target.name!r} is a label of {level}"
+                f"it labels {' and '.join(able.levels)}, but {target.name!r} is a label of "
+                f"{level}; `facepgm models` shows which models label {level}"
             )
     settled = options_of(builder, options or {}, seed)
     arguments = keyword_arguments(builder, settled)

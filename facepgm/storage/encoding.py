@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from facepgm.distributions.exemplar import HankelExemplar
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError
@@ -22,6 +23,7 @@ _BUILT_IN = (
     Discrete,
     Gaussian,
     GaussianOptions,
+    HankelExemplar,
     Model,
     Network,
     Parent,

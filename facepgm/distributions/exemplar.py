@@ -1,0 +1,78 @@
+"""States that are linear systems, each known by one Hankel matrix."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facepgm.arrays import Floats
+from facepgm.distributions.protocol import UNUSED_MASS
+from facepgm.distributions.values import fixed_array
+from facepgm.errors import ModelError
+from facepgm.hankel.dissimilarity import dissimilarities
+from facepgm.hankel.stacks import Stack
+
+# An exemplar is at distance 0 from the window it was taken from. A state left with that window
+# alone would raise its rate, and the likelihood, without end.
+HIGHEST_RATE = 100.0
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class HankelExemplar:
+    """Scores a window λ·exp(−λ·d), by its dissimilarity d from the exemplar of the parents' state.
+
+    `exemplars` is (*parent sizes, rows, columns), or a `Stack` for one parent, and never changes.
+    `rates` λ are (*parent sizes) and are learned, up to `highest_rate`. A value is a flattened
+    Hankel matrix with the same rows, as from `hankel_windows(...).observations()`.
+    """
+
+    exemplars: Floats
+    rates: Floats
+    highest_rate: float
+
+    def __init__(
+        self,
+        exemplars: ArrayLike | Stack,
+        rates: ArrayLike = 10.0,
+        highest_rate: float = HIGHEST_RATE,
+    ) -> None:
+        given = exemplars.array() if isinstance(exemplars, Stack) else exemplars
+        matrices = fixed_array(given, "Hankel exemplars")
+        if matrices.ndim < 3:
+            raise ModelError(
+                f"Hankel exemplars have shape (*parent sizes, rows, columns), not {matrices.shape}"
+            )
+        states = matrices.shape[:-2]
+        if np.ndim(rates) and np.shape(rates) != states:
+            raise ModelError(f"Hankel rates have shape {np.shape(rates)}, not {states}")
+        checked = fixed_array(np.broadcast_to(rates, states), "Hankel rates")
+        if not 0 < checked.min() <= checked.max() <= highest_rate < np.inf:
+            raise ModelError(f"Hankel rates must be above 0 and at most {highest_rate=:g}")
+        vars(self).update(exemplars=matrices, rates=checked, highest_rate=float(highest_rate))
+
+    @property
+    def dimension(self) -> int:
+        """The numbers in a flattened matrix of the exemplars' shape."""
+        return int(self.exemplars.shape[-2] * self.exemplars.shape[-1])
+
+    def prepare(self, values: Floats) -> Floats:
+        """(frames, rows · columns) -> (frames, *parent sizes) dissimilarities."""
+        rows, columns = self.exemplars.shape[-2:]
+        if values.shape[1] % rows:
+            raise ModelError(f"{values.shape[1]} values are no Hankel matrix of {rows} rows")
+        windows = values.reshape(len(values), rows, -1)
+        table = dissimilarities(windows, self.exemplars.reshape(-1, rows, columns))
+        return table.reshape(-1, *self.rates.shape)
+
+    def log_density(self, distances: Floats) -> Floats:
+        return np.asarray(np.log(self.rates) - self.rates * distances)
+
+    def statistics(self, distances: Floats, weights: Floats) -> Floats:
+        return np.array([weights.sum(axis=0), (weights * distances).sum(axis=0)])
+
+    def updated(self, statistics: Floats) -> "HankelExemplar":
+        """λ = Σγ / Σγd, capped; an unused state keeps its rate."""
+        mass, distance = statistics
+        best = mass / np.maximum(distance, np.maximum(mass, UNUSED_MASS) / self.highest_rate)
+        rates = np.where(mass > UNUSED_MASS, np.minimum(best, self.highest_rate), self.rates)
+        return HankelExemplar(self.exemplars, rates, self.highest_rate)

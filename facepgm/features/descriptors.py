@@ -1,0 +1,163 @@
+"""The frame descriptors of Lo Presti and La Cascia: landmarks (L), their distances (D), or both."""
+
+import math
+import weakref
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Literal, Self, TypeAlias, get_args
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from facepgm.arrays import Floats
+from facepgm.compiled import kernel
+from facepgm.data.clip import Clip
+from facepgm.errors import DataError, ModelError, suggestion
+from facepgm.face.alignment import align, superimpose
+from facepgm.face.schemes import scheme_of
+from facepgm.features.base import landmarks_of, plain_values
+from facepgm.features.components import principal_components
+from facepgm.hankel.dissimilarity import blocks
+
+Kind: TypeAlias = Literal["L", "D", "L+D"]
+Alignment: TypeAlias = Literal["all", "stable", "none"]
+
+# Components come from at most this many frames, evenly spaced: D of 48,000 would fill 830 MB.
+MOST_FRAMES = 8000
+
+
+class FrameDescriptor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Each clip as (frames, components): a descriptor, on the training clips' principal axes.
+
+    descriptor: "L" for coordinates, or a plain table's values; "D" for the distances between all
+        pairs of points; "L+D" for both.
+    alignment: each frame is moved onto a neutral face by "all" its points, by those that are
+        "stable" under expressions, or not at all.
+    variance: the share that the components keep.
+    whitening: each component is divided by its variance to this power, from 0 to 0.5, so that the
+        mouth does not drown the eyes.
+
+    A frame with any missing value is lost, and all NaN.
+    """
+
+    def __init__(
+        self,
+        descriptor: Kind = "L",
+        alignment: Alignment = "all",
+        variance: float = 0.99,
+        whitening: float = 0.25,
+    ) -> None:
+        self.descriptor = descriptor
+        self.alignment = alignment
+        self.variance = variance
+        self.whitening = whitening
+
+    def check(self) -> None:
+        """Refuse settings that have no meaning."""
+        for name, kind in (("descriptor", Kind), ("alignment", Alignment)):
+            if (value := getattr(self, name)) not in get_args(kind):
+                raise ModelError(f"{name} cannot be {value!r}; {suggestion(value, get_args(kind))}")
+        if not 0 < self.variance <= 1:
+            raise ModelError(f"variance is a share above 0 and up to 1, not {self.variance!r}")
+        if not 0 <= self.whitening <= 0.5:
+            raise ModelError(f"whitening must be from 0 to 0.5, not {self.whitening!r}")
+
+    def fit(self, clips: Sequence[Clip], y: object = None) -> Self:
+        self.fit_transform(clips)
+        return self
+
+    def fit_transform(self, clips: Sequence[Clip], y: object = None) -> list[Floats]:
+        self.check()
+        self.mean_, self.axes_, variances, projected = _fitted(
+            tuple(map(weakref.ref, clips)), self.descriptor, self.alignment, self.variance
+        )
+        self.scales_ = np.where(variances > 0, variances, 1.0) ** -self.whitening
+        return [frames * self.scales_ for frames in projected]
+
+    def transform(self, clips: Sequence[Clip]) -> list[Floats]:
+        check_is_fitted(self)
+        how = self.descriptor, self.alignment, self.mean_, self.axes_
+        return [_projected(clip, *how) * self.scales_ for clip in clips]
+
+
+def describe(
+    clip: Clip, descriptor: Kind = "L", alignment: Alignment = "all", frames: slice = slice(None)
+) -> Floats:
+    """(frames, d) before any reduction. Of 68 points, L has 136 values and D has 2,278."""
+    values = plain_values(clip)
+    if values is not None and descriptor == "L":
+        return values[frames]
+    shapes = landmarks_of(clip)[frames]
+    points = shapes.shape[1]
+    if alignment == "all":
+        shapes = superimpose(shapes, scheme_of(points).neutral)
+    elif alignment == "stable":
+        shapes = align(shapes)
+    coordinates = 2 * points * (descriptor != "D")
+    described = np.empty((len(shapes), coordinates + math.comb(points, 2) * (descriptor != "L")))
+    if descriptor != "D":
+        described[:, :coordinates] = shapes.reshape(-1, coordinates)
+    if descriptor != "L":
+        _write_distances(described, coordinates, shapes.transpose(0, 2, 1).copy())
+    return described
+
+
+# Within a fold, all arms and repeats of a study ask for the same components.
+@lru_cache(maxsize=4)
+def _fitted(
+    references: tuple[weakref.ref[Clip], ...], descriptor: Kind, alignment: Alignment, share: float
+) -> tuple[Floats, Floats, Floats, list[Floats]]:
+    """The mean, axes and variances of these clips' frames, and each clip on those axes."""
+    clips = [clip for reference in references if (clip := reference()) is not None]
+    if not clips:
+        raise DataError("training needs at least one clip")
+    sample = np.vstack(list(_sampled(clips, descriptor, alignment)))
+    if not len(sample):
+        raise DataError("no training clip has a frame without missing values")
+    mean = sample.mean(axis=0)
+    sample -= mean
+    axes, variances = principal_components(sample, share)
+    return mean, axes, variances, [_projected(c, descriptor, alignment, mean, axes) for c in clips]
+
+
+def _sampled(clips: Sequence[Clip], descriptor: Kind, alignment: Alignment) -> Iterator[Floats]:
+    step = math.ceil(sum(np.count_nonzero(~clip.lost) for clip in clips) / MOST_FRAMES) or 1
+    dimension = describe(clips[0], descriptor, alignment, slice(1)).shape[1]
+    passed = 0
+    for clip in clips:
+        frames = describe(clip, descriptor, alignment, slice(-passed % step, None, step))
+        _check_dimension(clip, frames, dimension)
+        passed += len(clip)
+        lost = np.isnan(frames).any(axis=1)
+        yield frames[~lost] if lost.any() else frames
+
+
+def _projected(
+    clip: Clip, descriptor: Kind, alignment: Alignment, mean: Floats, axes: Floats
+) -> Floats:
+    projected = np.empty((len(clip), axes.shape[1]))
+    for block in blocks(len(clip), len(mean)):
+        frames = describe(clip, descriptor, alignment, block)
+        _check_dimension(clip, frames, len(mean))
+        projected[block] = (frames - mean) @ axes
+    return projected
+
+
+def _check_dimension(clip: Clip, frames: Floats, dimension: int) -> None:
+    if frames.shape[1] != dimension:
+        raise DataError(
+            f"{clip.name} gives {frames.shape[1]} values a frame and the training clips "
+            f"{dimension}: its landmarks or columns are not the same"
+        )
+
+
+@kernel
+def _write_distances(described: Floats, first: int, shapes: Floats) -> None:
+    """From column `first` on, for (frames, 2, points) shapes: pairs (1, 0), (2, 0), (2, 1), ..."""
+    for frame in range(len(shapes)):
+        x, y = shapes[frame, 0], shapes[frame, 1]
+        for point in range(len(x)):
+            part = described[frame, first + point * (point - 1) // 2 :]
+            for other in range(point):
+                part[other] = math.sqrt((x[point] - x[other]) ** 2 + (y[point] - y[other]) ** 2)

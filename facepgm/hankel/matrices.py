@@ -1,0 +1,147 @@
+"""Normalised block-Hankel matrices of sequences, and of their windows.
+
+Column j of a matrix stacks frames j to j + order − 1. Only H·Hᵀ matters, so a column of zeros is
+no column at all: that is how columns with a lost frame are left out.
+"""
+
+from collections.abc import Sequence
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facepgm.arrays import Bools, Floats, Ints
+from facepgm.compiled import kernel
+from facepgm.errors import DataError, ModelError, SequenceError
+from facepgm.hankel.centring import Centring, centred
+from facepgm.hankel.stacks import Stack, bounds_of, normalise
+
+# Motion below this share of the values' own size is rounding error, which has no direction.
+STILL = 1e-9
+HIGHEST_ORDER = 32
+LONGEST_WINDOW = 300
+
+
+def hankel_matrix(sequence: ArrayLike, order: int = 2, centring: Centring = "clip") -> Floats:
+    """(frames, d) -> one normalised matrix (order · d, frames − order + 1) of the whole."""
+    return Series([_as_frames(sequence)], order, centring).wholes()[0]
+
+
+def hankel_windows(
+    sequence: ArrayLike, window: int = 5, order: int = 2, centring: Centring = "clip"
+) -> Stack:
+    """(frames, d) -> a matrix (order · d, window − order + 1) wherever a window fits.
+
+    A shorter sequence is one window.
+    """
+    series = Series([_as_frames(sequence)], order, centring)
+    return series.windows(window, series.sliding(window)[0])
+
+
+class Series:
+    """Centred (frames, d) sequences, end to end, from which Hankel matrices are cut."""
+
+    def __init__(self, sequences: Sequence[Floats], order: int, centring: Centring) -> None:
+        check_count("order", order, most=HIGHEST_ORDER)
+        self.order, self.own_mean = order, centring == "window"
+        self.bounds = bounds_of([len(frames) for frames in sequences])
+        sizes = [np.fmax.reduce(np.abs(frames), axis=None, initial=0.0) for frames in sequences]
+        if np.inf in sizes:
+            index = sizes.index(np.inf)
+            frame = np.argwhere(np.isinf(sequences[index]))[0, 0]
+            raise SequenceError(index, f"frame {frame} (from 0) is infinite")
+        self.noise = STILL * np.array(sizes)
+        self.frames = np.ascontiguousarray(np.vstack([centred(s, centring) for s in sequences]))
+        self.tracked = np.asarray(~np.isnan(self.frames).any(axis=1))
+
+    def wholes(self) -> Stack:
+        """One matrix a sequence."""
+        return self._cut(self.bounds[:-1], np.diff(self.bounds))
+
+    def sliding(self, window: int) -> tuple[Ints, Ints]:
+        """The first frame of every window, and how many windows each sequence has."""
+        check_window(window, self.order)
+        counts = np.maximum(np.diff(self.bounds) - window + 1, 1)
+        shifts = self.bounds[:-1] - bounds_of(counts)[:-1]
+        return np.arange(counts.sum()) + np.repeat(shifts, counts), counts
+
+    def around(self, window: int) -> Ints:
+        """For every frame, the first frame of the window around it, kept within its sequence."""
+        check_window(window, self.order)
+        lengths = np.diff(self.bounds)
+        first, last = np.repeat(self.bounds[:-1], lengths), np.repeat(self.bounds[1:], lengths)
+        starts = np.arange(len(first)) - window // 2
+        return np.maximum(np.minimum(starts, last - window), first)
+
+    def windows(self, window: int, starts: Ints) -> Stack:
+        """A matrix for the window at each of `starts`, which count through all sequences."""
+        return self._cut(starts, np.full(len(starts), window))
+
+    def seen(self, window: Ints | int, starts: Ints) -> Bools:
+        """Which of those windows have a column without a lost frame, without building them."""
+        lost = bounds_of(~self.tracked)
+        complete = bounds_of(lost[self.order :] == lost[: -self.order])
+        firsts = np.maximum(self._ends(starts, window)[1] - self.order + 1, starts)
+        return np.asarray(complete.take(firsts, mode="clip") > complete.take(starts, mode="clip"))
+
+    def _ends(self, starts: Ints, lengths: Ints | int) -> tuple[Ints, Ints]:
+        """Each window's sequence, and its end within that."""
+        sequence = np.searchsorted(self.bounds, starts, side="right") - 1
+        return sequence, np.minimum(starts + lengths, self.bounds[sequence + 1])
+
+    def _cut(self, starts: Ints, lengths: Ints) -> Stack:
+        sequence, ends = self._ends(starts, lengths)
+        bounds = bounds_of(np.maximum(lengths - self.order + 1, 1))
+        columns = np.zeros((bounds[-1], self.order * self.frames.shape[1]))
+        _fill(columns, bounds, self.frames, self.tracked, starts, ends, self.own_mean)
+        normalise(columns, bounds, self.noise[sequence])
+        return Stack(columns, bounds, self.seen(lengths, starts))
+
+
+def check_count(name: str, value: object, least: int = 1, most: float = np.inf) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"from {least}" + (f" to {most}" if most < np.inf else "")
+        raise ModelError(f"{name} must be a whole number {span}, not {value!r}")
+
+
+def check_window(window: int, order: int) -> None:
+    check_count("order", order, most=HIGHEST_ORDER)
+    check_count("window", window, least=max(order, 2), most=LONGEST_WINDOW)
+
+
+def _as_frames(sequence: ArrayLike) -> Floats:
+    frames = np.asarray(sequence, dtype=np.float64)
+    if frames.ndim not in (1, 2) or not frames.size:
+        raise DataError(f"a sequence has shape (frames, dimension), not {frames.shape}")
+    return frames.reshape(len(frames), -1)
+
+
+@kernel
+def _fill(
+    columns: Floats,
+    bounds: Ints,
+    frames: Floats,
+    tracked: Bools,
+    starts: Ints,
+    ends: Ints,
+    own_mean: bool,
+) -> None:
+    """Write each matrix's complete columns."""
+    dimension = frames.shape[1]
+    order = columns.shape[1] // dimension
+    mean = np.zeros(dimension)
+    for index, start in enumerate(starts):
+        if own_mean:
+            mean[:], count = 0.0, 0
+            for frame in range(start, ends[index]):
+                if tracked[frame]:
+                    count += 1
+                    for value in range(dimension):
+                        mean[value] += frames[frame, value]
+            mean /= max(count, 1)
+        for first in range(start, ends[index] - order + 1):
+            if tracked[first : first + order].all():
+                for lag in range(order):
+                    block = columns[bounds[index] + first - start, lag * dimension :]
+                    for value in range(dimension):
+                        block[value] = frames[first + lag, value] - mean[value]
