@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from facepgm.errors import DataError, FacePGMError, ModelError, SequenceError
 
 if TYPE_CHECKING:
+    from facepgm.distributions.additive import AdditiveGaussian as AdditiveGaussian
     from facepgm.distributions.exemplar import HankelExemplar as HankelExemplar
     from facepgm.distributions.gaussian import Gaussian as Gaussian
     from facepgm.distributions.protocol import Distribution as Distribution
@@ -21,12 +22,14 @@ if TYPE_CHECKING:
     from facepgm.graph.variables import previous as previous
     from facepgm.inference.model import Model as Model
     from facepgm.inference.threading import threads as threads
+    from facepgm.learning.discriminative import refine as refine
     from facepgm.learning.em import Fit as Fit
     from facepgm.learning.em import train as train
     from facepgm.learning.splitting import split_mixtures as split_mixtures
     from facepgm.storage.models import load as load
 
 _HOMES = {
+    "AdditiveGaussian": "distributions.additive",
     "Distribution": "distributions.protocol",
     "Fit": "learning.em",
     "Gaussian": "distributions.gaussian",
@@ -40,6 +43,7 @@ _HOMES = {
     "left_to_right": "graph.topologies",
     "load": "storage.models",
     "previous": "graph.variables",
+    "refine": "learning.discriminative",
     "split_mixtures": "learning.splitting",
     "threads": "inference.threading",
     "train": "learning.em",

@@ -1,0 +1,85 @@
+"""Several streams of evidence, or several chains.
+
+Given `classes`, each network has a static class variable `label` above all else. Other keywords are
+those of `Network.gaussian`.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from facepgm.errors import ModelError, suggestion
+from facepgm.graph.network import Network
+from facepgm.graph.topologies import Topology, ergodic, left_to_right
+from facepgm.graph.variables import Discrete, previous
+
+
+def stream_hmm(
+    streams: Mapping[str, int],
+    weights: Mapping[str, float] | None = None,
+    classes: Sequence[str] = (),
+    states: int = 3,
+    topology: Topology | None = None,
+    label: str = "AU",
+    **gaussian: Any,
+) -> Network:
+    """One chain S, left to right by default, and a Gaussian for each of `streams` (name: size).
+
+    Each stream's log-density is multiplied by its weight, by default 1. A stream that a clip lacks,
+    wholly or in some frames, gives no evidence there.
+    """
+    weights = weights or {}
+    for name in weights:
+        if name not in streams:
+            raise ModelError(f"a weight for no stream {name!r}; {suggestion(name, streams)}")
+    net = Network("Stream HMM")
+    above = class_above(net, label, classes)
+    state = net.discrete("S", states, [*above, previous("S")], topology=topology or left_to_right())
+    for name, size in streams.items():
+        net.gaussian(name, size, [*above, state], weight=weights.get(name, 1.0), **gaussian)
+    return net
+
+
+def coupled_hmm(
+    streams: Mapping[str, int],
+    classes: Sequence[str] = (),
+    states: int = 3,
+    topology: Topology | None = None,
+    label: str = "AU",
+    **gaussian: Any,
+) -> Network:
+    """A chain "S name" for each stream, left to right by default, given every chain's past."""
+    net = Network("Coupled HMM")
+    above = class_above(net, label, classes)
+    past = [previous(f"S {name}") for name in streams]
+    for name, size in streams.items():
+        moves = topology or left_to_right()
+        state = net.discrete(f"S {name}", states, [*above, *past], topology=moves)
+        net.gaussian(name, size, [*above, state], **gaussian)
+    return net
+
+
+def factorial_hmm(
+    dimension: int,
+    chains: int = 2,
+    classes: Sequence[str] = (),
+    states: int = 2,
+    topology: Topology | None = None,
+    label: str = "AU",
+    **gaussian: Any,
+) -> Network:
+    """Independent chains "S 1", "S 2", …, ergodic by default. V has a mean for each joint state."""
+    if chains < 1:
+        raise ModelError(f"chains must be at least 1, not {chains}")
+    net = Network("Factorial HMM")
+    above = class_above(net, label, classes)
+    causes = [
+        net.discrete(name, states, [*above, previous(name)], topology=topology or ergodic())
+        for name in (f"S {number}" for number in range(1, chains + 1))
+    ]
+    net.gaussian("V", dimension, [*above, *causes], **gaussian)
+    return net
+
+
+def class_above(net: Network, label: str, classes: Sequence[str]) -> list[Discrete]:
+    """The class variable as a list of parents, which is empty if there are no classes."""
+    return [net.discrete(label, classes, static=True)] if classes else []

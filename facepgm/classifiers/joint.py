@@ -1,0 +1,152 @@
+"""What the classifiers that give all labels of a sequence at once share."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import minimize_scalar
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.folds import inner_folds
+from facepgm.classifiers.sequences import as_sequences
+from facepgm.errors import DataError, ModelError
+from facepgm.graph.variables import Continuous
+from facepgm.inference.model import Model
+
+Evidence = list[dict[str, Any]]
+
+# How many frames a clip counts as during training.
+TRAINING_WEIGHT = 0.5
+# With fewer clips, held-out ones say too little about the weight.
+_ENOUGH_CLIPS = 30
+_CLIPS_AT_ONCE = 256
+# Added to held-out probabilities, so that a few wrong labels do not decide the weight.
+_DOUBT = 0.01
+
+
+class JointClassifier(ClassifierMixin, BaseEstimator):
+    """Base of the classifiers whose network has a static variable for each of `labels`.
+
+    `labels` maps names to states, and `y` is (sequences, labels) of state indices, -1 for unknown.
+    Frames of one clip are far from independent, so a clip's evidence counts as `weight` frames.
+    With `weight=None` it is the weight under which held-out training subjects' labels are
+    likeliest. A subclass supplies `_columns` and `_trained`.
+    """
+
+    labels: Mapping[str, Sequence[str]]
+    weight: float | None
+    standardise: bool
+    seed: int
+
+    def fit(self, X: Any, y: ArrayLike, subjects: Sequence[str] | None = None) -> Self:
+        sequences = as_sequences(X)
+        codes = self._checked(y, len(sequences))
+        self._measure(sequences)
+        evidence = self.evidence(sequences)
+        self.classes_ = [np.arange(len(states)) for states in self.labels.values()]
+        model, history = self._trained(evidence, codes)
+        self.weight_ = self.weight or self._best_weight(evidence, codes, subjects)
+        self.model_, self.histories_ = self._weighted(model, self.weight_), {"all": history}
+        return self
+
+    def evidence(self, X: Any) -> Evidence:
+        """The sequences as `model_` takes them."""
+        columns = self._columns()
+        return [
+            {name: ((values - self.centre_) / self.scale_)[:, own] for name, own in columns.items()}
+            for values in as_sequences(X, self.n_features_in_)
+        ]
+
+    def predict_proba(self, X: Any) -> list[Floats]:
+        """For each label, (sequences, states)."""
+        check_is_fitted(self)
+        return self._chances(self.model_, self.evidence(X))
+
+    def predict(self, X: Any) -> Ints:
+        return np.column_stack([chances.argmax(axis=1) for chances in self.predict_proba(X)])
+
+    def _columns(self) -> Mapping[str, Sequence[int]]:
+        """The columns that each continuous variable takes."""
+        raise NotImplementedError
+
+    def _trained(self, evidence: Evidence, codes: Ints) -> tuple[Model, Floats]:
+        """A model whose streams have the weight `_frame_weight`, and its history."""
+        raise NotImplementedError
+
+    @property
+    def _frame_weight(self) -> float:
+        return TRAINING_WEIGHT / self.frames_
+
+    def _labelled(self, evidence: Evidence, codes: Ints) -> Evidence:
+        labels = self.labels.items()
+        return [
+            clip
+            | {name: states[i] for (name, states), i in zip(labels, row, strict=True) if i >= 0}
+            for clip, row in zip(evidence, codes.tolist(), strict=True)
+        ]
+
+    def _checked(self, y: ArrayLike, count: int) -> Ints:
+        if self.weight is not None and not 0 < self.weight < math.inf:
+            raise ModelError(f"weight must be positive, not {self.weight}")
+        codes, wanted = np.asarray(y), (count, len(self.labels))
+        if codes.shape != wanted:
+            raise DataError(f"y has shape {codes.shape}, not (sequences, labels) = {wanted}")
+        for (name, states), column in zip(self.labels.items(), codes.T, strict=True):
+            if not np.isin(column, range(-1, len(states))).all():
+                raise DataError(f"{name!r} must be whole numbers from -1 to {len(states) - 1}")
+        return codes.astype(np.intp)
+
+    def _measure(self, sequences: list[Floats]) -> None:
+        frames = np.ma.masked_invalid(np.concatenate(sequences))
+        self.n_features_in_, self.frames_ = frames.shape[1], len(frames) / len(sequences)
+        self.centre_, spread = frames.mean(axis=0).filled(0.0), frames.std(axis=0).filled(0.0)
+        # A column that never varied taught nothing, so whatever it holds later is left out.
+        varies = spread > 1e-12 * np.maximum(np.abs(self.centre_), 0 if self.standardise else 1)
+        if not varies.any():
+            raise DataError("no feature varies among the training sequences")
+        self.scale_ = np.where(varies, spread if self.standardise else 1.0, np.inf)
+        self.variances_ = (spread / self.scale_) ** 2
+
+    def _chances(self, model: Model, evidence: Evidence) -> list[Floats]:
+        posteriors = [
+            posterior
+            for first in range(0, len(evidence), _CLIPS_AT_ONCE)
+            for posterior in model.smooth(evidence[first : first + _CLIPS_AT_ONCE])
+        ]
+        return [np.array([each[name] for each in posteriors]) for name in self.labels]
+
+    def _weighted(self, model: Model, weight: float) -> Model:
+        streams = (each for each in model.network.variables if isinstance(each, Continuous))
+        changed = (replace(each, weight=weight / self.frames_) for each in streams)
+        return Model(model.network.with_variables(*changed), model.parameters)
+
+    def _best_weight(
+        self, evidence: Evidence, codes: Ints, subjects: Sequence[str] | None
+    ) -> float:
+        if len(evidence) < _ENOUGH_CLIPS:
+            return TRAINING_WEIGHT
+        trials = [
+            (self._trained(_some(evidence, train), codes[train])[0], test)
+            for train, test in inner_folds(subjects, len(evidence), seed=self.seed)
+        ]
+
+        def loss(power: float) -> float:
+            total = 0.0
+            for model, test in trials:
+                weighted = self._weighted(model, TRAINING_WEIGHT * 2**power)
+                answers = self._chances(weighted, _some(evidence, test))
+                for chances, truth in zip(answers, codes[test].T, strict=True):
+                    total -= np.log(chances[truth >= 0, truth[truth >= 0]] + _DOUBT).sum()
+            return total
+
+        best = minimize_scalar(loss, bounds=(-3, 3), options={"xatol": 0.4})
+        return float(TRAINING_WEIGHT * 2**best.x)
+
+
+def _some(evidence: Evidence, places: Iterable[int]) -> Evidence:
+    return [evidence[place] for place in places]

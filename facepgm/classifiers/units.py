@@ -1,0 +1,89 @@
+"""The AU network and the expression DBN as classifiers of sequences."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from facepgm.architectures.combinations import Combinations
+from facepgm.architectures.units import (
+    COMBINATION,
+    additive_face,
+    au_network,
+    expression_dbn,
+    face_design,
+)
+from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.joint import TRAINING_WEIGHT, Evidence, JointClassifier
+from facepgm.distributions.additive import AdditiveGaussian
+from facepgm.distributions.table import Table
+from facepgm.graph.network import Network
+from facepgm.inference.model import Model
+from facepgm.learning.discriminative import refine
+from facepgm.learning.em import train
+
+
+class CombinationClassifier(JointClassifier):
+    """Trains `au_network` or, if `expression` names one of `labels`, `expression_dbn`.
+
+    streams:     the columns of each stream; by default one, "Face", takes them all
+    unseen:      also allow combinations that differ in one label from one seen in training
+    refinements: discriminative steps after the `iterations` of EM
+    standardise: for columns in different units
+    """
+
+    def __init__(
+        self,
+        labels: Mapping[str, Sequence[str]],
+        expression: str | None = None,
+        *,
+        streams: Mapping[str, Sequence[int]] | None = None,
+        weight: float | None = None,
+        unseen: bool = True,
+        iterations: int = 4,
+        refinements: int = 0,
+        standardise: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self.labels = labels
+        self.expression = expression
+        self.streams = streams
+        self.weight = weight
+        self.unseen = unseen
+        self.iterations = iterations
+        self.refinements = refinements
+        self.standardise = standardise
+        self.seed = seed
+
+    def _columns(self) -> Mapping[str, Sequence[int]]:
+        return self.streams or {"Face": range(self.n_features_in_)}
+
+    def _trained(self, evidence: Evidence, codes: Ints) -> tuple[Model, Floats]:
+        units = {name: states for name, states in self.labels.items() if name != self.expression}
+        seen = Combinations.among(units, codes[:, [name in units for name in self.labels]])
+        faces = {
+            name: additive_face(seen, self.variances_[list(own)], TRAINING_WEIGHT)
+            for name, own in self._columns().items()
+        }
+        clips = self._labelled(evidence, codes)
+        fit = train(self._network(seen, faces), clips, iterations=self.iterations, tolerance=0)
+        model = fit.model
+        if self.refinements:
+            model = refine(model, clips, list(self.labels), iterations=self.refinements).model
+        return self._widened(model, seen, len(clips)) if self.unseen else model, fit.history
+
+    def _network(self, units: Combinations, faces: Mapping[str, AdditiveGaussian]) -> Network:
+        if self.expression is None:
+            return au_network(units, faces, self._frame_weight)
+        emotions = self.labels[self.expression]
+        return expression_dbn(emotions, units, faces, self._frame_weight, self.expression)
+
+    def _widened(self, model: Model, seen: Combinations, clips: int) -> Model:
+        counts = clips * model[COMBINATION].probabilities
+        if self.expression is not None:
+            counts = counts * model[self.expression].probabilities[:, None]
+        units, table = seen.widened(counts)
+        design = face_design(units)
+        faces = {name: replace(model[name], design=design) for name in self._columns()}
+        kept = {name: each for name, each in model.parameters.items() if name not in seen.labels}
+        return Model(self._network(units, faces), kept | faces | {COMBINATION: Table(table)})

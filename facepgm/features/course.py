@@ -1,0 +1,137 @@
+"""The course of an expression: how far each point has moved, and where it is, step by step."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from facepgm.arrays import Floats, Ints
+from facepgm.data.clip import Clip
+from facepgm.errors import DataError, ModelError
+from facepgm.face.alignment import mirrored, superimpose
+from facepgm.face.schemes import Scheme, scheme_of
+from facepgm.features.base import ClipTransformer, landmarks_of
+from facepgm.features.motion import RegionMotion
+
+# Faces differ in shape more than they move, so shape is scaled down to be shrunk harder.
+SHAPE_SCALE = 0.5
+
+
+class Course(ClipTransformer):
+    """Each clip as (steps, columns): the means of equal stretches of time after its first frame.
+
+    The columns come in this order, each part only if it is asked for:
+    points: for a scheme of this many landmarks, their displacement since the first tracked frame
+        and then their position, in the aligned face.
+    flow: the displacement of these regions, from optical flow.
+    values: a table with this many columns: their change since the first row, then the values.
+
+    `mirror` averages the face with its mirror image and keeps one half. `steps=None` gives a row
+    for every frame. What is lost throughout a step is NaN.
+    """
+
+    def __init__(
+        self,
+        points: int = 68,
+        flow: Sequence[str] = (),
+        values: int = 0,
+        steps: int | None = 5,
+        mirror: bool = True,
+        shape: bool = True,
+    ) -> None:
+        self.points = points
+        self.flow = flow
+        self.values = values
+        self.steps = steps
+        self.mirror = mirror
+        self.shape = shape
+
+    @classmethod
+    def like(cls, clip: Clip) -> "Course":
+        """One that reads all that this clip has."""
+        points = 0 if clip.scheme is None else clip.scheme.points
+        return cls(points, tuple(sorted(clip.flow)), len(clip.columns))
+
+    def describe(self, clip: Clip) -> Floats:
+        if self.steps is not None and self.steps < 1:
+            raise ModelError(f"steps must be at least 1, not {self.steps}")
+        parts = []
+        if self.points:
+            parts += self._with_change(self._face(clip))
+        if self.flow and self.points and not clip.flow:
+            parts.append(np.full((len(clip), 2 * len(self.flow)), np.nan))
+        elif self.flow:
+            moved = RegionMotion(self.flow, "displacement", source="flow", per_frame=True)
+            parts.append(moved.describe(clip))
+        if self.values:
+            if clip.values is None or len(clip.columns) != self.values:
+                raise DataError(f"{clip.name} has {len(clip.columns)} columns, not {self.values}")
+            parts += self._with_change(clip.values)
+        frames = np.hstack(parts)
+        return frames if self.steps is None else _stretch_means(frames, clip.times, self.steps)
+
+    @property
+    def dimension(self) -> int:
+        kept = len(self._kept_points()) if self.points else 0
+        return (1 + self.shape) * (2 * kept + self.values) + 2 * len(self.flow)
+
+    def columns(self, regions: Iterable[str]) -> list[int]:
+        """The columns that describe these regions; a point belongs to the nearest region."""
+        wanted, inside = set(regions), []
+        if self.points:
+            scheme = scheme_of(self.points)
+            nearest = np.array(list(scheme.regions))[_nearest_region(scheme)]
+            own = np.isin(nearest, list(wanted))
+            own = (own | own[scheme.mirror] if self.mirror else own)[self._kept_points()]
+            inside += [own.repeat(2)] * (1 + self.shape)
+        inside.append(np.array([region in wanted for region in self.flow], bool).repeat(2))
+        return list(np.flatnonzero(np.concatenate(inside)).tolist())
+
+    def _kept_points(self) -> Ints:
+        across = scheme_of(self.points).neutral[:, 0]
+        return np.flatnonzero((across <= 0) | (not self.mirror))
+
+    def _face(self, clip: Clip) -> Floats:
+        landmarks = landmarks_of(clip)
+        if landmarks.shape[1] != self.points:
+            raise DataError(f"{clip.name} has {landmarks.shape[1]} landmarks, not {self.points}")
+        shapes = _aligned(landmarks)
+        if self.mirror:
+            twins = mirrored(shapes)
+            # Where one side is hidden, the other stands for both.
+            shapes = (np.fmin(shapes, twins) + np.fmax(shapes, twins)) / 2
+        return shapes[:, self._kept_points()].reshape(len(clip), -1)
+
+    def _with_change(self, values: Floats) -> list[Floats]:
+        first = np.take_along_axis(values, np.isnan(values).argmin(axis=0)[None], axis=0)
+        return [values - first, *[SHAPE_SCALE * values] * self.shape]
+
+
+def _aligned(landmarks: Floats) -> Floats:
+    """Each frame placed on the neutral face by the points that it has."""
+    scheme = scheme_of(landmarks.shape[1])
+    seen = ~np.isnan(landmarks).any(axis=2)
+    if seen.all():
+        return superimpose(landmarks, scheme.neutral)
+    shapes = np.full_like(landmarks, np.nan)
+    for pattern in np.unique(seen[seen.any(axis=1)], axis=0):
+        frames = (seen == pattern).all(axis=1)
+        shapes[frames] = superimpose(landmarks[frames], scheme.neutral, np.flatnonzero(pattern))
+    return shapes
+
+
+def _nearest_region(scheme: Scheme) -> Ints:
+    """(points,) the place among the scheme's regions of the one with the nearest member."""
+    gaps = np.linalg.norm(scheme.neutral[:, None] - scheme.neutral, axis=2)
+    return np.asarray(np.argmin([gaps[own].min(axis=0) for own in scheme.regions.values()], axis=0))
+
+
+def _stretch_means(frames: Floats, times: Floats, steps: int) -> Floats:
+    """A frame stands for the time since the frame before. Lost frames at either end are cut."""
+    tracked = np.flatnonzero(~np.isnan(frames).all(axis=1))
+    if len(tracked) < 2:
+        return np.full((steps, frames.shape[1]), np.nan)
+    times, frames = times[tracked[0] : tracked[-1] + 1], frames[tracked[0] + 1 : tracked[-1] + 1]
+    edges = np.interp(times, times[[0, -1]], [0, steps]).round(9)
+    shares = np.diff(np.clip(edges - np.arange(steps)[:, None], 0, 1), axis=1)
+    totals = shares @ ~np.isnan(frames)
+    return np.asarray(shares @ np.nan_to_num(frames) / np.where(totals > 0, totals, np.nan))

@@ -1,0 +1,42 @@
+"""Learning which labels depend on which, with pgmpy."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from facepgm.arrays import Ints
+
+
+def learn_relations(
+    names: Sequence[str], codes: Ints, most_parents: int = 2
+) -> list[tuple[str, str]]:
+    """(parent, child) links among labels, by hill climbing on the BIC score.
+
+    `codes` is (clips, labels) of state indices, with -1 for unknown; an unknown label counts as its
+    commonest state. The links describe how labels occur together: their direction is no cause.
+    """
+    import pandas as pd
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # pgmpy's own imports are deprecated
+        from pgmpy.causal_discovery import HillClimbSearch
+        from pgmpy.structure_score import BIC
+
+    filled = with_commonest(codes)
+    # pgmpy breaks ties in the order of a set, which for text differs from run to run.
+    varying = np.flatnonzero(np.ptp(filled, axis=0)).tolist()
+    if len(varying) < 2:
+        return []
+    table = pd.DataFrame(filled[:, varying], columns=varying).astype("category")
+    search = HillClimbSearch(
+        BIC(table), max_indegree=most_parents, return_type="dag", show_progress=False
+    )
+    edges = sorted(search.fit(table).causal_graph_.edges())
+    return [(names[parent], names[child]) for parent, child in edges]
+
+
+def with_commonest(codes: Ints) -> Ints:
+    """(clips, labels) codes in which each -1 has become its label's commonest state."""
+    usual = [np.bincount(column[column >= 0], minlength=1).argmax() for column in codes.T]
+    return np.where(codes < 0, usual, codes)
