@@ -4,7 +4,7 @@ from facepgm.data.clip import Clip
 from facepgm.data.corpus import Corpus, Omission
 from facepgm.data.layouts import read_clip, read_clips, read_corpus
 from facepgm.data.pain_simulation import simulate_pain
-from facepgm.data.resampling import resample
+from facepgm.data.resampling import at_rate, resample
 from facepgm.data.segments import cut_into_clips
 from facepgm.data.simulation import simulate
 
@@ -12,6 +12,7 @@ __all__ = [
     "Clip",
     "Corpus",
     "Omission",
+    "at_rate",
     "cut_into_clips",
     "read_clip",
     "read_clips",

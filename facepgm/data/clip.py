@@ -29,6 +29,7 @@ class Clip:
     labels: of the whole clip. A missing name means unlabelled; action units are "AU12": 0 or 1.
     frame_labels: {name: (frames,)} of 0 and 1, or of intensities.
     source: the video or folder of frames, where there is one.
+    timed: false if the source gave no times, so that DEFAULT_RATE was assumed.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Clip:
     labels: Mapping[str, Label] = field(default_factory=dict)
     frame_labels: Mapping[str, Floats] = field(default_factory=dict)
     source: Path | None = None
+    timed: bool = True
 
     def __post_init__(self) -> None:
         times = self._checked("times", self.times, (None,))
@@ -71,7 +73,10 @@ class Clip:
 
     def _checked(self, what: str, array: Any, shape: tuple[int | None, ...]) -> Floats:
         """A read-only view, since features are computed once a clip and then reused."""
-        view = np.asarray(array, np.float64).view()
+        try:
+            view = np.asarray(array, np.float64).view()
+        except (TypeError, ValueError):
+            raise DataError(f"{self.name}: {what} is no array of numbers") from None
         if view.ndim != len(shape) or any(
             wanted not in (None, size) for wanted, size in zip(shape, view.shape, strict=True)
         ):

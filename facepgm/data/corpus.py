@@ -1,7 +1,6 @@
 """A named collection of clips, with an account of what was left out."""
 
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ import numpy as np
 
 from facepgm.data.clip import Clip, Label
 from facepgm.errors import DataError, suggestion
+from facepgm.filenames import natural_order
 
 
 @dataclass(frozen=True)
@@ -103,11 +103,6 @@ class Corpus:
                     # NaN has many bit patterns, and clips hold no infinities.
                     digest.update(np.where(np.isnan(array), np.inf, array).astype("<f8").tobytes())
         return digest.hexdigest()
-
-
-def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts AU2 before AU10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def _in_order(names: Iterable[str]) -> tuple[str, ...]:

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from facepgm.arrays import Floats
-from facepgm.data.corpus import natural_order
 from facepgm.data.limits import check_file, check_frames
 from facepgm.errors import DataError
+from facepgm.filenames import natural_order
 
 
 def read_text(path: Path) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from facepgm.arrays import Floats
 from facepgm.data.clip import Clip
 from facepgm.data.corpus import Corpus, Omission
-from facepgm.data.frame_files import blanks_as_lost, parse_numbers, read_numbers, read_text
+from facepgm.data.frame_files import blanks_as_lost, entries, parse_numbers, read_numbers, read_text
 from facepgm.errors import DataError
 
 POINTS_ENDING, TARGETS_ENDING = "_datapoints.txt", "_targets.txt"
@@ -16,24 +16,30 @@ _POINTS = 100
 
 
 def is_gfe(root: Path) -> bool:
-    return any(root.glob(f"[!.]*{POINTS_ENDING}"))
+    return bool(_named(root, POINTS_ENDING))
+
+
+def _named(folder: Path, ending: str) -> dict[str, Path]:
+    """The files with this ending in any letter case, by what comes before it."""
+    files = (path for path in entries(folder) if path.name.lower().endswith(ending))
+    return {path.name[: -len(ending)]: path for path in files}
 
 
 def read_gfe(root: Path) -> Corpus:
     """A clip for each recording. Its one frame label is named after its expression."""
-    clips = [read_gfe_recording(path) for path in sorted(root.glob(f"[!.]*{POINTS_ENDING}"))]
-    names = {clip.name for clip in clips}
+    recordings = _named(root, POINTS_ENDING)
     left_out = [
         Omission(path.name, f"it has no {POINTS_ENDING} file")
-        for path in sorted(root.glob(f"[!.]*{TARGETS_ENDING}"))
-        if path.name.removesuffix(TARGETS_ENDING) not in names
+        for name, path in _named(root, TARGETS_ENDING).items()
+        if name not in recordings
     ]
+    clips = list(map(read_gfe_recording, recordings.values()))
     return Corpus(clips, "GFE", left_out=left_out)
 
 
 def read_gfe_recording(path: Path) -> Clip:
     """SIGNER_EXPRESSION_datapoints.txt, with the targets beside it. Depth is not used."""
-    name = path.name.removesuffix(POINTS_ENDING)
+    name = path.name[: -len(POINTS_ENDING)]
     signer, _, expression = name.partition("_")
     stamps, rows = list[int](), list[Floats]()
     for number, line in enumerate(read_text(path).splitlines(), 1):
@@ -46,8 +52,8 @@ def read_gfe_recording(path: Path) -> Clip:
         stamps.append(_milliseconds(line.split(maxsplit=1)[0], where))
         rows.append(numbers[1:])
     landmarks = blanks_as_lost(np.reshape(rows, (-1, _POINTS, 3))[..., :2].copy())
-    targets = path.with_name(name + TARGETS_ENDING)
-    labels = {expression or name: _targets(targets, len(rows))} if targets.exists() else {}
+    targets = _named(path.parent, TARGETS_ENDING).get(name)
+    labels = {expression or name: _targets(targets, len(rows))} if targets else {}
     times = (np.array(stamps) - stamps[:1]) / 1000
     return Clip(name, times, signer if expression else None, landmarks, frame_labels=labels)
 

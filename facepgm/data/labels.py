@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,6 +19,7 @@ _GRADES = {grade: str(level) for level, grade in enumerate("abcde", 1)}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 
 
+@lru_cache(4096)
 def label_name(text: str) -> str:
     """Label names are in lower case, except that action units read AU1, AU12 and so on."""
     unit = re.fullmatch(r"au[\s_-]?0*([0-9]{1,2})", text, re.IGNORECASE)
@@ -38,9 +40,12 @@ def one_spelling(texts: Sequence[str]) -> list[str]:
 
 
 def column_values(
-    table: Table, rows: Sequence[int], column: int, texts: Sequence[str]
+    table: Table, rows: Sequence[int], column: int, texts: Sequence[str], graded: bool = False
 ) -> Floats | list[str | None]:
-    """Numbers with NaN, where the whole column is numbers or yes and no; else texts with None."""
+    """Numbers with NaN, where the whole column is numbers or yes and no; else texts with None.
+
+    A word among mostly numbers is a slip if they are 0 and 1, have decimals, or are `graded`.
+    """
     name = table.names[column]
     unit = is_unit(label_name(name))
     words = _TRUTHS | _GRADES if unit else _TRUTHS
@@ -49,12 +54,15 @@ def column_values(
     wordy = {text for text, n in spelt.items() if not is_number(n) or re.match("0[0-9]", n)}
     if unit or not wordy:
         return table.numbers_in(rows, column, [spelt.get(text, "") for text in texts])
-    binary = {spelt[text] for text in spelt.keys() - wordy} == {"0", "1"}
+    numbers = {spelt[text] for text in spelt.keys() - wordy if is_number(text)}
+    amounts = graded or numbers <= {"0", "1"} or any(re.search("[.,]", n) for n in numbers)
+    counts = Counter(text in wordy for text in texts if text in spelt)
+    slip = numbers == {"0", "1"} or (numbers and amounts and counts[False] > counts[True])
     for row, text in zip(rows, texts, strict=True):
-        if _SPREADSHEET_ERROR.fullmatch(text):
+        if text in wordy and _SPREADSHEET_ERROR.fullmatch(text):
             raise table.fault(row, f"{name} holds the spreadsheet error {text}")
-        if binary and text in wordy and any(map(is_number, spelt)):
-            raise table.fault(row, f"{text!r} in column {name!r} is neither 0, 1 nor empty")
+        if slip and text in wordy:
+            raise table.fault(row, f"{text!r} in column {name!r} is no plain number, as others are")
     return [
         None if is_missing(text) else text.lower() if text.lower() in EMOTIONS else text
         for text in one_spelling(texts)

@@ -6,28 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from facepgm.data.ckplus import is_ckplus, read_ckplus
-from facepgm.data.clip import Clip
+from facepgm.data.clip import DEFAULT_RATE, Clip
 from facepgm.data.corpus import Corpus, Omission
 from facepgm.data.frame_files import entries
-from facepgm.data.frame_labels import Marks, completed, own_labels
 from facepgm.data.gfe import POINTS_ENDING, is_gfe, read_gfe
-from facepgm.data.manifest import Manifest
-from facepgm.data.recordings import (
-    RECORDING_SUFFIXES,
-    is_frame_folder,
-    only_track,
-    read_recording,
-)
+from facepgm.data.manifest import Manifest, is_manifest
+from facepgm.data.marks import completed
+from facepgm.data.recordings import RECORDING_SUFFIXES, is_frame_folder, only_track, read_recording
 from facepgm.data.resampling import with_columns
-from facepgm.data.table import TABLE_SUFFIXES, Table, open_table
-from facepgm.data.tracks import Track
+from facepgm.data.table import TABLE_SUFFIXES, Table
+from facepgm.data.tracks import Track, open_data_table, read_tracks
 from facepgm.data.unbc import is_unbc, read_unbc
 from facepgm.data.writing import SIMULATED_MARK
 from facepgm.errors import DataError
 
 _LAYOUTS = ((is_ckplus, read_ckplus), (is_unbc, read_unbc), (is_gfe, read_gfe))
+_CAMERA_RATES = 1, 500
 
-_Found = tuple[Path, Track, Marks]
+_Found = tuple[Path, Track]
 
 
 def read_corpus(path: str | os.PathLike[str]) -> Corpus:
@@ -41,64 +37,79 @@ def read_corpus(path: str | os.PathLike[str]) -> Corpus:
             corpus = _not_empty(path, read(path))
             return replace(corpus, name=name, simulated=True) if _simulated(path) else corpus
     left_out: list[Omission] = []
-    if table := _manifest_at(path):
+    table = _manifest_in(path) if path.is_dir() else _table_at(path)
+    if table and is_manifest(table):
         manifest = Manifest(table)
         found, left_out = manifest.read(), manifest.left_out
+    elif table:
+        _refuse_list_of_files(table)
+        found = [(path, track) for track in read_tracks(table)]
     elif path.is_dir() and not is_frame_folder(path):
         found = list(_in_folder(path, path, left_out))
     else:
-        found = _in_file(path)
+        found = [(path, track) for track in read_recording(path)]
     return _not_empty(path, _gathered(name, found, left_out))
 
 
 def read_clips(path: str | os.PathLike[str]) -> list[Clip]:
     """One recording, as a clip for each face in it."""
-    return _labelled(_in_file(Path(path)))
+    return _labelled(read_recording(Path(path)))
 
 
 def read_clip(path: str | os.PathLike[str], face_id: int | None = None) -> Clip:
     """One recording. If it holds several faces, `face_id` chooses."""
     path = Path(path)
-    track = only_track(read_recording(path), path, None if face_id is None else str(face_id))
-    return _labelled([(path, track, own_labels(track))])[0]
+    face = None if face_id is None else str(face_id)
+    return _labelled([only_track(read_recording(path), path, face)])[0]
 
 
-def _manifest_at(path: Path) -> Table | None:
-    """The table with a `path` column that `path` is or, being a folder, holds."""
-    if not path.is_dir():
-        if path.suffix.lower() not in TABLE_SUFFIXES or path.name.endswith(POINTS_ENDING):
-            return None
-        table = open_table(path, ["path"])
-        if table.find("path") is None and table.sample:
-            _refuse_list_of_files(table)
-        return None if table.find("path") is None else table
-    tables = [entry for entry in entries(path) if entry.suffix.lower() in TABLE_SUFFIXES]
-    tables = [entry for entry in tables if not entry.name.startswith("~$")]
+def _is_table(path: Path) -> bool:
+    name = path.name.lower()
+    # Excel keeps a lock file beside an open workbook.
+    return name.endswith(TABLE_SUFFIXES) and not name.endswith(POINTS_ENDING) and name[:2] != "~$"
+
+
+def _table_at(path: Path) -> Table | None:
+    return open_data_table(path) if _is_table(path) else None
+
+
+def _manifest_in(folder: Path) -> Table | None:
+    """The table called manifest or, failing that, the one that lists files."""
+    tables = list(filter(_is_table, entries(folder)))
     named = [entry for entry in tables if entry.stem.lower() == "manifest"]
-    manifests = named or [entry for entry in tables if _heads_paths(entry)]
+    manifests = named or list(filter(_lists_files, tables))
     if len(manifests) > 1:
         names = " and ".join(entry.name for entry in manifests)
-        raise DataError(f"{path}: {names} could each be the manifest; give the one that you mean")
-    return _manifest_at(manifests[0]) if manifests else None
+        raise DataError(f"{folder}: {names} could each be the manifest; give the one that you mean")
+    table = _table_at(manifests[0]) if manifests else None
+    if table and not is_manifest(table):
+        _refuse_list_of_files(table)
+        raise table.fault(table.header_row, "a manifest needs a column named path")
+    return table
 
 
-def _refuse_list_of_files(table: Table) -> None:
-    for name, cell in zip(table.names, table.sample[-1], strict=True):
-        if name.lower() != "input" and cell.strip().lower().endswith(RECORDING_SUFFIXES):
-            problem = f"a manifest needs a column named path; is that column {name!r}?"
-            raise table.fault(table.header_row, problem)
-
-
-def _heads_paths(path: Path) -> bool:
+def _lists_files(path: Path) -> bool:
     try:
-        table = open_table(path, ["path"])
-        return table.find("path") is not None
+        table = open_data_table(path)
+        return is_manifest(table) or _column_of_files(table) is not None
     except DataError:
         return False
 
 
-def _in_file(path: Path) -> list[_Found]:
-    return [(path, track, own_labels(track)) for track in read_recording(path)]
+def _column_of_files(table: Table) -> str | None:
+    if "x0" in table.keys or not table.sample:
+        return None
+    for name, cells in zip(table.names, zip(*table.sample, strict=True), strict=True):
+        # A recording may name its own source, which is the same in every row.
+        if cells[-1].strip().lower().endswith(RECORDING_SUFFIXES) and name.lower() != "input":
+            return name if len(set(cells)) > 1 or len(cells) == 1 else None
+    return None
+
+
+def _refuse_list_of_files(table: Table) -> None:
+    if name := _column_of_files(table):
+        problem = f"a manifest needs a column named path; is that column {name!r}?"
+        raise table.fault(table.header_row, problem)
 
 
 def _in_folder(root: Path, folder: Path, left_out: list[Omission]) -> Iterator[_Found]:
@@ -113,29 +124,32 @@ def _in_folder(root: Path, folder: Path, left_out: list[Omission]) -> Iterator[_
                 yield from _in_folder(root, path, left_out)
         elif path.is_dir() or path.suffix.lower() in RECORDING_SUFFIXES:
             try:
-                found = _in_file(path) if path.name != SIMULATED_MARK else []
+                tracks = read_recording(path) if path.name != SIMULATED_MARK else []
             except DataError as error:
                 left_out.append(Omission(name, str(error).removeprefix(str(path)).lstrip(",: ")))
                 continue
-            for _, track, marks in found:
-                full_name = name + track.clip.name.removeprefix(path.name) * (len(found) > 1)
-                yield path, replace(track, clip=replace(track.clip, name=full_name)), marks
+            for track in tracks:
+                full_name = name + track.clip.name.removeprefix(path.name) * (len(tracks) > 1)
+                yield path, replace(track, clip=replace(track.clip, name=full_name))
         else:
             left_out.append(Omission(name, "it is no known kind of recording"))
 
 
-def _labelled(found: Sequence[_Found]) -> list[Clip]:
-    labels = completed([marks for _, _, marks in found])
+def _labelled(tracks: Sequence[Track]) -> list[Clip]:
+    labels = completed([track.marks for track in tracks])
     return [
         replace(track.clip, frame_labels={**track.clip.frame_labels, **more})
-        for (_, track, _), more in zip(found, labels, strict=True)
+        if more
+        else track.clip
+        for track, more in zip(tracks, labels, strict=True)
     ]
 
 
 def _gathered(name: str, found: Sequence[_Found], left_out: list[Omission]) -> Corpus:
     clips: list[Clip] = []
     columns: tuple[str, ...] = ()
-    for (_, track, _), clip in zip(found, _labelled(found), strict=True):
+    tracks = [track for _, track in found]
+    for track, clip in zip(tracks, _labelled(tracks), strict=True):
         left_out += track.left_out
         if clip.lost.all():
             left_out.append(Omission(clip.name, "every frame is lost"))
@@ -143,7 +157,7 @@ def _gathered(name: str, found: Sequence[_Found], left_out: list[Omission]) -> C
         # Tables with the same columns are brought into one order.
         columns = columns or clip.columns
         same = sorted(map(str.casefold, columns)) == sorted(map(str.casefold, clip.columns))
-        clips.append(with_columns(clip, columns) if columns and same else clip)
+        clips.append(with_columns(clip, columns) if same and columns != clip.columns else clip)
     plain = [clip for clip in clips if clip.columns]
     for clip in plain:
         if clip.columns != columns:
@@ -151,10 +165,23 @@ def _gathered(name: str, found: Sequence[_Found], left_out: list[Omission]) -> C
             raise DataError(
                 f"{name}: only one of {plain[0].name} and {clip.name} has a column {odd!r}"
             )
-    simulated = any(
-        map(_simulated, {path if path.is_dir() else path.parent for path, _, _ in found})
-    )
-    return Corpus(clips, name, simulated, tuple(dict.fromkeys(left_out)))
+    simulated = any(map(_simulated, {path if path.is_dir() else path.parent for path, _ in found}))
+    return Corpus(clips, name, simulated, tuple(dict.fromkeys(left_out)), _rate_notes(clips))
+
+
+def _rate_notes(clips: Sequence[Clip]) -> list[str]:
+    slowest, fastest = _CAMERA_RATES
+    remedy = "A rate column in a manifest sets another rate."
+    notes = []
+    if untimed := sum(not clip.timed for clip in clips):
+        which = f"{untimed:,} of the recordings" if untimed < len(clips) else "the recordings"
+        assumed = f"{DEFAULT_RATE:g} frames a second are assumed"
+        notes.append(f"No times are given for {which}, so {assumed}. {remedy}")
+    for clip in clips:
+        if clip.landmarks is not None and not slowest <= clip.rate <= fastest:
+            rate = f"{clip.rate:.4g} frames a second"
+            return [*notes, f"The times in {clip.name} give {rate}, as few cameras do. {remedy}"]
+    return notes
 
 
 def _simulated(folder: Path) -> bool:

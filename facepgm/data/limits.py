@@ -15,6 +15,7 @@ MAX_WORKBOOK_BYTES = 64 * 2**20
 """Of an xlsx file once unpacked: about a million cells."""
 
 MAX_COLUMNS = 10_000
+MAX_FRAME_LABELS = 1_000
 MAX_LINE = 1_000_000
 """Characters in one row of a text table."""
 

@@ -6,7 +6,7 @@ from math import nan
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "-nan", "-nan(ind)", "null", "-", "–", "?"])
 
-_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _NAMES = {".": "point", ",": "comma"}
 
@@ -17,6 +17,11 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()))
+
+
+def usual_mark(separator: str | None) -> str:
+    """The decimal mark of the programs that separate cells in this way."""
+    return "," if separator == ";" else "."
 
 
 def to_number(cell: str) -> float:
@@ -36,7 +41,7 @@ class DecimalMarks:
     """Watches a table's numbers for a point or a comma that may be marking thousands."""
 
     def __init__(self, separator: str | None) -> None:
-        self._usual = "," if separator == ";" else "."
+        self._usual = usual_mark(separator)
         self._first: dict[str, tuple[int, str]] = {}
         self._decimal: set[str] = set()
 

@@ -1,14 +1,15 @@
 """Reading one recording, of whatever kind."""
 
 import re
+import sys
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from facepgm.arrays import Floats
 from facepgm.data.clip import Clip, frame_times
+from facepgm.data.corpus import Omission
 from facepgm.data.frame_files import (
     blanks_as_lost,
     entries,
@@ -22,13 +23,10 @@ from facepgm.data.frame_files import (
 from facepgm.data.gfe import POINTS_ENDING, read_gfe_recording
 from facepgm.data.limits import check_file, check_frames
 from facepgm.data.table import TABLE_SUFFIXES
-from facepgm.data.tracks import IMAGE_SUFFIXES, Track, read_tracks
+from facepgm.data.tracks import Track, open_data_table, read_tracks
 from facepgm.errors import DataError
+from facepgm.filenames import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
-VIDEO_SUFFIXES = (
-    ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm",
-    ".mpg", ".mpeg", ".wmv", ".flv", ".mts", ".ogv",
-)  # fmt: skip
 RECORDING_SUFFIXES = (*TABLE_SUFFIXES, *VIDEO_SUFFIXES, ".npy", ".pts")
 _LANDMARK_ENDINGS = (".pts", "_landmarks.txt", "_aam.txt")
 
@@ -40,17 +38,17 @@ def is_frame_folder(path: Path) -> bool:
     return 2 * frames >= len(names) > 0
 
 
-def read_recording(path: Path, label_columns: Collection[str] = ()) -> list[Track]:
-    """Every track in a file or a folder of frames. `label_columns` are kept out of the values."""
+def read_recording(path: Path, label_names: Collection[str] = ()) -> list[Track]:
+    """Every track in a file or a folder of frames. `label_names` are columns of frame labels."""
     suffix = path.suffix.lower()
     if path.is_dir():
         return [_folder(path)]
     if not path.exists():
         raise DataError(f"{path}: there is no such file or folder")
-    if path.name.endswith(POINTS_ENDING):
+    if path.name.lower().endswith(POINTS_ENDING):
         return [_whole(read_gfe_recording(path))]
     if suffix in TABLE_SUFFIXES:
-        return read_tracks(path, label_columns)
+        return read_tracks(open_data_table(path), label_names)
     if suffix == ".npy":
         return [_whole(_array(path))]
     if suffix == ".pts":
@@ -102,7 +100,7 @@ def _landmark_files(name: str, files: dict[int, Path]) -> Track:
     span = frame_span(files, name)
     stacked = stack_frames({number: row for number, row in rows.items() if len(row)}, span, size)
     landmarks = blanks_as_lost(stacked.reshape(len(span), -1, 2))
-    return _whole(Clip(name, frame_times(len(span)), landmarks=landmarks), span.start)
+    return _whole(Clip(name, frame_times(len(span)), landmarks=landmarks, timed=False), span.start)
 
 
 def _pts(path: Path) -> Floats:
@@ -131,17 +129,21 @@ def _array(path: Path) -> Clip:
     check_frames(len(mapped), path, mapped[0].size)
     array, times = np.array(mapped, np.float64), frame_times(len(mapped))
     if faces:
-        return Clip(path.name, times, landmarks=blanks_as_lost(array))
-    return Clip(path.name, times, values=array.reshape(len(array), -1))
+        return Clip(path.name, times, landmarks=blanks_as_lost(array), timed=False)
+    return Clip(path.name, times, values=array.reshape(len(array), -1), timed=False)
 
 
 def _video(path: Path) -> Track:
-    raise DataError(f"{path}: run `facepgm extract` on it first")
+    from facepgm.video import Extractor
 
+    def announce(done: int, total: int) -> None:
+        if done == 1:
+            print(f"facepgm: measuring {path}; later runs reuse the result", file=sys.stderr)
 
-def at_rate(track: Track, rate: float) -> Track:
-    """The track as if its frame numbers were counted at this many a second."""
-    clip, times = track.clip, (track.numbers - track.numbers[0]) / rate
-    stretch = np.append(1, np.diff(clip.times) / np.diff(times))[:, None]
-    flow = {region: velocities * stretch for region, velocities in clip.flow.items()}
-    return replace(track, clip=replace(clip, times=times, flow=flow))
+    found = Extractor().extract(path, progress=announce)
+    name, timed = path.absolute().name, not path.is_dir()
+    clip = Clip(name, found.times, None, found.landmarks, found.flow, source=path, timed=timed)
+    others = Omission(
+        f"other faces in {name}", "only the face that is largest at first is followed"
+    )
+    return Track(clip, found.numbers, left_out=[others] * (found.faces > 1))

@@ -6,22 +6,23 @@ from dataclasses import replace
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.data.clip import Clip, frame_times
+from facepgm.data.clip import DEFAULT_RATE, Clip, frame_times
 from facepgm.data.limits import check_frames
 from facepgm.errors import DataError
 
 _SAME_RATE = 0.02
 _SAME_TIME = 1e-6
+_LONGEST_STEP = 4.5
 
 
 def resample(clip: Clip, rate: float) -> Clip:
     """The clip at `rate` frames a second; the very same clip if it is within 2% of that already.
 
-    Landmarks and values are interpolated, and are lost next to a lost frame. Flow is averaged over
-    each new step. Frame labels are those of the nearest frame.
+    Landmarks and values are interpolated, and are lost next to a lost frame and inside a pause of
+    more than four frames. Flow is averaged over each new step. Frame labels are those of the
+    nearest frame.
     """
-    if not 0 < rate < np.inf:
-        raise DataError(f"a frame rate must be above 0, not {rate}")
+    _check_rate(rate)
     if len(clip) == 1 or abs(clip.rate / rate - 1) <= _SAME_RATE:
         return clip
     frames = max(int((clip.times[-1] - clip.times[0]) * rate + _SAME_TIME), 1) + 1
@@ -30,11 +31,13 @@ def resample(clip: Clip, rate: float) -> Clip:
     places = np.interp(times, clip.times, np.arange(len(clip)))
     places = np.where(abs(places - places.round()) < _SAME_TIME, places.round(), places)
     nearest = nearest_frames(clip.times, times)
+    earlier, later = np.floor(places).astype(np.intp), np.ceil(places).astype(np.intp)
+    paused = (clip.times[later] - clip.times[earlier]) * clip.rate > _LONGEST_STEP
+    shares = np.where(paused, np.nan, places - earlier)
 
     def interpolated(array: Floats) -> Floats:
-        before, after = array[np.floor(places).astype(int)], array[np.ceil(places).astype(int)]
-        share = (places % 1).reshape(-1, *[1] * (array.ndim - 1))
-        return np.asarray(before + share * (after - before))
+        share = shares.reshape(-1, *[1] * (array.ndim - 1))
+        return np.asarray(array[earlier] + share * (array[later] - array[earlier]))
 
     def averaged(flow: Floats) -> Floats:
         steps = np.vstack([[0, 0], flow[1:] * np.diff(clip.times)[:, None]])
@@ -52,6 +55,23 @@ def resample(clip: Clip, rate: float) -> Clip:
         frame_labels={name: marks[nearest] for name, marks in clip.frame_labels.items()},
         source=None,
     )
+
+
+def at_rate(clip: Clip, rate: float, numbers: Ints | None = None) -> Clip:
+    """The same frames, declared to come `rate` a second. `numbers` count any that were skipped."""
+    _check_rate(rate)
+    if numbers is None:
+        counted = np.arange(len(clip)) if clip.timed else (clip.times * DEFAULT_RATE).round()
+        numbers = counted.astype(np.intp)
+    times = (numbers - numbers[0]) / rate
+    stretch = np.append(1, np.diff(clip.times) / np.diff(times))[:, None]
+    flow = {region: velocities * stretch for region, velocities in clip.flow.items()}
+    return replace(clip, times=times, flow=flow, timed=True)
+
+
+def _check_rate(rate: float) -> None:
+    if not 0 < rate < np.inf:
+        raise DataError(f"a frame rate must be above 0, not {rate}")
 
 
 def nearest_frames(times: Floats, wanted: Floats) -> Ints:

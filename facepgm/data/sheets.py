@@ -16,10 +16,10 @@ Row: TypeAlias = tuple[int, list[str]]
 """The row's number as a spreadsheet shows it, and its cells."""
 
 SPACES = " "
-SEPARATORS = ("\t", ";", "|", ",", SPACES)
 
 # How undecodable bytes come out, and the zero bytes of UTF-16 and binary files.
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_FORMULA = re.compile(rb"[<:]f[ />]")
 
 
 def text_lines(path: Path) -> Iterator[str]:
@@ -33,13 +33,6 @@ def text_lines(path: Path) -> Iterator[str]:
             if len(line) == MAX_LINE:
                 raise DataError(f"{path}, row {number}: past the limit of {MAX_LINE:,} characters")
             yield line
-
-
-def loose_cells(line: str, separator: str) -> list[str]:
-    """One line's cells, however badly it is quoted: good enough for finding the header."""
-    if separator == SPACES:
-        return line.split()
-    return re.sub(r'"[^"]*"', lambda m: m[0][1:-1].replace(separator, "?"), line).split(separator)
 
 
 def text_rows(path: Path, separator: str, first: int) -> Iterator[Row]:
@@ -72,10 +65,12 @@ def workbook_sheets(path: Path) -> dict[str, list[Row]]:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
-        if size <= MAX_WORKBOOK_BYTES:
-            # openpyxl warns of styles and extensions that have no bearing on values.
-            with warnings.catch_warnings(action="ignore"):
-                values, formulas = (openpyxl.load_workbook(path, data_only=d) for d in (1, 0))
+            if size <= MAX_WORKBOOK_BYTES:
+                computes = any(_FORMULA.search(archive.read(name)) for name in archive.namelist())
+                # openpyxl warns of styles and extensions that have no bearing on values.
+                with warnings.catch_warnings(action="ignore"):
+                    values = openpyxl.load_workbook(path, data_only=True)
+                    formulas = openpyxl.load_workbook(path) if computes else values
     except OSError:
         raise
     except Exception as error:

@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 
 from facepgm.data.clip import Clip
-from facepgm.data.corpus import Corpus, natural_order
+from facepgm.data.corpus import Corpus
+from facepgm.filenames import natural_order
 
 _MOST_VALUES = 12
 

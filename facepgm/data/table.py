@@ -1,36 +1,27 @@
-"""The one reader of tables: it finds the separator and the header, and checks every row."""
+"""The one reader of tables, which checks every row."""
 
 import re
-import unicodedata
 from array import array
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from math import isinf
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from facepgm.arrays import Floats
+from facepgm.data import bulk
+from facepgm.data.headers import SAMPLE, first_row, key, table_sheet, text_start, tidy
 from facepgm.data.limits import MAX_COLUMNS, check_file, check_frames
-from facepgm.data.numerals import DecimalMarks, is_missing, is_number, to_number, to_numbers
-from facepgm.data.sheets import SEPARATORS, Row, loose_cells, text_lines, text_rows, workbook_sheets
+from facepgm.data.numerals import DecimalMarks, to_number, to_numbers
+from facepgm.data.sheets import SPACES, Row, text_rows, workbook_sheets
 from facepgm.errors import DataError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
-_SAMPLE = 60
-
-
-def tidy(cell: str) -> str:
-    """A cell without stray or invisible spaces, and with its accents in one form."""
-    return unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", cell)).strip()
-
-
-def key(name: str) -> str:
-    """A column's name without case, spaces or punctuation: "Face ID" is face_id."""
-    return re.sub(r"[\W_]", "", tidy(name).casefold())
 
 
 class Cells(NamedTuple):
@@ -58,7 +49,7 @@ class Table:
     @cached_property
     def sample(self) -> list[list[str]]:
         """The first rows."""
-        return [cells for _, cells in islice(self.rows(), _SAMPLE)]
+        return [cells for _, cells in islice(self.rows(), SAMPLE)]
 
     def fault(self, row: int | None, problem: object) -> DataError:
         return DataError(f"{self.path}{f', row {row}' if row else ''}: {problem}")
@@ -101,6 +92,25 @@ class Table:
         self, numeric: Sequence[int] = (), text: Collection[int] = (), gapless: bool = False
     ) -> Cells:
         """Columns as finite numbers, with NaN for missing ones, and others as tidy text."""
+        cells = self._read_in_bulk(numeric, text) or self._read_by_row(numeric, text, gapless)
+        for index, position in np.argwhere(np.isinf(cells.numbers))[:1]:
+            name = self.names[numeric[position]]
+            raise self.fault(cells.rows[index], f"the number in column {name!r} is infinite")
+        return cells
+
+    def _read_in_bulk(self, numeric: Sequence[int], text: Collection[int]) -> Cells | None:
+        if self.separator is None or self.separator == SPACES or not numeric:
+            return None
+        if self.path.stat().st_size < bulk.WORTHWHILE_BYTES:
+            return None
+        skip, width = self.header_row or 0, len(self.names)
+        found = bulk.read_regular(self.path, self.separator, skip, width, numeric, text)
+        if found is None:
+            return None
+        rows, numbers, texts = found
+        return Cells(rows, numbers, {column: list(map(tidy, texts[column])) for column in texts})
+
+    def _read_by_row(self, numeric: Sequence[int], text: Collection[int], gapless: bool) -> Cells:
         rows, flat, marks = [], array("d"), DecimalMarks(self.separator)
         texts: dict[int, list[str]] = {column: [] for column in text}
         for number, cells in self.rows(complete=bool(numeric), gapless=gapless):
@@ -112,29 +122,37 @@ class Table:
                 flat.fromlist(to_numbers(chosen, joined))
             except ValueError:
                 for column in numeric:
-                    self._check_number(number, column, cells[column])
+                    self._number(number, column, cells[column])
             marks.see(number, chosen, joined)
             for column, found in texts.items():
                 found.append(tidy(cells[column]))
         if doubt := marks.doubt():
             raise self.fault(*doubt)
-        numbers = np.frombuffer(flat).reshape(len(rows), len(numeric))
-        for index, position in np.argwhere(np.isinf(numbers))[:1]:
-            raise self.fault(rows[index], f"{self.names[numeric[position]]} is infinite")
-        return Cells(rows, numbers, texts)
+        return Cells(rows, np.frombuffer(flat).reshape(len(rows), len(numeric)), texts)
 
     def numbers_in(self, rows: Sequence[int], column: int, texts: Sequence[str]) -> Floats:
         """One column's texts as numbers, under the same rules as `read`."""
-        body = [(row, ["row", text]) for row, text in zip(rows, texts, strict=True)]
-        part = Table(self.path, ["", self.names[column]], None, self.separator, lambda: body)
-        return part.read([1]).numbers[:, 0]
+        with suppress(
+            ValueError, OverflowError
+        ):  # Whole numbers leave no doubt about decimal marks.
+            return np.array(list(map(int, texts)), np.float64)
+        marks, numbers = DecimalMarks(self.separator), []
+        for row, text in zip(rows, texts, strict=True):
+            numbers.append(self._number(row, column, text))
+            marks.see(row, [text], text)
+        if doubt := marks.doubt():
+            raise self.fault(*doubt)
+        return np.array(numbers)
 
-    def _check_number(self, row: int, column: int, cell: str) -> None:
+    def _number(self, row: int, column: int, cell: str) -> float:
         try:
-            to_number(cell)
+            if not isinf(number := to_number(cell)):
+                return number
+            problem = "is infinite"
         except ValueError:
-            problem = f"{cell.strip()[:40]!r} in column {self.names[column]!r} is not a number"
-            raise self.fault(row, problem) from None
+            grouped = re.search(r"\d[.,'\s]\d{3}(\D|$)", cell)
+            problem = "is not a number" + "; leave out thousands separators" * bool(grouped)
+        raise self.fault(row, f"{tidy(cell)[:40]!r} in column {self.names[column]!r} {problem}")
 
 
 def open_table(path: Path, known: Collection[str]) -> Table:
@@ -142,68 +160,11 @@ def open_table(path: Path, known: Collection[str]) -> Table:
     check_file(path)
     keys = set(map(key, known))
     if path.suffix.lower() == ".xlsx":
-        sheets = {title: rows for title, rows in workbook_sheets(path).items() if rows}
-        headed = {t: rows for t, rows in sheets.items() if _named_row(rows[:_SAMPLE], keys)}
-        if len(headed or sheets) > 1:
-            titles = " and ".join(map(repr, headed or sheets))
-            raise DataError(f"{path}: the sheets {titles} could each be the table; keep one")
-        rows = next(iter((headed or sheets).values()), [])
-        first, has_header = _first_row(path, rows[:_SAMPLE], keys)
+        rows = table_sheet(path, workbook_sheets(path), keys)
+        first, has_header = first_row(path, rows[:SAMPLE], keys)
         return _table(path, None, lambda: (row for row in rows if row[0] >= first), has_header)
-    lines = list(islice(((n, s) for n, s in enumerate(text_lines(path), 1) if s.strip()), _SAMPLE))
-    splits = {mark: [(n, loose_cells(line, mark)) for n, line in lines] for mark in SEPARATORS}
-    separator = _separator(splits, keys)
-    first, has_header = _first_row(path, splits[separator], keys)
+    separator, first, has_header = text_start(path, keys)
     return _table(path, separator, lambda: text_rows(path, separator, first), has_header)
-
-
-def _filled(cells: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def _named_row(rows: Sequence[Row], keys: set[str]) -> Row | None:
-    """The fullest row with a known name: a title may hold such a word too."""
-    named = (row for row in rows if any(key(c) in keys for c in row[1] if not is_number(c)))
-    return max(named, key=lambda row: _filled(row[1]), default=None)
-
-
-def _separator(splits: Mapping[str, Sequence[Row]], keys: set[str]) -> str:
-    """The first that splits the header or, where none is known, most of the rows."""
-    *marks, spaces = SEPARATORS
-    headers = {mark: _named_row(splits[mark], keys) for mark in marks}
-    widths = {mark: len(header[1]) for mark, header in headers.items() if header}
-    if widths and max(widths.values()) > 1:
-        return max(widths, key=lambda mark: widths[mark])
-    if not widths:
-        for mark, rows in splits.items():
-            split = [cells for _, cells in rows if len(cells) > 1]
-            if 2 * len(split) > len(rows) and (mark != spaces or _is_data(split[-1])):
-                return mark
-    return ","
-
-
-def _is_data(cells: Sequence[str]) -> bool:
-    given = [cell for cell in cells if not is_missing(cell)]
-    if not given:
-        return any(cell.strip().casefold() == "nan" for cell in cells)
-    # pandas heads an array's columns with their positions.
-    positions = [cell.strip() for cell in given] == list(map(str, range(len(given))))
-    return 2 * sum(map(is_number, given)) >= len(given) and not (positions and len(given) > 2)
-
-
-def _first_row(path: Path, rows: Sequence[Row], keys: set[str]) -> tuple[int, bool]:
-    """Where the table starts, and whether that row is a header."""
-    rows = [row for row in rows if _filled(row[1])]
-    if not rows:
-        raise DataError(f"{path} is empty")
-    if named := _named_row(rows, keys):
-        return named[0], True
-    width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-    data = next((i for i, (_, c) in enumerate(rows) if len(c) >= width and _is_data(c)), None)
-    if data == 0 or (data and _is_data(rows[0][1]) and _is_data(rows[data - 1][1])):
-        return rows[0][0], False
-    above = rows[:data]
-    return max(above, key=lambda row: _filled(row[1]))[0], True
 
 
 def _table(

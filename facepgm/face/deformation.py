@@ -64,7 +64,7 @@ def _displacement(moves: _Moves) -> Floats:
         half[list(points)] += move
     whole = half + half[IBUG_68.mirror] * (np.arange(68) != IBUG_68.mirror)[:, None]
     whole[:, 0] *= np.sign(IBUG_68.neutral[:, 0])
-    return whole
+    return np.asarray(whole)
 
 
 DISPLACEMENTS = np.stack([_displacement(moves) for moves in _MOVES.values()])

@@ -51,8 +51,10 @@ AU_REGIONS = {
 _CODE = re.compile(r"[LRUATB]?(?:A[UD])?[LRUATB]?0*([0-9]{1,2})(?:[LR]?[A-E]?|[A-E][LR])")
 
 
-def regions_of(target: str) -> tuple[str, ...]:
-    """The regions that an AU moves; all 13 for any other target."""
+def regions_of(target: str, main: bool = False) -> tuple[str, ...]:
+    """The regions that an AU moves, or the `main` one on each side; all 13 for any other target."""
+    if main and target in _MOVED:
+        return tuple(region for region in REGIONS if region.endswith(_MOVED[target].split()[0]))
     return AU_REGIONS.get(target, REGIONS)
 
 
