@@ -29,7 +29,7 @@ _CIRCLE = 0.06 * np.exp(1j * np.linspace(0, 2 * np.pi, 24)).view(float).reshape(
 @styled()
 def face_plot(scheme: Scheme = IBUG_68, regions: Collection[str] | None = None) -> Figure:
     """The scheme's neutral face, with all its regions or only those named."""
-    figure, (axes,) = panels(1, 1, (4.5, 2.9), (0.05,) * 4)
+    figure, (axes,) = panels(1, 1, (5.6, 3.6), (0.05,) * 4)
     axes.set(xlim=(-1.3, 2.97), ylim=(2.03, -0.72))
     axes.set_axis_off()
     for stroke in _STROKES.get(scheme.name, ()):

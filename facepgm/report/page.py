@@ -4,10 +4,11 @@ import base64
 import os
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
+from typing import TypeAlias
 
 import jinja2
 import pandas as pd
@@ -16,7 +17,7 @@ from matplotlib.figure import Figure
 from facepgm.files import replacing
 from facepgm.report.drawing import Drawing
 from facepgm.report.style import figure_bytes
-from facepgm.report.tables import Table, flattened
+from facepgm.report.tables import Table, flattened, split_interval
 from facepgm.tables import write_csv
 
 
@@ -35,16 +36,24 @@ class Picture:
         return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
 
 
+Block: TypeAlias = str | dict[str, str] | Table | Picture
+
+
 @dataclass
 class Section:
     """Each method adds to the end of the section. All text is plain text, never markup."""
 
     title: str
     report: "Report" = field(repr=False)
-    blocks: list[str | Table | Picture] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
 
     def text(self, paragraph: str) -> None:
         self.blocks.append(paragraph)
+
+    def terms(self, meanings: Mapping[str, str]) -> None:
+        """Add a list of terms, each with what it means."""
+        if meanings:
+            self.blocks.append(dict(meanings))
 
     def table(
         self,
@@ -55,21 +64,23 @@ class Section:
         shown: pd.DataFrame | None = None,
         bold: Collection[tuple[int, int]] = (),
         folded: bool = False,
+        footer: int = 0,
     ) -> None:
         """Add a table, which also becomes tables/NAME.csv and tables/NAME.tex.
 
         The page and LaTeX use `shown` if it is given, with its (row, column) cells `bold`.
-        A `folded` table opens on a click.
+        A `folded` table opens on a click. The last `footer` rows stand below a rule.
         """
         data = flattened(table)
         cells = data if shown is None else flattened(shown)
-        self.blocks.append(Table(self._stem(name, Table), caption, data, cells, bold, folded))
+        stem = self._stem(name, Table)
+        self.blocks.append(Table(stem, caption, data, cells, bold, folded, footer))
 
     def figure(self, name: str, figure: Figure | Drawing, caption: str = "") -> None:
         """Add a figure, which also becomes figures/NAME.svg and figures/NAME.pdf."""
         figure = figure.figure if isinstance(figure, Drawing) else figure
         svg, pdf = figure_bytes(figure, "svg"), figure_bytes(figure, "pdf")
-        small = figure.get_figwidth() < 4.8
+        small = figure.get_figwidth() < 5.3
         self.blocks.append(Picture(self._stem(name, Picture), caption, svg, pdf, small))
 
     def _stem(self, name: str, kind: type[Table | Picture]) -> str:
@@ -97,12 +108,13 @@ class Report:
         (self.appendices if appendix else self.sections).append(section)
         return section
 
-    def blocks(self) -> list[str | Table | Picture]:
+    def blocks(self) -> list[Block]:
         return [block for section in self.sections + self.appendices for block in section.blocks]
 
     def html(self) -> str:
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
         environment.tests["table"] = lambda block: isinstance(block, Table)
+        environment.filters["interval"] = split_interval
         source = files("facepgm.report").joinpath("page.html").read_text(encoding="utf-8")
         sections = [section for section in self.sections + self.appendices if section.blocks]
         return environment.from_string(source).render(report=self, sections=sections)

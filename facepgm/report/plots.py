@@ -26,7 +26,7 @@ def effects_plot(effects: pd.DataFrame, metrics: Sequence[str]) -> Figure:
     labels = [(shortened(f, 44), f"{shortened(a)} → {shortened(b)}") for f, a, b in contrasts]
     left = max(room_for([a for a, _ in labels]) * 1.15, room_for([b for _, b in labels], 8)) + 0.25
     width = max(1.3, (PAGE_WIDTH - left) / len(metrics) - 0.3)
-    size = (min(width, 3.0), 0.44 * len(labels))
+    size = (min(width, 3.0), 0.42 * len(labels))
     figure, axes = panels(len(metrics), len(metrics), size, (left, 0.35, 0.2, 0.35))
     rows = np.arange(len(labels))
     for panel, metric in zip(axes, metrics, strict=True):
@@ -39,11 +39,13 @@ def effects_plot(effects: pd.DataFrame, metrics: Sequence[str]) -> Figure:
         panel.barh(rows[::2], 1, 1, color=WASH, transform=panel.get_yaxis_transform(), zorder=0)
         panel.axvline(0, color=MUTED, lw=0.8)
         panel.hlines(rows, low, high, color=BLUE, lw=1.6)
-        panel.scatter(value, rows, 30, np.where(clear, BLUE, "white"), edgecolors=BLUE, zorder=3)
-        reach = 1.15 * np.nanmax(np.abs([*value, *low, *high, 0.005 * scale]))
-        panel.set(xlim=(-reach, reach), ylim=(len(rows) - 0.5, -0.5), yticks=[])
+        panel.scatter(value, rows, 20, np.where(clear, BLUE, "white"), edgecolors=BLUE, zorder=3)
+        ends = [*value, *low, *high, -0.002 * scale, 0.002 * scale]
+        margin = 0.1 * (np.nanmax(ends) - np.nanmin(ends))
+        panel.set_xlim(np.nanmin(ends) - margin, np.nanmax(ends) + margin)
+        panel.set(ylim=(len(rows) - 0.5, -0.5), yticks=[])
         panel.set_title(heading(metric, "points").replace("Balanced accuracy", "Balanced"), y=1)
-        panel.xaxis.set_major_locator(MaxNLocator(4, symmetric=True, steps=[1, 2, 5, 10]))
+        panel.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         panel.spines["left"].set_visible(False)
     beside: dict[str, Any] = {"transform": axes[0].get_yaxis_transform(), "ha": "right"}
     for row, (factor, arms) in enumerate(labels):

@@ -34,7 +34,9 @@ def add_scores(report: Report, summary: Summary) -> None:
         shown[heading(metric)] = [
             with_interval(summary.mean(a, metric), metric) for a in data.index
         ]
-    shown["Training, s"] = [f"{value:,.1f}".replace("nan", "–") for value in seconds]
+    shown["Training,\N{NO-BREAK SPACE}s"] = [
+        f"{value:,.1f}".replace("nan", "–") for value in seconds
+    ]
     caption = "Pooled out-of-fold predictions" + ", averaged over targets" * (
         len(summary.classes) > 1
     )
@@ -65,6 +67,7 @@ def _by_target(section: Section, summary: Summary, metric: str) -> None:
     data = data.reindex(index=[*summary.classes, "mean"], columns=summary.arms)
     best = _highest(data)
     caption = f"{heading(metric)}, for each {'action unit' if summary.paper_aus else 'target'}."
+    caption += " The highest in a row is bold." * bool(best)
     if summary.paper_aus and metric == "accuracy":
         caption += _PUBLISHED_NOTE
         if PUBLISHED_ACCURACY.keys() & set(summary.arms):
@@ -78,7 +81,7 @@ def _by_target(section: Section, summary: Summary, metric: str) -> None:
     section.table(
         f"{metric}-by-target", data, caption, shown=shown.rename_axis("Target"),
         bold={(row, column + 1 + (not positives.empty)) for row, column in best},
-        folded=metric != summary.headline,
+        folded=metric != summary.headline, footer=len(data) - len(summary.classes),
     )  # fmt: skip
 
 
@@ -86,7 +89,9 @@ def add_effects(report: Report, summary: Summary) -> None:
     effects = summary.effects
     if effects.empty:
         return
-    section = report.section("What each factor changes")
+    section = report.section(
+        "Gain over the baselines" if summary.is_evaluation else "What each factor changes"
+    )
     caption = "The second arm's score less the first's, on the same folds and clips."
     if effects["low"].notna().any():
         caption += (
@@ -106,9 +111,8 @@ def add_effects(report: Report, summary: Summary) -> None:
                 for row in group.itertuples()
             }
         )
-    for note, group in effects[effects["note"].fillna("") != ""].groupby("note", sort=False):
-        factors = ", ".join(group["factor"].unique())
-        section.text(f"{factors[:1].upper()}{factors[1:]}: {note.rstrip('.')}.")
+    noted = effects[effects["note"].fillna("") != ""].groupby("factor", sort=False)["note"]
+    section.terms({factor: " ".join(notes.unique()) for factor, notes in noted})
     caption = "The same differences in numbers."
     section.table("effects", effects, caption, shown=pd.DataFrame(rows), folded=True)
 
@@ -170,9 +174,9 @@ def _stretches(section: Section, predictions: pd.DataFrame, arm: str) -> None:
     recordings = {}
     for target, rows in list(predictions.groupby("target", sort=False))[:5]:
         clip = rows["clip"].iloc[rows["truth"].to_numpy(int).argmax()]
-        recordings[f"{target}, in {clip}"] = rows[rows["clip"] == clip].head(1000)
+        recordings[f"{target}, in {clip}"] = rows[rows["clip"] == clip].head(600)
     caption = (
-        f"The score of {arm} over the frames that are truly positive (shaded): up to 1,000 frames "
+        f"The score of {arm} over the frames that are truly positive (shaded): up to 600 frames "
         "of the first recording that has any."
     )
     section.figure("frames", plots.frames_plot(recordings), caption)

@@ -13,7 +13,10 @@ def answer(results: Results) -> str:
     summary = Summary(results)
     if not summary.ranked:
         return "No arm gave a result."
-    text = " ".join(filter(None, [_family(summary), _factors(summary), _best(summary)]))
+    parts = [_family(summary), _factors(summary), _best(summary)]
+    if summary.is_evaluation:
+        parts = [_best(summary)]
+    text = " ".join(filter(None, [*parts, _against_baseline(summary)]))
     if results.run["data"].get("simulated"):
         text = "On simulated data: " + text
     return text
@@ -105,6 +108,22 @@ def _best(summary: Summary) -> str:
         + f", against {_listed(baselines)}" * bool(baselines)
         + "."
     )
+
+
+def _against_baseline(summary: Summary) -> str:
+    """Said outright, since a reader expects the model to have won."""
+    best, metric = summary.ranked[0], summary.headline
+    strongest = next(filter(summary.is_baseline, summary.ranked), best)
+    gain = summary.mean(best, metric)[0] - summary.mean(strongest, metric)[0]
+    effects = _headline_effects(summary)
+    paired = effects[(effects["first"] == strongest) & (effects["second"] == best)].dropna(
+        subset="low"
+    )
+    for effect in paired.itertuples():
+        if not _clear(effect.low, effect.high):
+            return f"Its difference from the {strongest} baseline is within chance."
+        return f"It is clearly {'ahead of' if gain > 0 else 'behind'} the {strongest} baseline."
+    return f"So the {strongest} baseline scores highest." if gain < 0 else ""
 
 
 def _listed(parts: Sequence[str]) -> str:

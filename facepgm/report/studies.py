@@ -19,6 +19,7 @@ from facepgm.report.summary import Summary, counted
 from facepgm.study.results import Results
 
 _MOST_NETWORKS = 6
+_MOST_SETTING_COLUMNS = 5
 _MOTION = {
     "landmarks": "Motion is measured from tracked landmarks, not from optical flow.",
     "flow": "Motion is measured by optical flow.",
@@ -42,8 +43,8 @@ def study_report(results: Results) -> Report:
         subtitle=f"{data['name']}: {', '.join(sizes)}. {run['protocol']}",
         warnings=_warnings(results),
     )
-    add_effects(report, summary)
-    add_scores(report, summary)
+    for add in (add_scores, add_effects) if summary.is_evaluation else (add_effects, add_scores):
+        add(report, summary)
     add_errors(report, summary)
     _add_models(report.section("Models and training", appendix=True), summary)
     _add_conditions(report.section("Data and conditions", appendix=True), summary)
@@ -79,7 +80,11 @@ def _add_models(section: Section, summary: Summary) -> None:
         if len(drawings) == _MOST_NETWORKS:
             break
     for drawing, arms in drawings.values():
-        section.figure(f"network-{arms[0]}", drawing, f"The network of {', '.join(arms)}.")
+        section.figure(
+            f"network-{arms[0]}",
+            drawing,
+            f"The network of {', '.join(arms)}{_scope(summary, arms[0])}.",
+        )
     _add_states(section, summary)
     histories = summary.results.histories
     histories = histories[histories["arm"].isin(summary.leading(12))]
@@ -89,6 +94,13 @@ def _add_models(section: Section, summary: Summary) -> None:
             "The objective can fall only where mixtures are split."
         )
         section.figure("training", training_plot(histories), caption)
+
+
+def _scope(summary: Summary, arm: str) -> str:
+    """Each arm keeps its first fit, and a network's size can depend on its target."""
+    timings = summary.results.timings
+    targets = timings.loc[timings["arm"] == arm, "target"].unique()
+    return f", as fitted for {targets[0]}" if len(targets) > 1 else ""
 
 
 def _add_states(section: Section, summary: Summary) -> None:
@@ -101,7 +113,7 @@ def _add_states(section: Section, summary: Summary) -> None:
                     drawing = draw_states(model, variable.name)
                 except ModelError:
                     continue
-                caption = f"Transitions of {variable.name} that {arm} learned in its first fit."
+                caption = f"Transitions of {variable.name} in the first model that {arm} learned."
                 section.figure(f"states-{arm}", drawing, caption)
                 return
 
@@ -110,12 +122,13 @@ def _add_conditions(section: Section, summary: Summary) -> None:
     results, run = summary.results, summary.results.run
     for note in run.get("notes", ()):
         section.text(note)
-    if (motion := run["data"].get("motion")) in _MOTION:
+    chosen = {str(each["regions"]) for each in run["conditions"].values() if "regions" in each}
+    if chosen and (motion := run["data"].get("motion")) in _MOTION:
         scheme = results.example.scheme or IBUG_68
         caption = f"The {len(scheme.regions)} motion regions on a schematic face. {_MOTION[motion]}"
         section.figure("regions", face_plot(scheme), caption)
         used = {target: regions_of(target) for target in summary.classes}
-        if any(len(regions) < len(scheme.regions) for regions in used.values()):
+        if "moved" in chosen and min(map(len, used.values())) < len(scheme.regions):
             names = [", ".join(regions).replace("_", " ") for regions in used.values()]
             table = pd.DataFrame({"Target": list(used), "Regions": names})
             section.table("regions", table, "The regions that each target moves.", folded=True)
@@ -134,21 +147,31 @@ def _add_conditions(section: Section, summary: Summary) -> None:
 
 
 def _add_arms(section: Section, summary: Summary) -> None:
-    """Each arm's own settings; those that all models share are said once."""
+    """A column for each setting in which the arms differ; those that they share are said once."""
     run = summary.results.run
     settings = {
-        arm: [f"{key} = {value}" for key, value in conditions.items() if value not in (None, arm)]
+        arm: {key: str(value) for key, value in conditions.items() if value not in (None, arm)}
         for arm, conditions in run["conditions"].items()
     }
     models = [settings[arm] for arm in summary.arms if not summary.is_baseline(arm)]
-    shared = [s for s in models[0] if all(s in other for other in models)] if models[1:] else []
-    table = pd.DataFrame({
-        "Arm": summary.arms,
-        "What it is": [run.get("descriptions", {}).get(arm, "") for arm in summary.arms],
-        "Settings": [
-            ", ".join(s for s in own if s not in shared or summary.is_baseline(arm))
-            for arm, own in settings.items()
-        ],
-    })  # fmt: skip
-    common = f" All but the baselines share: {', '.join(shared)}." * bool(shared)
-    section.table("arms", table, f"The arms.{common}")
+    first = models[0] if models else {}
+    shared = {k: v for k, v in first.items() if all(model.get(k) == v for model in models)}
+    own = [
+        {key: value for key, value in values.items() if shared.get(key) != value}
+        for values in settings.values()
+    ]
+    varied = pd.DataFrame(own).fillna("")
+    if len(varied.columns) > _MOST_SETTING_COLUMNS:
+        varied = pd.DataFrame({"Settings": map(_assignments, own)})
+    descriptions = [run.get("descriptions", {}).get(arm, "") for arm in summary.arms]
+    table = pd.concat(
+        [pd.DataFrame({"Arm": summary.arms, "What it is": descriptions}), varied], axis=1
+    )
+    common = f" Settings of the model{'s' * (len(models) > 1)}: {_assignments(shared)}."
+    section.table("arms", table, "The arms." + common * bool(shared))
+
+
+def _assignments(settings: dict[str, str]) -> str:
+    return ", ".join(
+        f"{key}\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{v}" for key, v in settings.items()
+    )

@@ -11,6 +11,7 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 
 from facepgm.errors import ModelError
@@ -28,7 +29,14 @@ PALETTE = (
     "#999933", "#000000",
 )  # fmt: skip
 
+# For scripts that the bundled DejaVu Sans lacks, where this machine has them.
+_FALLBACK_FONTS = {
+    "Arial Unicode MS", "Hiragino Sans", "Malgun Gothic", "Microsoft YaHei", "Nirmala UI",
+    "Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "WenQuanYi Zen Hei",
+}  # fmt: skip
+
 _SETTINGS: dict[str, Any] = {
+    "font.family": ["sans-serif", *sorted(_FALLBACK_FONTS & set(fontManager.get_font_names()))],
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "text.color": INK,

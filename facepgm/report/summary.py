@@ -9,13 +9,13 @@ import pandas as pd
 from facepgm.face.facs import PAPER_AUS
 from facepgm.recognition.contract import BINARY
 from facepgm.report.tables import MISSING
+from facepgm.study.comparison import BASELINES
 from facepgm.study.results import Results
 
 METRICS = {
     "accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "f1": "F1", "auc": "AUC",
 }  # fmt: skip
 PERCENTAGES = ("accuracy", "balanced_accuracy")
-BASELINES = ("majority", "static")
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,16 @@ class Summary:
         return row["value"], row["low"], row["high"]
 
     def is_baseline(self, arm: str) -> bool:
-        return self.results.run["conditions"][arm].get("model", arm) in BASELINES
+        model = self.results.run["conditions"][arm].get("model", arm)
+        return model in BASELINES or (self.is_evaluation and arm in set(self.effects["first"]))
+
+    @cached_property
+    def is_evaluation(self) -> bool:
+        """Whether it sets one model against baselines, and varies no factor."""
+        effects = self.effects
+        return set(effects["factor"]) == {"model"} and bool(
+            effects["second"].nunique() == 1 and set(effects["first"]) & set(BASELINES)
+        )
 
     @cached_property
     def ranked(self) -> list[str]:
@@ -102,7 +111,7 @@ def with_interval(values: Sequence[float], metric: str, signed: bool = False) ->
 
 def heading(metric: str, unit: str = "%") -> str:
     name = METRICS[metric]
-    return name[0].upper() + name[1:] + f", {unit}" * (metric in PERCENTAGES)
+    return name[0].upper() + name[1:] + f",\N{NO-BREAK SPACE}{unit}" * (metric in PERCENTAGES)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,8 +1,10 @@
 """A table as it is shown on the page and typeset in LaTeX."""
 
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 
 import pandas as pd
@@ -18,7 +20,7 @@ _LATEX = str.maketrans(
     # After a line break, a bare [ or * would be read as its argument.
     | {"[": "{[}", "]": "{]}", "*": "{*}"}
     | {"–": "--", "−": "$-$", "×": r"$\times$", "→": r"$\to$", "±": r"$\pm$"}
-    | {"≤": r"$\le$", "≥": r"$\ge$"}
+    | {"≤": r"$\le$", "≥": r"$\ge$", "ᵢ": "$_i$", "≈": r"$\approx$", "\N{NO-BREAK SPACE}": "~"}
 )
 
 
@@ -33,12 +35,13 @@ class Table:
     bold: Collection[tuple[int, int]] = ()
     """(row, column) places in `shown`."""
     folded: bool = False
+    footer: int = 0
 
     @property
     def header(self) -> list[str]:
         return [printable(column) for column in self.shown.columns]
 
-    @property
+    @cached_property
     def rows(self) -> list[list[str]]:
         return [list(map(cell_text, row)) for row in self.shown.itertuples(index=False, name=None)]
 
@@ -59,6 +62,8 @@ class Table:
             for row, cells in enumerate(self.rows)
         ]
         lines = [" & ".join(cells) + r" \\" for cells in [map(_escaped, self.header), *body]]
+        if self.footer:
+            lines.insert(-self.footer, r"\midrule")
         alignment = "".join("r" if numeric else "l" for numeric in self.numeric)
         return "\n".join([
             r"\begin{table}", r"\centering", rf"\caption{{{_escaped(self.caption)}}}",
@@ -83,6 +88,12 @@ def cell_text(cell: object) -> str:
         whole = math.isfinite(number) and abs(number) >= 1000
         return f"{number:,.0f}" if whole else f"{number:.4g}"
     return MISSING if cell is None or cell is pd.NA else printable(cell)
+
+
+def split_interval(cell: str) -> tuple[str, str]:
+    """A value, and the interval that follows it, if any."""
+    match = re.fullmatch(r"(\S+ )(\(\S+ to \S+\))", cell)
+    return (match[1], match[2]) if match else (cell, "")
 
 
 def _escaped(text: str) -> str:

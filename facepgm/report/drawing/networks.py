@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from itertools import groupby
+from numbers import Integral
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from facepgm.graph.variables import Continuous, Discrete
 from facepgm.report.drawing.columns import Placement
 from facepgm.report.drawing.diagram import Box, Diagram, Edge, Label, Node, Plate
 from facepgm.report.drawing.plates import Item, fold
+from facepgm.report.drawing.rails import LANE, lay_rails
 from facepgm.report.drawing.routes import route
 from facepgm.report.drawing.rows import arrange
 from facepgm.report.style import BLUE, INK, MUTED, printable
@@ -31,21 +33,27 @@ def network_diagram(
     items = fold(items) if plates else items
     lags = max((lag for item in items for _, lag in item.parents), default=0)
     slices = max(2, lags + 1) if unroll is None else unroll
-    if slices < 1:
-        raise ModelError(f"unroll must be 1 or more frames, not {unroll}")
+    if not isinstance(slices, Integral) or slices < 1:
+        raise ModelError(f"unroll must be a whole number of frames from 1, not {unroll!r}")
     if (count := sum(1 if item.static else slices for item in items)) > MOST_NODES:
         raise ModelError(f"{count} nodes are too many to draw; the limit is {MOST_NODES}")
     cast = {item.key: [_node(item) for _ in range(1 if item.static else slices)] for item in items}
     edges = [edge for item in items for edge in _edges(item, cast, slices)]
     rows = arrange(items)
-    _place(rows, cast, edges)
+    fans = _bundled(items, cast, edges, slices)
+    plain = [edge for edge in edges if not any(edge in fan for fan in fans)]
+    _place(rows, cast, plain)
     diagram = Diagram(network.name or "network", [n for ns in cast.values() for n in ns], edges)
     if unroll is None:
         headings = [f"t − {back}" for back in range(slices - 1, 0, -1)] + ["t"]
     else:
         headings = [f"t = {frame + 1}" for frame in range(slices)]
-    _frame(diagram, rows, cast, headings)
-    route(edges, diagram.nodes, [text.box for text in diagram.texts()])
+    _frame(diagram, rows, cast, headings, overhang=8 + LANE * (bool(fans) and slices > 2))
+    texts = [text.box for text in diagram.texts()]
+    if fans:
+        route(plain, diagram.nodes, texts)
+        lay_rails(fans, diagram.slices, diagram.nodes, plain)
+    route(edges, diagram.nodes, texts)
     return diagram
 
 
@@ -56,6 +64,8 @@ def add_legend(diagram: Diagram) -> None:
     kinds = [kind for kind in kinds if any(node.round == kind[1] for node in diagram.nodes)]
     if any(node.shaded for node in diagram.nodes):
         kinds.append(("observed", any(n.round and n.shaded for n in diagram.nodes), True))
+    if len(kinds) == 1:
+        return
     widths = [Label(text, 0, 0, "left").box.right + 26 for text, _, _ in kinds]
     x, y = (extent.left + extent.right - sum(widths) + 12) / 2, extent.bottom + 16
     for (text, round_, shaded), width in zip(kinds, widths, strict=True):
@@ -117,6 +127,18 @@ def _edges(item: Item, cast: Cast, slices: int) -> list[Edge]:
     return edges
 
 
+def _bundled(items: list[Item], cast: Cast, edges: list[Edge], slices: int) -> list[list[Edge]]:
+    """Each child's edges from the one static variable that feeds the slices, if they are many."""
+    fans: dict[tuple[Node, str], list[Edge]] = {}
+    timed = {node: item.key for item in items if not item.static for node in cast[item.key]}
+    for edge in edges:
+        if edge.source not in timed and edge.target in timed:
+            fans.setdefault((edge.source, timed[edge.target]), []).append(edge)
+    sources = {source for source, _ in fans}
+    crowded = slices > 1 and len(fans) > (3 if slices == 2 else 1)
+    return list(fans.values()) if crowded and len(sources) == 1 else []
+
+
 def _place(rows: list[list[Item]], cast: Cast, edges: list[Edge]) -> None:
     y = 0.0
     for above, row in zip([rows[0], *rows], rows, strict=False):
@@ -146,8 +168,10 @@ def _place(rows: list[list[Item]], cast: Cast, edges: list[Edge]) -> None:
         node.x = float(x)
 
 
-def _frame(diagram: Diagram, rows: list[list[Item]], cast: Cast, headings: list[str]) -> None:
-    """Add the slices' bands and the plates."""
+def _frame(
+    diagram: Diagram, rows: list[list[Item]], cast: Cast, headings: list[str], overhang: float
+) -> None:
+    """Add the slices' bands, and the plates, which reach `overhang` past them."""
     items = [item for row in rows for item in row]
     timed = [cast[item.key] for item in items if not item.static]
     bands = [Box.around(list(map(Box.of, nodes)), _PAD) for nodes in zip(*timed, strict=True)]
@@ -160,8 +184,8 @@ def _frame(diagram: Diagram, rows: list[list[Item]], cast: Cast, headings: list[
             text = printable(repeat.caption) + ", as above" * repeat.restates
             half = Label(text, 0, 0).box.right + 8
             middle = (box.left + box.right) / 2
-            left = min(box.left, middle - half, *(band.left - 8 for band in bands))
-            right = max(box.right, middle + half, *(band.right + 8 for band in bands))
+            left = min(box.left, middle - half, *(band.left - overhang for band in bands))
+            right = max(box.right, middle + half, *(band.right + overhang for band in bands))
             box = Box(left, box.top, right, box.bottom + _CAPTION)
             diagram.plates.append(
                 Plate(box, Label(text, right - 8, box.bottom - 10, "right"), nodes)

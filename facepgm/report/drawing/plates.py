@@ -57,8 +57,7 @@ def _fold(items: list[Item]) -> list[Item]:
     standing: dict[str, Item] = {}
     for number, copies in enumerate(_copies(items)):
         names = [_pattern([item.name for item in role]) for role in zip(*copies, strict=True)]
-        indices = names[0][1]
-        repeat = Repeat(number, f"i = {indices[0]} … {indices[-1]} ({len(copies)} in all)")
+        repeat = Repeat(number, _caption(names[0][1]))
         for role, (name, _) in zip(zip(*copies, strict=True), names, strict=True):
             key = f"\0{role[0].key}"
             renamed |= {item.key: key for item in role}
@@ -113,6 +112,15 @@ def _roles(items: list[Item], children: dict[str, list[tuple[str, int]]]) -> dic
         roles = refined
 
 
+def _caption(indices: list[str]) -> str:
+    if indices == [str(number) for number in range(1, len(indices) + 1)]:
+        return f"i = 1 … {len(indices)}"
+    begun = ", ".join(indices[:3]) if max(map(len, indices)) <= 4 else indices[0]
+    if len(indices) == 4 and begun != indices[0]:
+        return f"i = {begun}, {indices[-1]}"
+    return f"{len(indices)} copies: i = {begun} … {indices[-1]}"
+
+
 def _pattern(names: Sequence[str]) -> tuple[str, list[str]]:
     """("M chin", "M lip") -> ("Mᵢ", ["chin", "lip"]), and ("M1", "M2") -> ("Mᵢ", ["1", "2"])."""
     for word in (r"[^\W_]+|.", r"[^\W\d_]+|\d+|."):
@@ -120,6 +128,8 @@ def _pattern(names: Sequence[str]) -> tuple[str, list[str]]:
         spare = min(map(len, split)) - 1
         head = _shared([words[:spare] for words in split])
         tail = _shared([words[::-1][: spare - head] for words in split])
+        if head:  # what else the names share belongs to the index, unless it closes a bracket
+            tail = int(tail > 0 and split[0][-1] in ")]")
         stem = "".join(split[0][:head] + split[0][len(split[0]) - tail :])
         if stem := re.sub(r"\(\)|\[\]", "", stem).strip(" _-.:/"):
             return f"{stem}ᵢ", ["".join(words[head : len(words) - tail]) for words in split]

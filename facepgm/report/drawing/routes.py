@@ -1,6 +1,6 @@
 """Paths for edges: straight where nothing is in the way, else the gentlest clear curve."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise, product
 
 import numpy as np
@@ -40,10 +40,10 @@ class Obstacles:
 
 
 def route(edges: Sequence[Edge], nodes: Sequence[Node], texts: Sequence[Box] = ()) -> None:
-    """Give each edge a path that clears every other node and every text."""
+    """Give each edge that has no path one that clears every other node and every text."""
     pairs = {(edge.source, edge.target) for edge in edges}
     choices = {}
-    for edge in edges:
+    for edge in [edge for edge in edges if not len(edge.path)]:
         others = Obstacles([n for n in nodes if n not in (edge.source, edge.target)], texts)
         # Opposite edges each keep to their own side.
         direct = bowed(edge, 16.0 if (edge.target, edge.source) in pairs else 0.0)
@@ -55,11 +55,8 @@ def route(edges: Sequence[Edge], nodes: Sequence[Node], texts: Sequence[Box] = (
             )
     # Short edges choose first; then each chooses again, now that it can see all the others.
     for edge in sorted(choices, key=lambda edge: round(choices[edge][0][0], 3)) * 2:
-        rest = [other.path for other in edges if other is not edge and len(other.path)]
-        points = np.vstack([np.full((1, 2), 1e9), *rest])
-        heads = np.vstack([np.full((1, 2), 1e9), *(path[-1] for path in rest)])
-        trees = KDTree(points), KDTree(heads)
-        costs = [round(cost + _clutter(path, *trees), 4) for cost, path in choices[edge]]
+        price = clutter([other.path for other in edges if other is not edge and len(other.path)])
+        costs = [round(cost + price(path), 4) for cost, path in choices[edge]]
         edge.path = choices[edge][int(np.argmin(costs))][1]
 
 
@@ -75,10 +72,16 @@ def _priced(
     ]
 
 
-def _clutter(path: Floats, others: KDTree, heads: KDTree) -> float:
-    """The price of running across or along other edges, and of ending on another's arrowhead."""
-    nearness = np.maximum(1 - others.query(path)[0] / 6, 0)
-    return float(9 * nearness.sum() + 6 * max(0, 10 - heads.query(path[-1])[0]))
+def clutter(paths: Sequence[Floats]) -> Callable[[Floats], float]:
+    """The price of running across or along these paths, and of ending on one's arrowhead."""
+    far = np.full((1, 2), 1e9)
+    points, heads = KDTree(np.vstack([far, *paths])), KDTree([*far, *(p[-1] for p in paths)])
+
+    def price(path: Floats) -> float:
+        nearness = np.maximum(1 - points.query(path, distance_upper_bound=6)[0] / 6, 0)
+        return float(9 * nearness.sum() + 6 * max(0, 10 - heads.query(path[-1])[0]))
+
+    return price
 
 
 def bowed(edge: Edge, bow: float, lean: tuple[float, float] = (1.0, 1.0)) -> Floats:
@@ -135,10 +138,11 @@ def _detours(edge: Edge, nodes: Sequence[Node], texts: Sequence[Box]) -> Iterato
     free = [x for x in sides if not any(box.left - 9 < x < box.right + 9 for box in between)]
     for lane in sorted(free, key=lambda x: (abs(x - source.x) + abs(x - target.x), x))[:12]:
         corners = [(source.x, leave), (lane, leave), (lane, arrive), (target.x, arrive)]
-        yield _rounded(np.array([source.centre, *corners, target.centre]))
+        yield polyline(np.array([source.centre, *corners, target.centre]))
 
 
-def _rounded(corners: Floats) -> Floats:
+def polyline(corners: Floats) -> Floats:
+    """Straight runs between these points, with rounded bends."""
     corners = corners[np.r_[True, np.abs(np.diff(corners, axis=0)).sum(1) > 1e-6]]
     pieces = []
     for start, end in pairwise(corners):

@@ -73,7 +73,7 @@ def _rounded(probability: float) -> str:
     """Two decimals, or more where those would round to a certain 0 or 1."""
     nearest = min(probability, 1 - probability)
     if nearest < 1e-6:
-        return f"{probability:.0e}" if 0 < probability < 0.5 else f"{probability:.0f}"
+        return f"{probability:.0e}" if 0 < probability < 0.5 else f"{probability:.2f}"
     return f"{probability:.{max(2, int(np.ceil(-np.log10(nearest))))}f}"
 
 
@@ -100,7 +100,8 @@ def _panel(
         for i, j in np.argwhere(shown)
     ]
     in_a_row = len(nodes) <= 2 or not np.tril(shown, -1).any()
-    spacing = max(node.width for node in nodes) + 58
+    crowding = 0 if in_a_row else max(0, len(edges) - 12)
+    spacing = max(node.width for node in nodes) + 58 + 3 * min(crowding, 40)
     while True:
         (_row if in_a_row else _ring)(nodes, edges, spacing)
         if _place_labels(nodes, edges):
