@@ -7,7 +7,7 @@ from facepgm.recognition.clips import ClipModel
 from facepgm.recognition.contract import Target, recognises
 
 
-@recognises("frames")
+@recognises("frames", baselines=("frame-by-frame",))
 def phase_hmm(
     target: Target, memory: float = 30.0, C: float = 0.003, weight: float = 0.5, iterations: int = 5
 ) -> ClipModel:

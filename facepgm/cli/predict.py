@@ -1,0 +1,110 @@
+"""`facepgm predict`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from facepgm.errors import DataError
+
+if TYPE_CHECKING:
+    from facepgm.data import Corpus
+    from facepgm.recognition.timelines import Timeline
+
+
+def command(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `facepgm train` saved.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Recordings, folders or manifests.")
+    ],
+    events: Annotated[
+        bool, typer.Option("--events", help="Print a row an event, not a row a frame.")
+    ] = False,
+    elan: Annotated[
+        Path | None, typer.Option(metavar="FILE.eaf", help="Also write the events for ELAN.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also draw a timeline: .svg, .png or .pdf.")
+    ] = None,
+    causal: Annotated[
+        bool, typer.Option("--causal", help="Use no later frame, as a live recogniser must.")
+    ] = False,
+    rate: Annotated[
+        float | None,
+        typer.Option(
+            help="Frames a second of inputs that state no times.", show_default="30", min=1e-3
+        ),
+    ] = None,
+    code: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.py", help="Your own file, if the model uses its classes."),
+    ] = None,
+) -> None:
+    """Apply a saved recogniser, and print CSV.
+
+    With several recordings, --elan and --plot write a file for each, named after it.
+    """
+    from facepgm.recognition.recogniser import Recogniser
+    from facepgm.recognition.timelines import event_table, frame_table
+    from facepgm.tables import write_csv
+
+    recogniser = Recogniser.load(file, code or ())
+    corpus = _read(inputs, rate)
+    if not (events or elan or plot or causal):
+        write_csv(recogniser.predict(corpus), sys.stdout)
+        return
+    timelines = recogniser.timelines(corpus, causal)
+    _write_files(corpus, timelines, elan, plot)
+    write_csv(event_table(timelines) if events else frame_table(timelines), sys.stdout)
+
+
+def _read(inputs: list[Path], rate: float | None) -> "Corpus":
+    import numpy as np
+
+    from facepgm.data.clip import frame_times
+    from facepgm.recognition.inputs import gather
+
+    corpus = gather(inputs)
+    for omission in corpus.left_out:
+        print(f"Left out {omission.item}: {omission.reason}", file=sys.stderr)
+    for note in corpus.notes:
+        print(f"Note: {note}", file=sys.stderr)
+    if rate is None:
+        return corpus
+    clips = []
+    for clip in corpus:
+        if not np.allclose(clip.times - clip.times[0], frame_times(len(clip))):
+            raise DataError(f"{clip.name} has times of its own, so --rate does not apply to it")
+        faster = rate / clip.rate
+        flow = {region: speed * faster for region, speed in clip.flow.items()}
+        clips.append(replace(clip, times=clip.times / faster, flow=flow))
+    return replace(corpus, clips=clips)
+
+
+def _write_files(
+    corpus: "Corpus", timelines: "Sequence[Timeline]", elan: Path | None, plot: Path | None
+) -> None:
+    for clip, ending in zip(corpus, _endings([clip.name for clip in corpus]), strict=True):
+        own = [timeline for timeline in timelines if timeline.clip == clip.name]
+        if plot:
+            from facepgm.report.style import save_figure
+            from facepgm.report.timeline import timeline_plot
+
+            save_figure(timeline_plot(own), plot.with_stem(plot.stem + ending))
+        if elan:
+            from facepgm.report.elan import write_elan
+
+            write_elan(own, elan.with_stem(elan.stem + ending), clip.source)
+
+
+def _endings(names: Sequence[str]) -> list[str]:
+    """What tells each recording's files apart, in characters that any file system takes."""
+    if len(names) == 1:
+        return [""]
+    plain = ["-" + "".join(c if c.isalnum() else "_" for c in name[-60:]) for name in names]
+    if len({ending.casefold() for ending in plain}) == len(plain):
+        return plain
+    return [f"-{number}{ending}" for number, ending in enumerate(plain, 1)]

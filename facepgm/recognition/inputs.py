@@ -1,0 +1,144 @@
+"""Reading recordings, and bringing them into the form on which a recogniser was trained."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from facepgm.data import Clip, Corpus, Omission, read_corpus
+from facepgm.data.resampling import resample, with_columns
+from facepgm.errors import DataError
+from facepgm.face.schemes import AAM_66, IBUG_68, INNER_LIP_CORNERS
+from facepgm.features.base import plain_values
+
+Input: TypeAlias = Clip | Corpus | str | os.PathLike[str]
+Inputs: TypeAlias = Input | Iterable[Input]
+
+
+def gather(inputs: Inputs) -> Corpus:
+    """Clips, corpora and anything that `read_corpus` reads, as one corpus."""
+    if isinstance(inputs, Corpus):
+        return inputs
+    if isinstance(inputs, str | os.PathLike):
+        return read_corpus(inputs)
+    found: list[tuple[Clip, str]] = []
+    left_out: list[Omission] = []
+    notes: list[str] = []
+    simulated = False
+    for item in [inputs] if isinstance(inputs, Clip) else inputs:
+        if isinstance(item, Clip):
+            found.append((item, item.name))
+            continue
+        if not isinstance(item, Corpus | str | os.PathLike):
+            raise DataError(
+                f"expected paths or clips, not a {type(item).__name__}; arrays go into a Clip, "
+                "as in Clip(name, times, landmarks=array)"
+            )
+        corpus = item if isinstance(item, Corpus) else read_corpus(item)
+        origin = Path(item.name if isinstance(item, Corpus) else item)
+        for clip in corpus:
+            folder = origin.parent if clip.name.startswith(origin.name or "/") else origin
+            found.append((clip, (folder / clip.name).as_posix()))
+        left_out += corpus.left_out
+        notes += corpus.notes
+        simulated |= corpus.simulated
+    if not found:
+        raise DataError("there are no recordings")
+    # Files of one name in several folders are told apart by their paths.
+    counts = Counter(clip.name for clip, _ in found)
+    clips = [replace(clip, name=full) if counts[clip.name] > 1 else clip for clip, full in found]
+    return Corpus(clips, "the input", simulated, left_out, notes)
+
+
+@dataclass(frozen=True)
+class InputForm:
+    """What the training clips were like.
+
+    rate: frames a second. points: landmarks a frame, or 0. flow: the regions whose optical flow
+    the model reads, and method: how it was measured, if that is known. columns: those of a plain
+    table.
+    """
+
+    rate: float
+    points: int = 0
+    flow: tuple[str, ...] = ()
+    method: str | None = None
+    columns: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, clips: Sequence[Clip]) -> "InputForm":
+        """The rate is that of the median frame; flow counts only if every clip has it."""
+        rates, lengths = [clip.rate for clip in clips], [len(clip) for clip in clips]
+        rate = float(np.quantile(rates, 0.5, weights=lengths, method="inverted_cdf"))
+        if plain_values(clips[0]) is not None:
+            return cls(rate, columns=clips[0].columns)
+        points = min(0 if clip.landmarks is None else clip.landmarks.shape[1] for clip in clips)
+        return cls(rate, points, tuple(clips[0].flow) if all(clip.flow for clip in clips) else ())
+
+    def __str__(self) -> str:
+        if self.columns:
+            content = f"a table of {len(self.columns)} columns"
+        else:
+            content = "optical flow" if self.flow else f"{self.points} landmarks"
+        return f"{content} at {self.rate:.4g} frames a second"
+
+    def conform(self, clip: Clip) -> Clip:
+        """The clip with the same kind of measurements, at the same rate."""
+        if clip.lost.all():
+            raise DataError(f"{clip.name}: every frame is lost")
+        return resample(self._table(clip) if self.columns else self._face(clip), self.rate)
+
+    def landmarks(self, points: np.ndarray) -> np.ndarray:
+        """(..., points, 2) less those that the training scheme lacks, where it is a subset."""
+        if (points.shape[-2], self.points) == (IBUG_68.points, AAM_66.points):
+            return np.delete(points, INNER_LIP_CORNERS, axis=-2)
+        return points
+
+    def _table(self, clip: Clip) -> Clip:
+        if plain_values(clip) is None:
+            raise DataError(f"{clip.name} holds a face, but the recogniser was trained on {self}")
+        if clip.columns == self.columns:
+            return clip
+        if not (_unnamed(clip.columns) or _unnamed(self.columns)):
+            return with_columns(clip, self.columns)
+        if len(clip.columns) != len(self.columns):
+            raise DataError(
+                f"{clip.name} has {len(clip.columns)} columns, but the recogniser was trained on "
+                f"{self}"
+            )
+        return replace(clip, columns=self.columns)
+
+    def _face(self, clip: Clip) -> Clip:
+        if self.flow and clip.source and (self.method or not clip.flow):
+            clip = measure_flow(Corpus([clip], clip.name), self.method)[0]
+        if self.flow and not clip.flow:
+            raise DataError(
+                f"{clip.name} has no optical flow, on which the recogniser was trained; give the "
+                "video, or what `facepgm extract` makes of it"
+            )
+        if not self.flow and clip.landmarks is None:
+            raise DataError(
+                f"{clip.name} has no facial landmarks, but the recogniser was trained on {self}"
+            )
+        if clip.flow and not self.flow:
+            clip = replace(clip, flow={})
+        if clip.landmarks is not None and clip.landmarks.shape[1] != self.points:
+            clip = replace(clip, landmarks=self.landmarks(clip.landmarks))
+        return clip
+
+
+def measure_flow(corpus: Corpus, method: Any) -> Corpus:
+    """The corpus with the optical flow of its pictures, by the default method if None."""
+    from facepgm.features.flow import with_flow
+    from facepgm.video import Extractor
+
+    return with_flow(corpus, Extractor(flow=method) if method else None)
+
+
+def _unnamed(columns: tuple[str, ...]) -> bool:
+    """An array's columns are only numbered, so they are matched by position."""
+    return columns == tuple(map(str, range(len(columns))))

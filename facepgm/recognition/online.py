@@ -1,0 +1,141 @@
+"""A recogniser that takes one frame at a time, in constant memory."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facepgm.arrays import Floats
+from facepgm.classifiers.calibration import Calibration
+from facepgm.data.clip import Clip, frame_times
+from facepgm.data.limits import check_frames
+from facepgm.data.resampling import resample
+from facepgm.errors import DataError, ModelError
+from facepgm.recognition.causal import CausalModel
+from facepgm.recognition.held_out import calibrated
+from facepgm.recognition.inputs import InputForm
+
+_SAME_TIME = 1e-6
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The (classes,) probabilities of each target at `time` seconds."""
+
+    time: float
+    probabilities: dict[str, Floats]
+
+
+class OnlineRecogniser:
+    """Made by `Recogniser.online`, for one recording."""
+
+    def __init__(
+        self,
+        models: Mapping[str, CausalModel],
+        calibrations: Mapping[str, Calibration],
+        form: InputForm,
+        lag: int,
+        rate: float,
+    ) -> None:
+        if not isinstance(lag, Integral) or lag < 0:
+            raise ModelError(f"lag must be a whole number of frames from 0, not {lag!r}")
+        if not 0 < rate < np.inf:
+            raise DataError(f"a frame rate must be above 0, not {rate}")
+        if form.flow:
+            raise ModelError("it was trained on optical flow, and live frames hold only landmarks")
+        self._models, self._calibrations, self._form, self._rate = models, calibrations, form, rate
+        # Targets with the same features share one stream of them.
+        self._kinds = {name: repr(model.features) for name, model in models.items()}
+        self._streams = {self._kinds[name]: m.feature_stream() for name, m in models.items()}
+        for model in models.values():
+            model.start(lag)
+        pair = Clip("", frame_times(2, rate))
+        self._resampled = resample(pair, form.rate) is not pair
+        self._shape = (len(form.columns),) if form.columns else (form.points, 2)
+        self._pushed = self._made = 0
+        self._first, self._last = 0.0, (-np.inf, np.empty(0))
+        self._unanswered = deque[float]()
+        self._finished = False
+
+    def push(self, frame: ArrayLike | None, time: float | None = None) -> list[Estimate]:
+        """Take (points, 2) landmarks, a plain table's row, or None for a lost frame.
+
+        `time` is in seconds, by default one step of the rate after the frame before. The result
+        holds the estimates that this frame completes: one, once `lag` frames have passed. At
+        another rate than the training rate there may be none, or several.
+        """
+        name = f"frame {self._pushed} (from 0)"
+        if self._finished:
+            raise DataError("this recording is finished; call online() again for the next one")
+        if time is None:
+            time = self._last[0] + 1 / self._rate if self._pushed else 0.0
+        if not self._last[0] < time < np.inf:
+            raise DataError(f"{name}: its time, {time}, is not after that of the frame before")
+        values = self._checked(frame, name)
+        estimates = [self._step(*each) for each in self._at_training_rate(time, values, name)]
+        self._pushed, self._last = self._pushed + 1, (time, values)
+        return [estimate for estimate in estimates if estimate is not None]
+
+    def finish(self) -> list[Estimate]:
+        """End the recording, and give the estimates that the lag still held back."""
+        if self._finished:
+            return []
+        self._finished = True
+        rest = {name: model.finish() for name, model in self._models.items()}
+        frames = zip(*rest.values(), strict=True)
+        return [self._estimate(dict(zip(rest, each, strict=True))) for each in frames]
+
+    def _checked(self, frame: ArrayLike | None, name: str) -> Floats:
+        if frame is None:
+            return np.full(self._shape, np.nan)
+        try:
+            # A copy, for a tracker may fill the same array again.
+            values = np.array(frame, dtype=float)
+        except (TypeError, ValueError):
+            raise DataError(f"{name} is not an array of numbers") from None
+        if values.ndim == 2:
+            values = self._form.landmarks(values)
+        if values.shape != self._shape:
+            raise DataError(f"{name} has shape {values.shape}, not {self._shape}")
+        if np.isinf(values).any():
+            raise DataError(f"{name} holds an infinite value")
+        return values
+
+    def _at_training_rate(
+        self, time: float, values: Floats, name: str
+    ) -> Iterator[tuple[float, Floats]]:
+        """The frames that `resample` would put after the last frame, up to this one."""
+        if not (self._resampled and self._pushed):
+            self._first, self._made = time, 1
+            yield time, values
+            return
+        before, earlier = self._last
+        check_frames((time - before) * self._form.rate, name)
+        while True:
+            wanted = self._first + self._made / self._form.rate
+            share = (wanted - before) / (time - before)
+            if share > 1 + _SAME_TIME:
+                return
+            self._made += 1
+            yield wanted, values if share > 1 - _SAME_TIME else earlier + share * (values - earlier)
+
+    def _step(self, time: float, values: Floats) -> Estimate | None:
+        if self._form.columns:
+            frame = Clip("a frame", np.array([time]), values=values[None])
+        else:
+            frame = Clip("a frame", np.array([time]), landmarks=values[None])
+        rows = {kind: stream.describe(frame) for kind, stream in self._streams.items()}
+        self._unanswered.append(time)
+        answers = {name: m.step(rows[self._kinds[name]]) for name, m in self._models.items()}
+        due = {name: chances for name, chances in answers.items() if chances is not None}
+        return self._estimate(due) if due else None
+
+    def _estimate(self, answers: dict[str, Floats]) -> Estimate:
+        probabilities = {
+            name: calibrated(self._calibrations.get(name), chances[None])[0]
+            for name, chances in answers.items()
+        }
+        return Estimate(self._unanswered.popleft(), probabilities)

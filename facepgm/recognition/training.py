@@ -1,0 +1,130 @@
+"""Training a recogniser on a whole corpus."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from facepgm.classifiers.folds import ENOUGH_SUBJECTS
+from facepgm.data import Clip, Corpus
+from facepgm.errors import ModelError
+from facepgm.recognition import catalogue, fitting, held_out
+from facepgm.recognition.conditions import Conditions
+from facepgm.recognition.contract import Builder, Target, abilities
+from facepgm.recognition.inputs import InputForm, Inputs, gather, measure_flow
+from facepgm.recognition.recogniser import Recogniser
+from facepgm.recognition.targets import is_labelled, targets_and_notes
+
+_PROBES = 20
+
+
+def train_recogniser(
+    data: Inputs,
+    model: str | Builder,
+    target: str | Sequence[str] = "au",
+    options: Mapping[str, object] | Conditions | None = None,
+    *,
+    flow: str | None = None,
+    calibration_folds: int = 3,
+    seed: int = 0,
+    progress: Callable[[int, int], None] | None = None,
+) -> Recogniser:
+    """Train `model`, a catalogue name, "file.py:function" or a function, on every labelled clip.
+
+    flow: measure optical flow in the corpus's pictures by this method, now and when predicting.
+    calibration_folds: the model is also trained this many times with some subjects held out, and
+        its answers for those calibrate the probabilities; 0 keeps the model's own.
+    progress: is called with (fits done, fits in all).
+    """
+    if calibration_folds < 0 or calibration_folds == 1:
+        raise ModelError(f"calibration takes 2 or more folds, or 0, not {calibration_folds}")
+    builder = catalogue.find(model)
+    name = PurePath(model).name if isinstance(model, str) else getattr(model, "__name__", "model")
+    settled = catalogue.options_of(builder, options or {}, seed)
+    if settled.get("calibrate") is False:
+        calibration_folds = 0
+    corpus = measure_flow(gather(data), flow) if flow else gather(data)
+    targets, notes = targets_and_notes(corpus, target)
+    clips = [clip for clip in corpus if any(is_labelled(clip, each) for each in targets)]
+    form = InputForm.of(clips)
+    clips = [form.conform(clip) for clip in clips]
+    targets = tuple(replace(each, example=form.conform(each.example)) for each in targets)
+
+    jointly = abilities(builder).jointly
+    groups = [targets] if jointly else [(each,) for each in targets]
+    estimators, calibrations, reads_flow = {}, {}, False
+    for done, group in enumerate(groups):
+        if progress:
+            progress(done, len(groups))
+        own = [clip for clip in clips if any(is_labelled(clip, each) for each in group)]
+        try:
+            estimator = catalogue.build(builder, group, options, seed)
+        except ModelError as error:
+            raise ModelError(f"{name}: {error}") from None
+        fitted = fitting.fit(estimator, own, group, jointly)
+        estimators[tuple(each.name for each in group)] = fitted
+        reads_flow = reads_flow or (bool(form.flow) and _reads_flow(fitted, own, group))
+        if calibration_folds:
+            calibrations |= held_out.calibrations(
+                estimator, own, group, jointly, calibration_folds, seed
+            )
+    if progress:
+        progress(len(groups), len(groups))
+
+    subjects = {clip.subject for clip in clips}
+    if calibration_folds:
+        notes += _calibration_notes(targets, calibrations, len(subjects))
+    return Recogniser(
+        name,
+        {option: str(value) for option, value in settled.items()},
+        {each.name: each.classes for each in targets},
+        targets[0].per_frame,
+        replace(form, method=flow) if reads_flow else replace(form, flow=()),
+        estimators,
+        calibrations,
+        (_about(corpus, len(clips), subjects), *notes),
+    )
+
+
+def _reads_flow(fitted: Any, clips: Sequence[Clip], targets: Sequence[Target]) -> bool:
+    """A video brings landmarks and flow. A model that ignores the flow must not demand it later."""
+    some = [clip.unlabelled() for clip in clips[:: -(-len(clips) // _PROBES)]]
+    if any(clip.landmarks is None for clip in some):
+        return True
+    still = [replace(c, flow={name: 0 * flow for name, flow in c.flow.items()}) for c in some]
+    answers = (fitting.probabilities(fitted, each, targets) for each in (some, still))
+    return not all(map(np.array_equal, *answers))
+
+
+def _about(corpus: Corpus, clips: int, subjects: set[str | None]) -> str:
+    people = "unknown subjects" if None in subjects else _counted(len(subjects), "subject")
+    return f"Trained on {_counted(clips, 'simulated ' * corpus.simulated + 'clip')} of {people}."
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" + "s" * (count != 1)
+
+
+def _calibration_notes(
+    targets: Sequence[Target], calibrations: Mapping[str, Any], subjects: int
+) -> list[str]:
+    notes = []
+    if calibrations and subjects >= ENOUGH_SUBJECTS:
+        notes.append("Probabilities are calibrated on training subjects held out in turn.")
+    elif calibrations:
+        notes.append(
+            f"With fewer than {ENOUGH_SUBJECTS} known subjects, probabilities are calibrated on "
+            "held-out blocks of time, and may be too sure of a new person."
+        )
+    if few := [each.name for each in targets if each.name not in calibrations]:
+        notes.append(
+            f"Too few examples to hold any out, so the model's own probabilities: {', '.join(few)}."
+        )
+    if blind := [name for name, calibration in calibrations.items() if not calibration.slope_]:
+        notes.append(
+            "No better than chance on held-out data, so always the class shares: "
+            f"{', '.join(blind)}."
+        )
+    return notes

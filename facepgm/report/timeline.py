@@ -1,0 +1,93 @@
+"""Probabilities and events through a recording, as a plot."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from facepgm.arrays import Bools, Floats
+from facepgm.classifiers.phases import runs
+from facepgm.errors import DataError
+from facepgm.recognition.timelines import Timeline
+from facepgm.report.figures import PAGE_WIDTH, panels, shortened
+from facepgm.report.style import INK, PALETTE, RULE, styled
+
+_MOST_PANELS = 60
+_MOST_POINTS = 2000
+# Bands below the curve, as (bottom, height).
+_EVENTS, _LABELS = (-0.2, 0.13), (-0.37, 0.13)
+
+
+@styled()
+def timeline_plot(timelines: Sequence[Timeline], truth: Sequence[Floats] | None = None) -> Figure:
+    """A panel for each timeline: its probabilities, and below them its events.
+
+    `truth` holds (frames,) labels for each; those above 0 are drawn as a further band.
+    """
+    if not 0 < len(timelines) <= _MOST_PANELS:
+        raise DataError(f"a plot holds 1 to {_MOST_PANELS} timelines, not {len(timelines)}")
+    size = (PAGE_WIDTH - 1.0, 1.0)
+    figure, grid = panels(len(timelines), 1, size, (0.75, 0.7, 0.25, 0.5), (0.0, 0.55))
+    for index, (axes, timeline) in enumerate(zip(grid, timelines, strict=True)):
+        _panel(axes, timeline)
+        if truth is not None:
+            _band(axes, _spans(timeline, truth[index] > 0), _LABELS, INK)
+        axes.set_ylim((_EVENTS if truth is None else _LABELS)[0] - 0.05, 1.05)
+    grid[-1].set_xlabel("Seconds")
+    keys: list[Artist] = [Patch(color=PALETTE[0], alpha=0.35, linewidth=0, label="event")]
+    keys.append(Patch(color=PALETTE[0], linewidth=0, label="its apex"))
+    if truth is not None:
+        keys.append(Patch(color=INK, linewidth=0, label="labelled"))
+    if any(timeline.lost.any() for timeline in timelines):
+        keys.append(Patch(color=RULE, linewidth=0, label="lost frames"))
+    figure.legend(handles=keys, loc="upper right", ncols=len(keys))
+    return figure
+
+
+def _panel(axes: Axes, timeline: Timeline) -> None:
+    classes, curves = timeline.classes, list[Line2D]()
+    for index in range(1, len(classes)):
+        colour = PALETTE[(index - 1) % len(PALETTE)]
+        points = _thinned(timeline.times, timeline.probabilities[:, index])
+        curves += axes.plot(*points, color=colour, linewidth=0.9)
+        own = [e for e in timeline.events if len(classes) == 2 or e.label == classes[index]]
+        _band(axes, [(e.onset, e.offset) for e in own], _EVENTS, colour, 0.35)
+        _band(axes, [(e.apex_start, e.apex_end) for e in own], _EVENTS, colour)
+    _band(axes, _spans(timeline, timeline.lost), (0.0, 1.0), RULE)
+    if 2 < len(classes) <= len(PALETTE) + 1:
+        names = [shortened(name, 12) for name in classes[1:]]
+        place = {"loc": "lower right", "bbox_to_anchor": (1, 0.95), "handlelength": 1.0}
+        axes.legend(curves, names, ncols=len(names), columnspacing=0.8, **place)  # type: ignore[call-overload]
+    count = len(timeline.events)
+    about = f"{shortened(timeline.target)} in {shortened(timeline.clip, 50)}"
+    axes.set_title(f"{about}: {count} event{'s' * (count != 1)}", loc="left")
+    axes.set(xlim=timeline.edges[[0, -1]], yticks=[0, 0.5, 1], ylabel="Probability")
+
+
+def _band(
+    axes: Axes,
+    spans: list[tuple[float, float]],
+    place: tuple[float, float],
+    colour: str,
+    alpha: float = 1.0,
+) -> None:
+    bars = [(start, end - start) for start, end in spans]
+    axes.broken_barh(bars, place, color=colour, alpha=alpha, linewidth=0)
+
+
+def _spans(timeline: Timeline, marked: Bools) -> list[tuple[float, float]]:
+    edges = timeline.edges
+    return [(edges[start], edges[stop]) for start, stop in runs(marked.astype(np.intp))]
+
+
+def _thinned(times: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """A long curve as the least and greatest value of each stretch, so that no peak is lost."""
+    if len(times) <= 2 * _MOST_POINTS:
+        return times, values
+    starts = np.arange(_MOST_POINTS) * len(times) // _MOST_POINTS
+    extremes = [extreme.reduceat(values, starts) for extreme in (np.minimum, np.maximum)]
+    return times[starts].repeat(2), np.column_stack(extremes).ravel()
