@@ -19,7 +19,9 @@ class CustomEmission:
     shape: tuple[int, ...]
 
     def prepare(self, values: Floats) -> Prepared:
-        complete = ~np.isnan(values).any(axis=1)
+        seen = ~np.isnan(values)
+        partial = getattr(self.distribution, "partial", False)
+        complete = seen.any(axis=1) if partial else seen.all(axis=1)
         prepare = getattr(self.distribution, "prepare", np.asarray)
         return prepare(values[complete]) if complete.any() else values[:0], complete
 
@@ -57,4 +59,4 @@ class CustomEmission:
         return replace(self, distribution=self.distribution.updated(statistics))
 
     def log_prior(self) -> float:
-        return 0.0
+        return float(getattr(self.distribution, "log_prior", float)())

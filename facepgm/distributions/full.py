@@ -187,7 +187,7 @@ class FullEmission:
             matrices = np.where(
                 mass > UNUSED_MASS, scatter / np.maximum(mass, UNUSED_MASS), previous
             )
-            matrices = _raised_to_floor(matrices, previous, moments.floor)
+            matrices = raised_to_floor(matrices, previous, moments.floor)
             fitted = Gaussian(means, None, np.broadcast_to(matrices, old.covariances.shape), lags)
         return FullEmission(fitted, options, moments)
 
@@ -208,7 +208,7 @@ def _least_squares_step(statistics: Floats, regression: Floats) -> Floats:
     return np.where(gram[:, :1, :1] > UNUSED_MASS, (gradient / scale) @ inverse / scale, 0.0)
 
 
-def _raised_to_floor(matrices: Floats, previous: Floats, floor: Floats) -> Floats:
+def raised_to_floor(matrices: Floats, previous: Floats, floor: Floats) -> Floats:
     """The likeliest covariances with no direction narrower than the floor, or than before."""
     unit = np.sqrt(np.outer(floor, floor))
     scaled = (matrices + matrices.mT) / (2 * unit)

@@ -12,10 +12,11 @@ UNUSED_MASS = 1e-10
 class Distribution(Protocol):
     """A user's own distribution, for `Network.custom`. Frames with a NaN never reach it.
 
-    Make it a frozen dataclass of arrays and it can be saved. Give it
-    `sample(parents, rng) -> (frames, dimension)`, where `parents` holds an index array for each
-    parent, and it can be sampled. Give it `prepare(values) -> (frames, any)` for work that no update
-    changes: it is done once, and the other methods get its result as `values`.
+    Make it a frozen dataclass of arrays and it can be saved. It may also have:
+    sample(parents, rng): (frames, dimension), from an index array for each parent
+    prepare(values):      (frames, any), worked out once; the other methods get it as `values`
+    log_prior():          what a prior in `updated` adds to the objective
+    partial = True:       it is also given frames in which only some values are NaN
     """
 
     def log_density(self, values: Floats) -> Floats:

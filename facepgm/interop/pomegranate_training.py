@@ -12,7 +12,7 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.distributions.diagonal import floored
-from facepgm.distributions.full import _raised_to_floor
+from facepgm.distributions.full import raised_to_floor
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.protocol import UNUSED_MASS
 from facepgm.distributions.table import Table
@@ -139,7 +139,7 @@ def _mixtures(old: Mixtures, states: list[Any], lost: Floats, floor: Floats) -> 
     if before.covariances is None:
         gaussian = Gaussian(means, floored(spreads, np.ones_like(means), before.variances, floor))
     else:
-        gaussian = Gaussian(means, covariances=_raised_to_floor(spreads, before.covariances, floor))
+        gaussian = Gaussian(means, covariances=raised_to_floor(spreads, before.covariances, floor))
     return Mixtures(_shares(mass + lost[:, None] * old.weights, old.weights), gaussian)
 
 

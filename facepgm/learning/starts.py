@@ -69,8 +69,12 @@ def is_ordered(variable: Discrete) -> bool:
 
 
 def _interchangeable(variable: object, batch: Batch) -> bool:
-    if not isinstance(variable, Discrete) or is_ordered(variable) or variable.initial is not None:
+    if not isinstance(variable, Discrete) or is_ordered(variable):
         return False
+    if (table := variable.initial) is not None:
+        first = table.probabilities if table.start is None else table.start
+        if np.ptp(first, axis=-1).any():
+            return False
     codes = batch.columns.get(variable.name)
     if codes is None:
         return True

@@ -43,14 +43,11 @@ def read(path: str | os.PathLike[str], kind: str, version: int, types: Iterable[
             document = json.loads(archive.read(_CONTENT))
             _check_header(document, kind, version)
             arrays = [_array(archive, f"{place}.npy") for place in range(document["arrays"])]
-        return decode(document["content"], arrays, types)
+        return decode(document["content"], arrays, types, str(path))
     except _Refusal as refusal:
         raise DataError(f"{path}: {refusal}") from None
-    except UnlistedClassError as name:
-        raise DataError(
-            f"{path} holds a {name}. Loading runs no code from the file, so list that class: "
-            f"distributions=[{name}]"
-        ) from None
+    except UnlistedClassError:
+        raise
     except Exception as error:
         # Damaged bytes can surface as nearly any error of zipfile, json, NumPy or a constructor.
         raise DataError(f"{path} is damaged, or is not a saved {kind}: {error}") from error

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from facepgm.distributions.additive import AdditiveGaussian
 from facepgm.distributions.exemplar import HankelExemplar
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.table import Table
-from facepgm.errors import ModelError
+from facepgm.errors import DataError, ModelError
 from facepgm.graph.network import Network
 from facepgm.graph.topologies import Topology
 from facepgm.graph.variables import Continuous, Discrete, Parent
@@ -19,6 +20,7 @@ from facepgm.inference.model import Model
 Arrays = list[NDArray[Any]]
 
 _BUILT_IN = (
+    AdditiveGaussian,
     Continuous,
     Discrete,
     Gaussian,
@@ -69,7 +71,7 @@ def _arguments(value: Any) -> dict[str, Any]:
     )
 
 
-def decode(encoded: Any, arrays: Arrays, types: Iterable[type]) -> Any:
+def decode(encoded: Any, arrays: Arrays, types: Iterable[type], source: str) -> Any:
     classes = {each.__name__: each for each in (*types, *_BUILT_IN)}
 
     def build(node: Any) -> Any:
@@ -85,7 +87,7 @@ def decode(encoded: Any, arrays: Arrays, types: Iterable[type]) -> Any:
             case {"object": [name, fields]} if name in classes:
                 return classes[name](**{key: build(each) for key, each in fields.items()})
             case {"object": [name, _]}:
-                raise UnlistedClassError(name)
+                raise UnlistedClassError(source, name)
             case dict():
                 raise ValueError(f"unknown tag {list(node)}")
             case list():
@@ -95,5 +97,15 @@ def decode(encoded: Any, arrays: Arrays, types: Iterable[type]) -> Any:
     return build(encoded)
 
 
-class UnlistedClassError(Exception):
+class UnlistedClassError(DataError):
     """The file names a class that the caller did not list."""
+
+    def __init__(self, source: str, name: str) -> None:
+        super().__init__(source, name)
+        self.source, self.name = source, name
+
+    def __str__(self) -> str:
+        return (
+            f"{self.source} holds a {self.name}. Loading runs no code from the file, so list that "
+            f"class: distributions=[{self.name}]"
+        )
