@@ -1,7 +1,7 @@
 """The three models of Popa et al., "Facial Action Units Recognition: A Comparative Study".
 
-`regions` are the names of face regions that each give (Vx, Vy), or names with their dimensions.
-Other keywords are those of `Network.gaussian`.
+`regions` is the dimension of one vector V, or else a node for each face region: names that each
+give (Vx, Vy), or names with their dimensions. Other keywords are those of `Network.gaussian`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,7 +21,7 @@ _TOPOLOGIES = {"left-to-right": left_to_right(), "ergodic": ergodic()}
 
 
 def gmm_hmm(
-    dimension: int,
+    regions: int | Regions,
     states: int = 3,
     mixtures: int = 4,
     topology: str | Topology = "left-to-right",
@@ -30,7 +30,7 @@ def gmm_hmm(
     """S → M → V: an HMM with a mixture of Gaussians in each state."""
     net = Network("GMM-HMM")
     state = net.discrete("S", states, given=[previous("S")], topology=_topology(topology))
-    _mixtures(net, dimension, mixtures, [state], gaussian)
+    _mixtures(net, regions, mixtures, [state], gaussian)
     return net
 
 

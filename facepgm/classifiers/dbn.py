@@ -10,7 +10,13 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facepgm.architectures.motion import ABSENT_PRESENT, VARIANCE_FLOOR, causal_dbn, state_dbn
+from facepgm.architectures.motion import (
+    ABSENT_PRESENT,
+    VARIANCE_FLOOR,
+    causal_dbn,
+    gmm_hmm,
+    state_dbn,
+)
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.generative import GenerativeClassifier
 from facepgm.classifiers.networks import (
@@ -18,10 +24,14 @@ from facepgm.classifiers.networks import (
     as_evidence,
     class_variable,
     fit_network,
+    train_each_class,
     with_frame_labels,
 )
+from facepgm.distributions.table import Table
 from facepgm.errors import ModelError
 from facepgm.graph.network import Network
+from facepgm.inference.model import Model
+from facepgm.learning.em import train
 
 
 def column_groups(regions: Sequence[str] | None, dimension: int) -> dict[str, int]:
@@ -42,7 +52,7 @@ def _state_names(classes: np.ndarray, class_names: Sequence[str] | None) -> Sequ
 class StateDBNClassifier(NetworkClassifier):
     """AU → S → M → V, trained on one label a sequence.
 
-    With one mixture node it learns what `HMMClassifier` learns from the same flat start. With
+    With one mixture node it learns what `HMMClassifier` learns from the same start. With
     `per_region`, each pair of columns has its own mixture node.
     """
 
@@ -80,18 +90,33 @@ class StateDBNClassifier(NetworkClassifier):
         self.class_names = class_names
 
     def _network(self) -> tuple[Network, Ints]:
-        dimension = self.n_features_in_
-        network = state_dbn(
-            column_groups(self.regions, dimension) if self.per_region else dimension,
-            _state_names(self.classes_, self.class_names),
-            self.states,
-            self.mixtures,
-            self.topology,
-            self.label,
-            covariance=self.covariance,
-            variance_floor=self.variance_floor,
-        )
+        names = _state_names(self.classes_, self.class_names)
+        network = state_dbn(classes=names, label=self.label, **self._shape())
         return network, np.arange(len(self.classes_))
+
+    def _start(self, network: Network, sequences: list[Floats], labels: Ints) -> Network | Model:
+        """Drawn values are those of each class's HMM, so that chance favours neither graph."""
+        if self.init == "flat":
+            return network
+        hmm = gmm_hmm(**self._shape())
+        hmms, clips = [hmm] * len(self.classes_), as_evidence(hmm, sequences)
+        drawn = train_each_class(
+            hmms, clips, labels, train, init=self.init, iterations=0, seed=self.seed
+        )
+        values = {v.name: _stacked([fit.model[v.name] for fit in drawn]) for v in hmm.variables}
+        return Model(network, values | {self.label: Table(self.class_prior_)})
+
+    def _shape(self) -> dict[str, Any]:
+        dimension = self.n_features_in_
+        regions = column_groups(self.regions, dimension) if self.per_region else dimension
+        names = ("states", "mixtures", "topology", "covariance", "variance_floor")
+        return {"regions": regions} | {name: getattr(self, name) for name in names}
+
+
+def _stacked(parts: list[Any]) -> Any:
+    """Tables or Gaussians as one, with a new first axis."""
+    given = [name for name, values in vars(parts[0]).items() if values is not None]
+    return type(parts[0])(**{name: [getattr(part, name) for part in parts] for name in given})
 
 
 class CausalDBNClassifier(GenerativeClassifier):

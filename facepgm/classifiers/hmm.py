@@ -11,11 +11,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from facepgm.architectures.motion import VARIANCE_FLOOR, gmm_hmm
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.generative import GenerativeClassifier
-from facepgm.classifiers.sequences import counting_among
+from facepgm.classifiers.networks import train_each_class
 from facepgm.errors import ModelError
 from facepgm.graph.network import Network
 from facepgm.inference.model import Model
-from facepgm.learning.em import train
+from facepgm.learning.em import Fit, train
 from facepgm.learning.splitting import split_mixtures
 
 
@@ -77,22 +77,17 @@ class HMMClassifier(GenerativeClassifier):
     def _run(
         self, starts: Sequence[Network | Model], sequences: list[Floats], labels: Ints
     ) -> None:
-        clips = [{"V": values} for values in sequences]
-        fits = []
-        for label, start in enumerate(starts):
-            own = np.flatnonzero(labels == label)
-            with counting_among(own):
-                fits.append(self._em(start, [clips[index] for index in own], clips))
+        fits = train_each_class(starts, [{"V": values} for values in sequences], labels, self._em)
         self.models_ = [fit.model for fit in fits]
         self.histories_ = {
             str(name): np.asarray(fit.history)
             for name, fit in zip(self.classes_, fits, strict=True)
         }
 
-    def _em(self, start: Network | Model, own: list[Any], every: list[Any]) -> Any:
+    def _em(self, start: Network | Model, own: list[Any], moments_from: list[Any]) -> Fit:
         options: dict[str, Any] = {"init": self.init} if isinstance(start, Network) else {}
         options |= {"iterations": self.iterations, "tolerance": 0, "seed": self.seed}
-        return train(start, own, moments_from=every, **options)
+        return train(start, own, moments_from=moments_from, **options)
 
     def _network(self, mixtures: int) -> Network:
         gaussian = {"covariance": self.covariance, "variance_floor": self.variance_floor}
@@ -114,14 +109,14 @@ class PomegranateHMMClassifier(HMMClassifier):
         else:
             super()._train(sequences, labels)
 
-    def _em(self, start: Network | Model, own: list[Any], every: list[Any]) -> Any:
+    def _em(self, start: Network | Model, own: list[Any], moments_from: list[Any]) -> Fit:
         from facepgm.interop import pomegranate_training
 
         if isinstance(start, Network):
             options: dict[str, Any] = {"init": self.init, "iterations": 0, "seed": self.seed}
-            start = train(start, own, moments_from=every, **options).model
+            start = train(start, own, moments_from=moments_from, **options).model
         return pomegranate_training.train(
-            start, own, iterations=self.iterations, moments_from=every
+            start, own, iterations=self.iterations, moments_from=moments_from
         )
 
 

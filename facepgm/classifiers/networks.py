@@ -1,6 +1,6 @@
 """Any network with a class variable, as a classifier of sequences or of their frames."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,11 +9,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.generative import GenerativeClassifier
-from facepgm.classifiers.sequences import as_sequences
+from facepgm.classifiers.sequences import as_sequences, counting_among
 from facepgm.errors import DataError, ModelError, SequenceError
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete
-from facepgm.learning.em import train
+from facepgm.inference.batch import pack
+from facepgm.inference.model import Model
+from facepgm.learning.em import Fit, train
 
 
 def as_evidence(network: Network, sequences: list[Floats]) -> list[dict[str, Any]]:
@@ -52,11 +54,31 @@ def as_data(variable: Discrete, states: Ints) -> np.ndarray:
     return np.array([*(variable.labels or range(variable.size)), None], dtype=object)[states]
 
 
-def fit_network(estimator: Any, network: Network, clips: list[dict[str, Any]]) -> None:
+def fit_network(estimator: Any, start: Network | Model, clips: list[dict[str, Any]]) -> None:
     """Set the estimator's `model_` and `histories_` by exactly its number of EM steps."""
-    settings = {name: getattr(estimator, name) for name in ("init", "iterations", "seed")}
-    fit = train(network, clips, tolerance=0, **settings)
+    init = estimator.init if isinstance(start, Network) else None
+    steps, seed = estimator.iterations, estimator.seed
+    fit = train(start, clips, init=init, iterations=steps, tolerance=0, seed=seed)
     estimator.model_, estimator.histories_ = fit.model, {"all": np.asarray(fit.history)}
+
+
+def train_each_class(
+    starts: Sequence[Network | Model],
+    clips: list[dict[str, Any]],
+    labels: Ints,
+    em: Callable[..., Fit],
+    **options: Any,
+) -> list[Fit]:
+    """`em` on each class's own clips, with floors and starting moments from all of them."""
+    if isinstance(starts[0], Network):
+        # Checked apart, since an error in `em` must count among the class's clips.
+        pack(starts[0], clips)
+    fits = []
+    for label, start in enumerate(starts):
+        own = np.flatnonzero(labels == label)
+        with counting_among(own):
+            fits.append(em(start, [clips[index] for index in own], moments_from=clips, **options))
+    return fits
 
 
 class NetworkClassifier(GenerativeClassifier):
@@ -92,13 +114,17 @@ class NetworkClassifier(GenerativeClassifier):
         variable = class_variable(self.network, self.label, static=True)
         return self.network, states_of(variable, self.classes_)
 
+    def _start(self, network: Network, sequences: list[Floats], labels: Ints) -> Network | Model:
+        """The network, to be initialised by `init`, or a model with its starting values."""
+        return network
+
     def _train(self, sequences: list[Floats], labels: Ints) -> None:
         network, self.states_ = self._network()
         clips = as_evidence(network, sequences)
         names = as_data(class_variable(network, self.label, static=True), self.states_[labels])
         for clip, name in zip(clips, names, strict=True):
             clip[self.label] = name
-        fit_network(self, network, clips)
+        fit_network(self, self._start(network, sequences, labels), clips)
 
     def _log_likelihoods(self, sequences: list[Floats]) -> Floats:
         network = self.model_.network

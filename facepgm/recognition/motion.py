@@ -23,10 +23,8 @@ def motion_for(target: Target, conditions: Conditions) -> Motion:
     """An action unit gets the regions that it moves; any other target the whole face and head."""
     example = target.example
     regions: tuple[str, ...] | None = REGIONS
-    if conditions.regions == "moved":
-        regions = regions_of(target.name)
-    elif conditions.regions == "main":
-        regions = regions_of(target.name, main=True)
+    if conditions.regions != "face":
+        regions = regions_of(target.name, main=conditions.regions == "main")
     if motion_source(example) == "table":
         regions = None
     elif example.flow and not set(REGIONS) <= set(example.flow):

@@ -1,6 +1,7 @@
 """Running jobs on a Dask cluster."""
 
 import pickle
+import threading
 import warnings
 from collections.abc import Generator, Sequence
 
@@ -8,6 +9,9 @@ from facepgm.errors import FacePGMError
 from facepgm.inference.threading import threads
 from facepgm.study.jobs import Bench, Job, Outcome, run_job
 from facepgm.study.keys import package_digest
+
+# A job sets BLAS's threads and the warning filters, which belong to the whole process.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def run_on_cluster(
@@ -41,5 +45,5 @@ def run_on_cluster(
 def _run(bench: Bench, job: Job, code: str) -> Outcome:
     if package_digest() != code:
         return Outcome(error="the worker has a different facepgm; install the same one everywhere")
-    with threads(1):
+    with _ONE_AT_A_TIME, threads(1):
         return run_job(bench, job)

@@ -39,12 +39,13 @@ def versions() -> dict[str, str]:
 
 @cache
 def package_digest() -> str:
-    """A digest of facepgm's own source, which its version alone does not pin down."""
-    return _contents(_PACKAGE.rglob("*.py"))
+    """A digest of the source on which fits depend, which a version alone does not pin down."""
+    above = (_PACKAGE / "cli", _PACKAGE / "report")
+    return _contents(p for p in _PACKAGE.rglob("*.py") if not any(map(p.is_relative_to, above)))
 
 
 def code_digest() -> str:
-    """A digest of facepgm, its libraries, and every file of the user's that has been imported."""
+    """A digest of facepgm, the installed packages, and each imported file of the user's."""
     installed = (
         *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "scripts")),
         *site.getsitepackages(),
@@ -52,12 +53,19 @@ def code_digest() -> str:
         str(_PACKAGE),
     )
     roots = tuple(str(Path(root) / "_")[:-1] for root in installed)
-    names = (getattr(module, "__dict__", {}).get("__file__") for module in [*sys.modules.values()])
-    outside = {Path(name) for name in names if isinstance(name, str) and not name.startswith(roots)}
-    own = [path for path in outside if path.is_file() and _PACKAGE not in path.resolve().parents]
-    # A file edited after its import no longer says what this process runs.
-    edited = any(_LOADED < path.stat().st_mtime <= time.time() for path in own)
-    return digest(package_digest(), versions(), _contents(own), edited and _THIS_PROCESS)
+    own, edited = set(), []
+    for module in [*sys.modules.values()]:
+        attributes = getattr(module, "__dict__", {})
+        name = attributes.get("__file__")
+        if isinstance(name, str) and not name.startswith(roots) and Path(name).is_file():
+            path = Path(name).resolve()
+            if _PACKAGE not in path.parents:
+                own.add(path)
+                if _LOADED < path.stat().st_mtime <= time.time():
+                    edited.append(_import_token(attributes.get("__spec__")))
+    # A user's estimator may come from any installed package; these folders' names hold versions.
+    packages = sorted(found.name for root in roots for found in Path(root).glob("*.dist-info"))
+    return digest(package_digest(), versions(), packages, _contents(own), edited)
 
 
 def estimator_digest(estimator: object) -> str:
@@ -71,6 +79,14 @@ def estimator_digest(estimator: object) -> str:
         except (pickle.PicklingError, AttributeError):
             pass
     return hashlib.sha256(by_value).hexdigest()
+
+
+def _import_token(spec: object) -> str:
+    """Stands for one import of a file that was edited since, and so no longer says what runs."""
+    if spec is None:
+        return _THIS_PROCESS
+    # Reloading a module gives it a new spec.
+    return str(vars(spec).setdefault("facepgm_token", uuid.uuid4().hex))
 
 
 def _contents(paths: Iterable[Path]) -> str:
