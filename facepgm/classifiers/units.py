@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from facepgm.architectures.combinations import Combinations
 from facepgm.architectures.units import (
     COMBINATION,

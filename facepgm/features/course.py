@@ -8,7 +8,8 @@ from facepgm.arrays import Floats, Ints
 from facepgm.data.clip import Clip
 from facepgm.errors import DataError, ModelError
 from facepgm.face.alignment import mirrored, superimpose
-from facepgm.face.schemes import Scheme, scheme_of
+from facepgm.face.parts import points_around
+from facepgm.face.schemes import scheme_of
 from facepgm.features.base import ClipTransformer, landmarks_of
 from facepgm.features.motion import RegionMotion
 
@@ -75,12 +76,11 @@ class Course(ClipTransformer):
         return (1 + self.shape) * (2 * kept + self.values) + 2 * len(self.flow)
 
     def columns(self, regions: Iterable[str]) -> list[int]:
-        """The columns that describe these regions; a point belongs to the nearest region."""
+        """The columns that describe these regions and the points around them."""
         wanted, inside = set(regions), []
         if self.points:
             scheme = scheme_of(self.points)
-            nearest = np.array(list(scheme.regions))[_nearest_region(scheme)]
-            own = np.isin(nearest, list(wanted))
+            own = points_around(scheme, wanted)
             own = (own | own[scheme.mirror] if self.mirror else own)[self._kept_points()]
             inside += [own.repeat(2)] * (1 + self.shape)
         inside.append(np.array([region in wanted for region in self.flow], bool).repeat(2))
@@ -117,12 +117,6 @@ def _aligned(landmarks: Floats) -> Floats:
         frames = (seen == pattern).all(axis=1)
         shapes[frames] = superimpose(landmarks[frames], scheme.neutral, np.flatnonzero(pattern))
     return shapes
-
-
-def _nearest_region(scheme: Scheme) -> Ints:
-    """(points,) the place among the scheme's regions of the one with the nearest member."""
-    gaps = np.linalg.norm(scheme.neutral[:, None] - scheme.neutral, axis=2)
-    return np.asarray(np.argmin([gaps[own].min(axis=0) for own in scheme.regions.values()], axis=0))
 
 
 def _stretch_means(frames: Floats, times: Floats, steps: int) -> Floats:

@@ -38,7 +38,7 @@ def refine(
 
     `history` holds that sum before each update, and rises. Few `iterations` guard against
     overfitting. `scale` multiplies every continuous log-density meanwhile: a model that is sure of
-    nearly every training clip has no gradient, and 1 / (frames in a clip) takes that certainty away.
+    nearly every training clip has no gradient, and 1 / (frames in a clip) restores one.
     """
     if not isinstance(iterations, Integral) or iterations < 0:
         raise ModelError(f"iterations must be a whole number from 0, not {iterations!r}")

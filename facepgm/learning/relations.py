@@ -1,9 +1,12 @@
 """Learning which labels depend on which, with pgmpy."""
 
+import math
 import warnings
 from collections.abc import Sequence
+from functools import cache, partial
 
 import numpy as np
+from scipy.special import xlogy
 
 from facepgm.arrays import Ints
 
@@ -29,8 +32,11 @@ def learn_relations(
     if len(varying) < 2:
         return []
     table = pd.DataFrame(filled[:, varying], columns=varying).astype("category")
+    score = BIC(table)
+    # pgmpy counts with pandas, which cannot group by numbered columns.
+    score.local_score = cache(partial(_family_score, filled))
     search = HillClimbSearch(
-        BIC(table), max_indegree=most_parents, return_type="dag", show_progress=False
+        score, max_indegree=most_parents, return_type="dag", show_progress=False
     )
     edges = sorted(search.fit(table).causal_graph_.edges())
     return [(names[parent], names[child]) for parent, child in edges]
@@ -40,3 +46,13 @@ def with_commonest(codes: Ints) -> Ints:
     """(clips, labels) codes in which each -1 has become its label's commonest state."""
     usual = [np.bincount(column[column >= 0], minlength=1).argmax() for column in codes.T]
     return np.where(codes < 0, usual, codes)
+
+
+def _family_score(codes: Ints, child: int, parents: tuple[int, ...]) -> float:
+    """The log-likelihood of one label given its parents, less BIC's charge for each parameter."""
+    family = codes[:, [*parents, child]]
+    counts = np.zeros(family.max(axis=0) + 1)
+    np.add.at(counts, tuple(family.T), 1)
+    totals = counts.sum(axis=-1)
+    fit = xlogy(counts, counts).sum() - xlogy(totals, totals).sum()
+    return float(fit - 0.5 * math.log(len(codes)) * (counts.size - totals.size))

@@ -10,13 +10,13 @@ from facepgm.architectures import durations, streams
 from facepgm.architectures.motion import ABSENT_PRESENT
 from facepgm.classifiers.refined import RefinedClassifier
 from facepgm.errors import ModelError
+from facepgm.face.parts import UPPER_FACE
 from facepgm.face.schemes import REGIONS
 from facepgm.graph.network import Network
 from facepgm.recognition.clips import ClipModel
 from facepgm.recognition.conditions import Conditions
 from facepgm.recognition.contract import Target
 from facepgm.recognition.motion import Motion, motion_for
-from facepgm.recognition.units import UPPER_FACE
 
 _LABEL = "Class"
 
@@ -78,7 +78,7 @@ def coupled_hmm(target: Target, settings: Settings = DEFAULT) -> ClipModel:
 def factorial_hmm(
     target: Target,
     settings: Settings = Settings(states=2),
-    chains: int = 2,  # noqa: B008
+    chains: int = 2,
 ) -> ClipModel:
     """Independent chains that move the whole face together."""
     size = settings.motion(target).dimension

@@ -17,17 +17,12 @@ from facepgm.classifiers.units import CombinationClassifier
 from facepgm.data.clip import Clip
 from facepgm.errors import DataError, ModelError
 from facepgm.face.facs import PAPER_AUS, regions_of
-from facepgm.face.schemes import REGIONS
+from facepgm.face.parts import LOWER_FACE, UPPER_FACE
 from facepgm.features.course import Course
 from facepgm.filenames import natural_order
 from facepgm.recognition.clips import ClipModel, features_of
 from facepgm.recognition.contract import UNLABELLED, Target, recognises
 from facepgm.recognition.targets import class_name
-
-UPPER_FACE, LOWER_FACE = (
-    REGIONS[: REGIONS.index("upper_lip")],
-    REGIONS[REGIONS.index("upper_lip") :],
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +67,7 @@ def au_network(
     unseen: bool = True,
     refinements: int = 0,
 ) -> "CombinationModel":
-    """The recommended AU recogniser: all AUs explain the face together, through a chain of phases."""
+    """The recommended AU recogniser: all AUs explain the face together, phase by phase."""
     example = targets[0].example
     features, halves = settings.features(example), None
     if streams == "halves":

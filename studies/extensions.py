@@ -1,0 +1,116 @@
+"""python studies/extensions.py [DATA] --out DIR"""
+
+from typing import Literal
+
+from facepgm import Network
+from facepgm.cli.scripts import Run, script
+from facepgm.data import Corpus
+from facepgm.face.parts import LOWER_FACE, UPPER_FACE
+from facepgm.face.schemes import REGIONS
+from facepgm.report import study_report
+from facepgm.report.damage import damage_plot
+from facepgm.study import Arm, Contrast
+from facepgm.study.damage import Damage, damaged
+
+HALVES = Arm("two streams", "au-network", {"streams": "halves"})
+# Each differs from au-network in one thing.
+VARIANTS = [
+    Arm("one step", "au-network", {"steps": 1}),
+    Arm("no shape", "au-network", {"shape": False}),
+    Arm("no mirror", "au-network", {"mirror": False}),
+    Arm("seen combinations", "au-network", {"unseen": False}),
+    Arm("refined", "au-network", {"refinements": 5}),
+    HALVES,
+    Arm("emotion layer", "expression-dbn"),
+]
+# Each differs in one thing from the HMM on the whole face.
+CHAINS = [
+    Arm("diagonal", "minimum-duration-hmm", {"minimum": 1, "covariance": "diagonal"}),
+    Arm("velocities", "minimum-duration-hmm", {"minimum": 1, "features": "velocity"}),
+    Arm("refined", "minimum-duration-hmm", {"minimum": 1, "refinements": 5}),
+    Arm("minimum-duration-hmm"),
+    Arm("explicit-duration-hmm"),
+    Arm("factorial-hmm"),
+    Arm("stream-hmm"),
+]
+DAMAGES = {
+    "whole": Damage(),
+    "brows hidden": Damage(tuple(region for region in REGIONS if "brow" in region)),
+    "upper face hidden": Damage(UPPER_FACE),
+    "lower face hidden": Damage(LOWER_FACE),
+    "left side hidden": Damage(tuple(region for region in REGIONS if "left" in region)),
+    "25% of frames lost": Damage(lost=0.25),
+    "50% of frames lost": Damage(lost=0.5),
+    "75% of frames lost": Damage(lost=0.75),
+}
+
+
+def units(run: Run, corpus: Corpus, folds: str) -> None:
+    variants = [arm for arm in VARIANTS if "emotion" in corpus.label_names or arm.options]
+    apart = Arm("independent AUs", "au-relations", {"most_parents": 0})
+    contrasts = [Contrast(arm.name, "au-network", arm.name) for arm in variants] + [
+        Contrast("relations", apart.name, "au-relations"),
+        Contrast("one face model", "au-relations", "au-network"),
+        Contrast("over static", "static", "au-network"),
+    ]
+    arms = ["au-network", *variants, "au-relations", apart, "static", "majority"]
+    title = "What each part of the AU network gives"
+    results = run.cross_validate(corpus, arms, folds=folds, contrasts=contrasts, title=title)
+    report = study_report(results)
+    if "au-relations" in results.networks:
+        network = results.networks["au-relations"].network
+        graph = Network("Relations between AUs", [v for v in network.variables if v.static])
+        caption = "Learned from the first fold's training labels. An arrow is no cause."
+        report.section("Relations between AUs").figure("relations", graph.draw(), caption)
+    run.finish(results, "units", report)
+
+
+def emotions(run: Run, corpus: Corpus, folds: str) -> None:
+    plain = Arm("plain HMM", "minimum-duration-hmm", {"minimum": 1})
+    weighted = Arm("weighted streams", "stream-hmm", {"upper": 0.5})
+    direct = Arm("no AU layer", "au-network")
+    contrasts = [Contrast(arm.name, plain.name, arm.name) for arm in CHAINS] + [
+        Contrast("upper face at half weight", "stream-hmm", weighted.name),
+        Contrast("coupled-hmm", "stream-hmm", "coupled-hmm"),
+        Contrast("AU layer", direct.name, "expression-dbn"),
+    ]
+    arms = ["expression-dbn", direct, plain, *CHAINS, weighted, "coupled-hmm", "static", "majority"]
+    options = {"target": "emotion", "title": "Emotions: an AU layer, streams, chains and durations"}
+    results = run.cross_validate(corpus, arms, folds=folds, contrasts=contrasts, **options)
+    run.finish(results, "emotions")
+
+
+def damage(run: Run, corpus: Corpus, folds: str) -> None:
+    arms = [damaged(arm, DAMAGES) for arm in ("au-network", HALVES, "hmm")]
+    arms.append(damaged("static", DAMAGES, still=True))
+    contrasts = [
+        Contrast(name, f"static, {name}", f"au-network, {name}", "au-network less static")
+        for name in DAMAGES
+    ]
+    results = run.cross_validate(
+        corpus,
+        [*arms, "majority"],
+        folds=folds,
+        contrasts=contrasts,
+        title="Hidden regions and lost frames",
+        notes=["Training clips are whole. For static, a hidden point rests where it began."],
+    )
+    report = study_report(results)
+    figure = damage_plot(results, [arm.name for arm in arms], list(DAMAGES))
+    report.section("Accuracy under damage").figure("damage", figure, "With 95% intervals.")
+    run.finish(results, "damage", report)
+
+
+def main(
+    run: Run, part: Literal["all", "units", "emotions", "damage"] = "all", folds: str = "10"
+) -> None:
+    """What each extension gives or costs, and accuracy as regions are hidden or frames lost."""
+    corpus = run.corpus()
+    for study in (units, emotions, damage):
+        possible = study is not emotions or "emotion" in corpus.label_names
+        if part == study.__name__ or (part == "all" and possible):
+            study(run, corpus, folds)
+
+
+if __name__ == "__main__":
+    script(main)
