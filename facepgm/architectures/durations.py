@@ -15,7 +15,7 @@ from facepgm.distributions.table import Table
 from facepgm.errors import ModelError
 from facepgm.graph.network import Network
 from facepgm.graph.topologies import Topology, left_to_right
-from facepgm.graph.variables import Discrete, previous
+from facepgm.graph.variables import Discrete, Reference, previous
 
 MOST_FRAMES = 500
 
@@ -89,7 +89,7 @@ def _gated_chain(
         raise ModelError('a chain with durations cannot have end="learned"')
     sizes, states = [each.size for each in above], moves.shape[-1]
     table = Table(_uniform(moves, sizes), start=_uniform(topology.starts(states), sizes))
-    parents = [*above, previous(counter), previous("S")]
+    parents: list[Reference] = [*above, previous(counter), previous("S")]
     return net.discrete("S", states, parents, topology=topology, initial=table)
 
 

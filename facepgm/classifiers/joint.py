@@ -51,7 +51,10 @@ class JointClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = [np.arange(len(states)) for states in self.labels.values()]
         model, history = self._trained(evidence, codes)
         self.weight_ = self.weight or self._best_weight(evidence, codes, subjects)
-        self.model_, self.histories_ = self._weighted(model, self.weight_), {"all": history}
+        self.model_, self.histories_ = (
+            weighted(model, self.weight_ / self.frames_),
+            {"all": history},
+        )
         return self
 
     def evidence(self, X: Any) -> Evidence:
@@ -120,11 +123,6 @@ class JointClassifier(ClassifierMixin, BaseEstimator):
         ]
         return [np.array([each[name] for each in posteriors]) for name in self.labels]
 
-    def _weighted(self, model: Model, weight: float) -> Model:
-        streams = (each for each in model.network.variables if isinstance(each, Continuous))
-        changed = (replace(each, weight=weight / self.frames_) for each in streams)
-        return Model(model.network.with_variables(*changed), model.parameters)
-
     def _best_weight(
         self, evidence: Evidence, codes: Ints, subjects: Sequence[str] | None
     ) -> float:
@@ -138,14 +136,21 @@ class JointClassifier(ClassifierMixin, BaseEstimator):
         def loss(power: float) -> float:
             total = 0.0
             for model, test in trials:
-                weighted = self._weighted(model, TRAINING_WEIGHT * 2**power)
-                answers = self._chances(weighted, _some(evidence, test))
+                trial = weighted(model, self._frame_weight * 2**power)
+                answers = self._chances(trial, _some(evidence, test))
                 for chances, truth in zip(answers, codes[test].T, strict=True):
                     total -= np.log(chances[truth >= 0, truth[truth >= 0]] + _DOUBT).sum()
             return total
 
         best = minimize_scalar(loss, bounds=(-3, 3), options={"xatol": 0.4})
         return float(TRAINING_WEIGHT * 2**best.x)
+
+
+def weighted(model: Model, weight: float) -> Model:
+    """The same model with this weight on every continuous variable."""
+    streams = (each for each in model.network.variables if isinstance(each, Continuous))
+    changed = (replace(each, weight=weight) for each in streams)
+    return Model(model.network.with_variables(*changed), model.parameters)
 
 
 def _some(evidence: Evidence, places: Iterable[int]) -> Evidence:

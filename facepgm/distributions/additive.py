@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, solve_triangular
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.distributions.values import fixed_array
@@ -89,7 +89,8 @@ class AdditiveGaussian:
     def updated(self, statistics: Floats) -> "AdditiveGaussian":
         design, frame = slice(1, 1 + len(self.effects)), slice(1 + len(self.effects), None)
         cross = statistics[design, frame]
-        effects = np.linalg.solve(statistics[design, design] + np.diag(self.ridge), cross)
+        gram = statistics[design, design] + np.diag(self.ridge)
+        effects: Floats = np.asarray(np.linalg.solve(gram, cross), np.float64)
         scatter = statistics[frame, frame] - cross.T @ effects + np.diag(self.padding)
         covariance = (scatter + scatter.T) / (2 * statistics[0, 0])
         return replace(self, effects=effects, covariance=covariance)
@@ -113,7 +114,7 @@ class AdditiveGaussian:
 
     def _marginal(self, seen: Bools) -> _Marginal:
         try:
-            root = np.linalg.cholesky(self.covariance[np.ix_(seen, seen)])
+            root = cholesky(self.covariance[np.ix_(seen, seen)], lower=True)
         except np.linalg.LinAlgError:
             raise ModelError("the covariance must be positive definite") from None
         means = self._rows @ solve_triangular(root, self.effects[:, seen].T, lower=True).T

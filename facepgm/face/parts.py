@@ -15,4 +15,4 @@ def points_around(scheme: Scheme, regions: Collection[str]) -> Bools:
     """(points,) true for those that lie nearer to one of these regions than to any other."""
     gaps = np.linalg.norm(scheme.neutral[:, None] - scheme.neutral, axis=2)
     nearest = np.argmin([gaps[own].min(axis=0) for own in scheme.regions.values()], axis=0)
-    return np.array([name in regions for name in scheme.regions])[nearest]
+    return np.isin(nearest, [i for i, name in enumerate(scheme.regions) if name in regions])

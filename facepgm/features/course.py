@@ -109,7 +109,7 @@ class Course(ClipTransformer):
 def _aligned(landmarks: Floats) -> Floats:
     """Each frame placed on the neutral face by the points that it has."""
     scheme = scheme_of(landmarks.shape[1])
-    seen = ~np.isnan(landmarks).any(axis=2)
+    seen = ~np.isnan(landmarks.sum(axis=2))
     if seen.all():
         return superimpose(landmarks, scheme.neutral)
     shapes = np.full_like(landmarks, np.nan)

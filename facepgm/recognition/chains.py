@@ -17,6 +17,7 @@ from facepgm.recognition.clips import ClipModel
 from facepgm.recognition.conditions import Conditions
 from facepgm.recognition.contract import Target
 from facepgm.recognition.motion import Motion, motion_for
+from facepgm.recognition.units import check_least
 
 _LABEL = "Class"
 
@@ -34,6 +35,10 @@ class Settings:
     iterations: int = 5
     refinements: int = 0
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_least(1, states=self.states, iterations=self.iterations)
+        check_least(0, refinements=self.refinements)
 
     def motion(self, target: Target) -> Motion:
         motion = motion_for(target, Conditions(features=self.features, regions="face"))

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from facepgm.architectures.motion import ABSENT_PRESENT
 from facepgm.architectures.units import COMBINATION, PHASE, PHASES
 from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.joint import weighted
 from facepgm.classifiers.relations import RelationsClassifier
 from facepgm.classifiers.units import CombinationClassifier
 from facepgm.data.clip import Clip
@@ -23,6 +24,12 @@ from facepgm.filenames import natural_order
 from facepgm.recognition.clips import ClipModel, features_of
 from facepgm.recognition.contract import UNLABELLED, Target, recognises
 from facepgm.recognition.targets import class_name
+
+
+def check_least(least: int, **options: int) -> None:
+    for name, value in options.items():
+        if value < least:
+            raise ModelError(f"{name} must be at least {least}, not {value}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,9 +49,9 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name in ("steps", "iterations"):
-            if getattr(self, name) < 1:
-                raise ModelError(f"{name} must be at least 1, not {getattr(self, name)}")
+        check_least(1, steps=self.steps, iterations=self.iterations)
+        if self.weight is not None and not self.weight > 0:
+            raise ModelError(f"weight must be positive, not {self.weight}")
 
     def features(self, example: Clip) -> Course:
         features: Course = Course.like(example)
@@ -68,6 +75,7 @@ def au_network(
     refinements: int = 0,
 ) -> "CombinationModel":
     """The recommended AU recogniser: all AUs explain the face together, phase by phase."""
+    check_least(0, refinements=refinements)
     example = targets[0].example
     features, halves = settings.features(example), None
     if streams == "halves":
@@ -89,6 +97,7 @@ def expression_dbn(
     targets: Sequence[Target], settings: Settings = DEFAULT, refinements: int = 0
 ) -> "CombinationModel":
     """Emotion → AUs → motion: the emotion, together with the AUs that explain it."""
+    check_least(0, refinements=refinements)
     others = [target.name for target in targets if not _is_unit(target.name)]
     if len(others) > 1:
         raise ModelError(f"it explains one label by AUs, not {' and '.join(others)}")
@@ -107,8 +116,7 @@ def au_relations(
     targets: Sequence[Target], settings: Settings = DEFAULT, most_parents: int = 2
 ) -> ClipModel:
     """A chain for each AU on its own regions, under a graph of the AUs that pgmpy learns."""
-    if most_parents < 0:
-        raise ModelError(f"most_parents must be at least 0, not {most_parents}")
+    check_least(0, most_parents=most_parents)
     example = targets[0].example
     features = settings.features(example)
     own = {target.name: features.columns(regions_of(target.name)) for target in targets}
@@ -160,18 +168,15 @@ class CombinationModel(ClipModel):
         model = self.classifier_.model_
         posterior = model.smooth(evidence)
         units = model.network[COMBINATION].labels[posterior[COMBINATION].argmax()]
-        (frames,) = self._evidence_by_frame(clip)
-        path = model.decode(frames | {COMBINATION: units})[PHASE]
+        every_frame = clone(self.features).set_params(steps=None).describe(clip)
+        (frames,) = self.classifier_.evidence([every_frame])
+        # The weight keeps the units from overconfidence. It would only blur the phases.
+        path = weighted(model, 1.0).decode(frames | {COMBINATION: units})[PHASE]
         chances = {
             name: dict(zip(states, posterior[name].tolist(), strict=True))
             for name, states in self.classifier_.labels.items()
         }
         return Explanation(chances, units, np.array(PHASES)[path])
-
-    def _evidence_by_frame(self, clip: Clip) -> Any:
-        return self.classifier_.evidence(
-            [clone(self.features).set_params(steps=None).describe(clip)]
-        )
 
     def _other_labels(self, clips: Sequence[Clip]) -> dict[str, tuple[str, ...]]:
         targets, expression = self.classifier.labels, self.classifier.expression

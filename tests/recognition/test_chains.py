@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from facepgm.data import simulate
+from facepgm.recognition.catalogue import build
+from facepgm.recognition.fitting import fit
+from facepgm.recognition.targets import encode, select_targets
+
+FACES = simulate(16, 7)
+TRAIN, TEST = FACES.clips[:84], FACES.clips[84:]
+EMOTION = select_targets(FACES, "emotion")
+
+
+def fitted(model, **options):
+    return fit(build(model, EMOTION, options), TRAIN, EMOTION)
+
+
+@pytest.mark.parametrize(
+    "kind", ["stream", "coupled", "factorial", "minimum-duration", "explicit-duration"]
+)
+def test_each_tells_seven_emotions_apart(kind):
+    assert fitted(f"{kind}-hmm").score(TEST, encode(TEST, EMOTION[0])) > 0.5
+
+
+def test_refinement_fits_the_training_labels_better():
+    truth = np.arange(len(TRAIN)), encode(TRAIN, EMOTION[0])
+    before, after = (
+        np.log(fitted("stream-hmm", refinements=steps).predict_proba(TRAIN)[truth]).sum()
+        for steps in (0, 5)
+    )
+    assert after > before + 1
