@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from facepgm.learning.em import Fit as Fit
     from facepgm.learning.em import train as train
     from facepgm.learning.splitting import split_mixtures as split_mixtures
+    from facepgm.recognition.recogniser import Recogniser as Recogniser
+    from facepgm.recognition.training import train_recogniser as train_recogniser
     from facepgm.storage.models import load as load
 
 _HOMES = {
@@ -36,6 +38,7 @@ _HOMES = {
     "HankelExemplar": "distributions.exemplar",
     "Model": "inference.model",
     "Network": "graph.network",
+    "Recogniser": "recognition.recogniser",
     "Table": "distributions.table",
     "allowed": "graph.topologies",
     "cyclic": "graph.topologies",
@@ -47,6 +50,7 @@ _HOMES = {
     "split_mixtures": "learning.splitting",
     "threads": "inference.threading",
     "train": "learning.em",
+    "train_recogniser": "recognition.training",
 }
 __all__ = ["DataError", "FacePGMError", "ModelError", "SequenceError"]
 __all__ += _HOMES
