@@ -1,5 +1,6 @@
 """How commands and study scripts start and end."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +18,9 @@ def new_application(**settings: Any) -> typer.Typer:
 
 def execute(application: typer.Typer, arguments: Sequence[str] | None, name: str) -> int:
     """Run `application`; an error that the user can mend becomes one line and exit code 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output would take the locale's encoding, which may lack a name's letters.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         application(None if arguments is None else list(map(str, arguments)), prog_name=name)
     except SystemExit as stop:

@@ -36,6 +36,9 @@ def command(
     samples: Annotated[int | None, _condition("Frames that fixed sampling keeps.")] = None,
     features: Annotated[str | None, _condition("velocity or displacement.", "KIND")] = None,
     scoring: Annotated[str | None, _condition("forward or viterbi.", "RULE")] = None,
+    regions: Annotated[str | None, _condition("moved, main or face.", "SET")] = None,
+    topology: Annotated[str | None, _condition("left-to-right or ergodic.", "KIND")] = None,
+    covariance: Annotated[str | None, _condition("diagonal or full.", "KIND")] = None,
     flow: options.Flow = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
@@ -49,7 +52,8 @@ def command(
     from facepgm.study.comparison import ARMS, TOOLBOX
 
     given: dict[str, Any] = {"states": states, "mixtures": mixtures, "iterations": iterations}
-    given |= {"samples": samples, "features": features, "scoring": scoring}
+    given |= {"samples": samples, "features": features, "scoring": scoring, "regions": regions}
+    given |= {"topology": topology, "covariance": covariance}
     conditions = study.Conditions(**{k: v for k, v in given.items() if v is not None})
     shared = {"conditions": conditions, "target": target, "folds": folds}
     if factorial and (arms or toolbox):

@@ -42,11 +42,11 @@ def progress_bar(things: str = "fits") -> Iterator[Callable[[int, int], None]]:
 
 
 def show_table(table: pd.DataFrame, title: str = "") -> None:
-    """The first column is set left and the others right, unless they hold words."""
+    """Columns that hold words are set left, and the others right."""
     grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     cells = table.astype(object).map(_cell)
     for name, column in cells.items():
-        words = any(text[:1].isalpha() for text in column)
+        words = any(text.lstrip("-")[:1].isalpha() for text in column)
         grid.add_column(str(name), justify="left" if words else "right", overflow="fold")
     for row in cells.itertuples(index=False):
         grid.add_row(*row)

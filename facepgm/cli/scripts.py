@@ -102,7 +102,7 @@ def with_optical_flow(corpus: "Corpus", method: str | None) -> "Corpus":
     from facepgm.video import Extractor
 
     with progress_bar("clips") as progress:
-        return with_flow(corpus, Extractor(flow=method), progress)
+        return with_flow(corpus, Extractor(flow=method), progress=progress)
 
 
 def script(main: Callable[..., None], arguments: Sequence[str] | None = None) -> NoReturn:

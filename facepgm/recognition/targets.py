@@ -82,7 +82,7 @@ def _labels(corpus: Corpus, word: str) -> list[tuple[str, bool]]:
     """(label, whether it is per frame) for each label that `word` names."""
     known = dict.fromkeys(corpus.frame_label_names, True) | dict.fromkeys(corpus.label_names, False)
     groups = {
-        "au": [(au, False) for au in PAPER_AUS if au in corpus.label_names],
+        "au": [(au, False) for au in PAPER_AUS if known.get(au) is False],
         "frames": [(name, True) for name in corpus.frame_label_names],
     }
     if word in known:
