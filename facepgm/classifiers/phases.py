@@ -18,6 +18,7 @@ from facepgm.classifiers.networks import as_data
 from facepgm.classifiers.sequences import as_sequences
 from facepgm.distributions.gaussian import Gaussian
 from facepgm.errors import DataError, SequenceError
+from facepgm.inference.threading import one_blas_thread
 from facepgm.learning.em import train
 
 MOST_EVENT_CLASSES = 50
@@ -57,7 +58,9 @@ class FrameRegression(ClassifierMixin, BaseEstimator):
         self.scale_ = np.where(spread > 1e-12 * np.maximum(abs(self.mean_), 1e-12), spread, np.inf)
         weights = 1.0 if self.column_weights is None else self.column_weights
         regression = LogisticRegression(C=self.C * step, max_iter=1000)
-        regression.fit(self._standard(rows.data) * weights, labels[chosen])
+        # Threads only slow products this small, a hundredfold on a busy machine.
+        with one_blas_thread():
+            regression.fit(self._standard(rows.data) * weights, labels[chosen])
         # Of two classes, only the second has coefficients.
         padding = len(counts) - len(regression.coef_)
         self.coef_ = np.pad(regression.coef_ * weights, ((padding, 0), (0, 0)))

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from facepgm.errors import DataError
-
 if TYPE_CHECKING:
     from facepgm.data import Corpus
     from facepgm.recognition.timelines import Timeline
@@ -35,7 +33,7 @@ def command(
     rate: Annotated[
         float | None,
         typer.Option(
-            help="Frames a second of inputs that state no times.", show_default="30", min=1e-3
+            help="The inputs' frames a second.", show_default="their own, or else the training rate"
         ),
     ] = None,
     code: Annotated[
@@ -52,7 +50,7 @@ def command(
     from facepgm.tables import write_csv
 
     recogniser = Recogniser.load(file, code or ())
-    corpus = _read(inputs, rate)
+    corpus = _read(inputs, rate, recogniser.form.rate)
     if not (events or elan or plot or causal):
         write_csv(recogniser.predict(corpus), sys.stdout)
         return
@@ -61,27 +59,24 @@ def command(
     write_csv(event_table(timelines) if events else frame_table(timelines), sys.stdout)
 
 
-def _read(inputs: list[Path], rate: float | None) -> "Corpus":
-    import numpy as np
-
-    from facepgm.data.clip import frame_times
+def _read(inputs: list[Path], rate: float | None, training_rate: float) -> "Corpus":
+    from facepgm.data import at_rate
     from facepgm.recognition.inputs import gather
 
     corpus = gather(inputs)
     for omission in corpus.left_out:
         print(f"Left out {omission.item}: {omission.reason}", file=sys.stderr)
+    if rate is not None:
+        return replace(corpus, clips=[at_rate(clip, rate) for clip in corpus])
     for note in corpus.notes:
         print(f"Note: {note}", file=sys.stderr)
-    if rate is None:
-        return corpus
-    clips = []
-    for clip in corpus:
-        if not np.allclose(clip.times - clip.times[0], frame_times(len(clip))):
-            raise DataError(f"{clip.name} has times of its own, so --rate does not apply to it")
-        faster = rate / clip.rate
-        flow = {region: speed * faster for region, speed in clip.flow.items()}
-        clips.append(replace(clip, times=clip.times / faster, flow=flow))
-    return replace(corpus, clips=clips)
+    if untimed := [clip.name for clip in corpus if not clip.timed]:
+        print(
+            f"Note: a recording with no times, such as {untimed[0]}, is taken to have the training "
+            f"rate of {training_rate:.4g} frames a second; --rate sets another.",
+            file=sys.stderr,
+        )
+    return corpus
 
 
 def _write_files(

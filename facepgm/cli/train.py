@@ -37,7 +37,7 @@ def command(
     corpus = read_corpus(data)
     if corpus.left_out:
         print(f"Left out: {len(corpus.left_out)}; `facepgm info` says why.", file=sys.stderr)
-    with progress_bar() as progress:
+    with progress_bar("models") as progress:
         recogniser = train_recogniser(
             corpus,
             model,

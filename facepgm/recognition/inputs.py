@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from facepgm.data import Clip, Corpus, Omission, read_corpus
-from facepgm.data.resampling import resample, with_columns
+from facepgm.data.resampling import at_rate, resample, with_columns
 from facepgm.errors import DataError
 from facepgm.face.schemes import AAM_66, IBUG_68, INNER_LIP_CORNERS
 from facepgm.features.base import plain_values
@@ -72,7 +72,8 @@ class InputForm:
     @classmethod
     def of(cls, clips: Sequence[Clip]) -> "InputForm":
         """The rate is that of the median frame; flow counts only if every clip has it."""
-        rates, lengths = [clip.rate for clip in clips], [len(clip) for clip in clips]
+        timed = [clip for clip in clips if clip.timed] or clips
+        rates, lengths = [clip.rate for clip in timed], [len(clip) for clip in timed]
         rate = float(np.quantile(rates, 0.5, weights=lengths, method="inverted_cdf"))
         if plain_values(clips[0]) is not None:
             return cls(rate, columns=clips[0].columns)
@@ -90,7 +91,12 @@ class InputForm:
         """The clip with the same kind of measurements, at the same rate."""
         if clip.lost.all():
             raise DataError(f"{clip.name}: every frame is lost")
+        clip = self.timed(clip)
         return resample(self._table(clip) if self.columns else self._face(clip), self.rate)
+
+    def timed(self, clip: Clip) -> Clip:
+        """A recording that gives no times is taken to have the training rate."""
+        return clip if clip.timed or clip.rate == self.rate else at_rate(clip, self.rate)
 
     def landmarks(self, points: np.ndarray) -> np.ndarray:
         """(..., points, 2) less those that the training scheme lacks, where it is a subset."""

@@ -16,6 +16,7 @@ from facepgm.data import Clip
 from facepgm.data.resampling import nearest_frames
 from facepgm.errors import ModelError
 from facepgm.inference.model import Model
+from facepgm.inference.threading import one_blas_thread
 from facepgm.recognition import fitting, saving
 from facepgm.recognition.causal import CausalModel
 from facepgm.recognition.clips import features_of, final_step
@@ -83,7 +84,7 @@ class Recogniser:
         self._need_frames()
         filters = self._causal_models() if causal else {}
         timelines = []
-        for clip in gather(inputs):
+        for clip in map(self.form.timed, gather(inputs)):
             fed = self.form.conform(clip.unlabelled())
             if causal:
                 rows = fed.times.searchsorted(clip.times + _SAME_TIME, "right") - 1
@@ -130,7 +131,8 @@ class Recogniser:
         found = {}
         for names, estimator in self.estimators.items():
             targets = [Target(name, self.classes[name], self.per_frame, clips[0]) for name in names]
-            answers = fitting.probabilities(estimator, clips, targets)
+            with one_blas_thread():
+                answers = fitting.probabilities(estimator, clips, targets)
             for name, chances in zip(names, answers, strict=True):
                 found[name] = calibrated(self.calibrations.get(name), chances)
         return found

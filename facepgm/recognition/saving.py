@@ -35,10 +35,8 @@ def load(
     distributions = [each for each in own.values() if isinstance(each, type) and is_dataclass(each)]
     try:
         content = archive.read(path, KIND, VERSION, [*distributions, Snapshot])
-    except DataError as error:
-        if isinstance(error.__context__, UnlistedClassError):
-            raise _own_code_needed(path, error.__context__, code) from None
-        raise
+    except UnlistedClassError as error:
+        raise _own_code_needed(path, error.name, code) from None
     try:
         parts = restore(content, own)
         return make(**parts | {"form": InputForm(**parts["form"])})

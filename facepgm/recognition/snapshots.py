@@ -18,7 +18,9 @@ from facepgm.graph.network import Network
 from facepgm.inference.model import Model
 
 _PACKAGES = {
-    "facepgm": {"classifiers", "distributions", "face", "features", "hankel", "recognition"},
+    "facepgm": {
+        "classifiers", "distributions", "face", "features", "hankel", "recognition", "video",
+    },
     "sklearn": {
         "_loss", "calibration", "cluster", "compose", "covariance", "cross_decomposition",
         "decomposition", "discriminant_analysis", "dummy", "ensemble", "feature_selection",

@@ -10,6 +10,7 @@ import numpy as np
 from facepgm.classifiers.folds import ENOUGH_SUBJECTS
 from facepgm.data import Clip, Corpus
 from facepgm.errors import ModelError
+from facepgm.inference.threading import one_blas_thread
 from facepgm.recognition import catalogue, fitting, held_out
 from facepgm.recognition.conditions import Conditions
 from facepgm.recognition.contract import Builder, Target, abilities
@@ -49,6 +50,8 @@ def train_recogniser(
     targets, notes = targets_and_notes(corpus, target)
     clips = [clip for clip in corpus if any(is_labelled(clip, each) for each in targets)]
     form = InputForm.of(clips)
+    if not any(clip.timed for clip in clips):
+        notes.append("The files give no times; if their rate is another, add a rate column.")
     clips = [form.conform(clip) for clip in clips]
     targets = tuple(replace(each, example=form.conform(each.example)) for each in targets)
 
@@ -63,13 +66,14 @@ def train_recogniser(
             estimator = catalogue.build(builder, group, options, seed)
         except ModelError as error:
             raise ModelError(f"{name}: {error}") from None
-        fitted = fitting.fit(estimator, own, group, jointly)
+        with one_blas_thread():
+            fitted = fitting.fit(estimator, own, group, jointly)
+            reads_flow = reads_flow or (bool(form.flow) and _reads_flow(fitted, own, group))
+            if calibration_folds:
+                calibrations |= held_out.calibrations(
+                    estimator, own, group, jointly, calibration_folds, seed
+                )
         estimators[tuple(each.name for each in group)] = fitted
-        reads_flow = reads_flow or (bool(form.flow) and _reads_flow(fitted, own, group))
-        if calibration_folds:
-            calibrations |= held_out.calibrations(
-                estimator, own, group, jointly, calibration_folds, seed
-            )
     if progress:
         progress(len(groups), len(groups))
 
