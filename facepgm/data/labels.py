@@ -40,20 +40,23 @@ def one_spelling(texts: Sequence[str]) -> list[str]:
 
 
 def column_values(
-    table: Table, rows: Sequence[int], column: int, texts: Sequence[str], graded: bool = False
+    table: Table, rows: Sequence[int], column: int, texts: Sequence[str], label: str, graded: bool
 ) -> Floats | list[str | None]:
     """Numbers with NaN, where the whole column is numbers or yes and no; else texts with None.
 
     A word among mostly numbers is a slip if they are 0 and 1, have decimals, or are `graded`.
     """
-    name = table.names[column]
-    unit = is_unit(label_name(name))
+    name, unit = table.names[column], is_unit(label)
     words = _TRUTHS | _GRADES if unit else _TRUTHS
     spelt = {text: words.get(text.casefold(), text) for text in set(texts) if not is_missing(text)}
     # A leading zero marks a code, such as 007, and no quantity.
     wordy = {text for text, n in spelt.items() if not is_number(n) or re.match("0[0-9]", n)}
     if unit or not wordy:
-        return table.numbers_in(rows, column, [spelt.get(text, "") for text in texts])
+        values = table.numbers_in(rows, column, [spelt.get(text, "") for text in texts])
+        for index in np.flatnonzero(unit & ((values < 0) | (values > 5)))[:1]:
+            problem = f"{name} is {texts[index]}, and intensities run from 0 to 5"
+            raise table.fault(rows[index], problem)
+        return values
     numbers = {spelt[text] for text in spelt.keys() - wordy if is_number(text)}
     amounts = graded or numbers <= {"0", "1"} or any(re.search("[.,]", n) for n in numbers)
     counts = Counter(text in wordy for text in texts if text in spelt)
@@ -73,13 +76,11 @@ def clip_labels(
     table: Table, rows: Sequence[int], column: int, texts: Sequence[str]
 ) -> list[Label | None]:
     """A label for each row. An action unit of any intensity above 0 is present."""
-    values = column_values(table, rows, column, texts)
+    label = label_name(table.names[column])
+    values = column_values(table, rows, column, texts, label, graded=False)
     if isinstance(values, list):
         return list(values)
-    if is_unit(label_name(table.names[column])):
-        for index in np.flatnonzero((values < 0) | (values > 5))[:1]:
-            problem = f"{table.names[column]} is {texts[index]}, and intensities run from 0 to 5"
-            raise table.fault(rows[index], problem)
+    if is_unit(label):
         values = np.sign(values)
     return [None if np.isnan(v) else int(v) if v.is_integer() else v for v in values.tolist()]
 

@@ -61,7 +61,7 @@ def marks_in_columns(table: Table, rows: Sequence[int], texts: Mapping[int, list
         if name == "aus":
             present = [codes_in(table, row, text) for row, text in zip(rows, cells, strict=True)]
         else:
-            values = column_values(table, rows, column, cells, graded=True)
+            values = column_values(table, rows, column, cells, name, graded=True)
             if not isinstance(values, list):
                 _add(table, marks, name, values)
                 continue
