@@ -1,16 +1,16 @@
 """Finding the network that a script, a model's name or a saved file stands for."""
 
 import inspect
-import runpy
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from facepgm.architectures.motion import ABSENT_PRESENT
-from facepgm.errors import FacePGMError, ModelError, suggestion
+from facepgm.errors import DataError, ModelError, suggestion
 from facepgm.face.schemes import REGIONS
 from facepgm.graph.network import Network
+from facepgm.recognition import catalogue
+from facepgm.recognition.catalogue import MODELS
 from facepgm.recognition.contract import Builder, abilities
 from facepgm.recognition.options import (
     declared_options,
@@ -31,13 +31,11 @@ def find_network(
     A graph can depend on what it recognises: `target` is a label of the simulated faces, or one of
     a saved recogniser's. `options` go to a function or a built-in model.
     """
-    from facepgm.recognition.catalogue import MODELS, find
-
     script, _, name = source.rpartition(":") if ".py:" in source else (source, "", "")
     if script.endswith(".py"):
         return _in_script(Path(script), name, target, options or {})
     if source.casefold() in MODELS:
-        return _of_builder(find(source), source, target, options or {})
+        return _of_builder(catalogue.find(source), source, target, options or {})
     if not Path(source).is_file():
         raise ModelError(f"{source!r} is no file and no model's name; {suggestion(source, MODELS)}")
     settle_options({}, options or {}, seed=0)
@@ -47,7 +45,7 @@ def find_network(
 def _in_script(
     path: Path, name: str, target: str | None, options: Mapping[str, object]
 ) -> "Network | Model":
-    names = _run(path)
+    names = vars(catalogue.module_from(path))
     graphs = [key for key, value in names.items() if _is_graph(value)]
     functions = [
         key
@@ -80,20 +78,6 @@ def _is_graph(value: object) -> bool:
     )
 
 
-def _run(path: Path) -> dict[str, Any]:
-    """The script's names. What it does only as `__main__` is not done."""
-    folder = str(path.resolve(strict=True).parent)
-    sys.path.insert(0, folder)
-    try:
-        return runpy.run_path(str(path), run_name="facepgm_drawn_script")
-    except FacePGMError:
-        raise
-    except Exception as error:
-        raise ModelError(f"{path} failed to load: {type(error).__name__}: {error}") from error
-    finally:
-        sys.path.remove(folder)
-
-
 def _of_function(
     function: Builder, title: str, target: str | None, options: Mapping[str, object]
 ) -> "Network | Model":
@@ -117,30 +101,42 @@ def _of_builder(
     builder: Builder, title: str, target: str | None, options: Mapping[str, object]
 ) -> Network:
     """Models build their graphs as they are fitted, so this fits one to a few simulated clips."""
-    from facepgm.data import simulate
-    from facepgm.recognition import catalogue, fitting
+    from facepgm.data import simulate, simulate_pain
+    from facepgm.recognition import fitting
+    from facepgm.recognition.clips import final_step
     from facepgm.recognition.targets import select_targets
 
-    able, corpus = abilities(builder), simulate(subjects=6, seed=0)
-    usual = "au" if able.jointly else "AU12" if "clips" in able.levels else "frames"
+    able = abilities(builder)
+    if "clips" in able.levels:
+        corpus, usual = simulate(subjects=6), "au" if able.jointly else "AU12"
+    else:
+        corpus, usual = simulate_pain(subjects=2), "pain"
     targets = select_targets(corpus, target or usual)[: None if able.jointly else 1]
     declared = catalogue.all_options(builder)
     quick = {k: v for k, v in {"iterations": 1, "calibrate": False}.items() if k in declared}
     estimator = catalogue.build(builder, targets, {**quick, **options})
     fitted = fitting.fit(estimator, list(corpus), targets, able.jointly)
-    return _model_of(fitted, title).network
-
-
-def _model_of(estimator: Any, title: str) -> "Model":
-    from facepgm.recognition.clips import final_step
-
-    model: Model | None = getattr(final_step(estimator), "model_", None)
+    model: Model | None = getattr(final_step(fitted), "model_", None)
     if model is None:
         raise ModelError(f"{title} is no graphical model, so it has no network to draw")
-    return model
+    return model.network
 
 
 def _saved(path: Path, target: str | None) -> "Model":
     from facepgm.storage.models import load
 
-    return load(path)
+    try:
+        return load(path)
+    except DataError as error:
+        if "holds a recogniser" not in str(error):
+            raise
+    from facepgm.recognition.recogniser import Recogniser
+
+    models = Recogniser.load(path).models
+    if not models:
+        raise ModelError(f"{path} holds no graphical model, so it has no network to draw")
+    if target is None and len(set(map(id, models.values()))) > 1:
+        raise ModelError(f"{path} has a network for each of {', '.join(models)}: give --target")
+    if target is not None and target not in models:
+        raise ModelError(f"{path} has no network for {target!r}; {suggestion(target, models)}")
+    return models[target or next(iter(models))]

@@ -1,6 +1,8 @@
 import pytest
 
 from facepgm.cli import main
+from facepgm.data import simulate
+from facepgm.recognition.training import train_recogniser
 from tests.report.test_drawing import texts, two_chains
 
 SCRIPT = """
@@ -38,6 +40,7 @@ def folder(tmp_path, monkeypatch):
         ("mine.py:small --size 6 --unroll 3", "mine-small.svg", {"coin", "6 states", "t = 3"}),
         ("two.py:second -o out/a.svg", "out/a.svg", {"5 states"}),
         ("state-dbn --states 5 --target emotion", "state-dbn.svg", {"5 states", "7 states", "M"}),
+        ("phase-hmm", "phase-hmm.svg", {"4 states"}),
         ("saved.fpm", "saved.svg", {"AU", "S"}),
         ("saved.fpm --chain S --given AU=present", "saved-states.svg", {"apex", "0.75"}),
     ],
@@ -64,3 +67,12 @@ def test_each_kind_of_source(folder, arguments, file, wanted):
 def test_errors_name_the_cause(capsys, arguments, message):
     assert main(["draw", *arguments.split()]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_saved_recogniser_has_a_network_for_each_target(folder, capsys):
+    options = {"iterations": 1, "states": 4}
+    train_recogniser(simulate(subjects=4), "state-dbn", ["AU1", "AU12"], options).save("aus.fpm")
+    assert main(["draw", "aus.fpm"]) == 1
+    assert "AU1, AU12: give --target" in capsys.readouterr().err
+    assert main(["draw", "aus.fpm", "--target", "AU12"]) == 0
+    assert "4 states" in texts((folder / "aus.svg").read_bytes())

@@ -107,6 +107,15 @@ def expression():
     return with_chains(net)
 
 
+def combinations():
+    net = Network()
+    together = net.discrete("AUs", 60, given=[net.discrete("emotion", 7, static=True)], static=True)
+    for au in PAPER_AUS:
+        net.discrete(au, BINARY, given=[together], static=True)
+    net.gaussian("V", 8, given=[together, net.discrete("S", 3, given=[previous("S")])])
+    return net
+
+
 def odd_names():
     net = Network("</svg>")
     label = net.discrete(ODD_NAMES[0], 2, static=True)
@@ -129,5 +138,5 @@ def tangled(seed):
 
 GALLERY = [
     gmm_hmm, state_dbn, state_dbn_regions, causal_dbn, coupled, factorial, autoregressive, streams,
-    expression, relations, related_chains, odd_names, twelve_chains,
+    expression, relations, related_chains, combinations, odd_names, twelve_chains,
 ]  # fmt: skip

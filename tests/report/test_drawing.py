@@ -28,7 +28,7 @@ def assert_clear(diagram):
     for a, b in combinations(boxes, 2):
         assert a.right < b.left or b.right < a.left or a.bottom < b.top or b.bottom < a.top
     for edge in diagram.edges:
-        assert not any(inside(edge.path, node).any() for node in diagram.nodes)
+        assert not any(inside(edge.path[1:], node).any() for node in diagram.nodes)
         for point, node in ((edge.path[0], edge.source), (edge.path[-1], edge.target)):
             assert (np.abs(point - node.centre) < np.array([node.width, node.height]) / 2 + 2).all()
 

@@ -39,16 +39,19 @@ def network_diagram(
         raise ModelError(f"{count} nodes are too many to draw; the limit is {MOST_NODES}")
     cast = {item.key: [_node(item) for _ in range(1 if item.static else slices)] for item in items}
     edges = [edge for item in items for edge in _edges(item, cast, slices)]
-    rows = arrange(items)
     fans = _bundled(items, cast, edges, slices)
+    aside = _aside(items)
+    rows = arrange([item for item in items if item is not aside])
     plain = [edge for edge in edges if not any(edge in fan for fan in fans)]
-    _place(rows, cast, plain)
+    _place(rows, cast, [edge for edge in plain if not aside or edge.target not in cast[aside.key]])
     diagram = Diagram(network.name or "network", [n for ns in cast.values() for n in ns], edges)
     if unroll is None:
         headings = [f"t − {back}" for back in range(slices - 1, 0, -1)] + ["t"]
     else:
         headings = [f"t = {frame + 1}" for frame in range(slices)]
-    _frame(diagram, rows, cast, headings, overhang=8 + LANE * (bool(fans) and slices > 2))
+    _frame(diagram, rows, cast, headings, overhang=8 + LANE * bool(fans))
+    if aside:
+        _put_aside(diagram, aside, cast, past_rail=bool(fans))
     texts = [text.box for text in diagram.texts()]
     if fans:
         route(plain, diagram.nodes, texts)
@@ -135,8 +138,35 @@ def _bundled(items: list[Item], cast: Cast, edges: list[Edge], slices: int) -> l
         if edge.source not in timed and edge.target in timed:
             fans.setdefault((edge.source, timed[edge.target]), []).append(edge)
     sources = {source for source, _ in fans}
-    crowded = slices > 1 and len(fans) > (3 if slices == 2 else 1)
+    chains = sum(any(lag for _, lag in item.parents) for item in items)
+    crowded = slices > 1 and len(fans) > (3 if slices == 2 and chains < 2 else 1)
     return list(fans.values()) if crowded and len(sources) == 1 else []
+
+
+def _aside(items: list[Item]) -> Item | None:
+    """A plate of static leaves under one parent, where it would block that one's other edges."""
+    parents = {parent for item in items for parent, _ in item.parents}
+    for item in items:
+        alone = item.plate and sum(other.plate == item.plate for other in items) == 1
+        leaf = item.static and len(item.parents) == 1 and item.key not in parents
+        if alone and leaf and not all(other.static for other in items):
+            return item
+    return None
+
+
+def _put_aside(diagram: Diagram, item: Item, cast: Cast, past_rail: bool) -> None:
+    assert item.plate
+    (node,), (parent,) = cast[item.key], cast[item.parents[0][0]]
+    text = printable(item.plate.caption)
+    half = max(Label(text, 0, 0).box.right + 8, node.width / 2 + _PAD)
+    taken = [Box.of(other) for other in diagram.nodes if other is not node] + diagram.slices
+    taken += [plate.box for plate in diagram.plates]
+    top, bottom = parent.y - node.height / 2 - _PAD + 3, parent.y + node.height / 2 + _CAPTION + 6
+    level = [box for box in taken if past_rail or (box.bottom > top and box.top < bottom)]
+    left = max(box.right for box in level) + 3 * _PAD
+    node.x, node.y = left + half, parent.y
+    caption = Label(text, left + 2 * half - 8, bottom - 10, "right")
+    diagram.plates.append(Plate(Box(left, top, left + 2 * half, bottom), caption, (node,)))
 
 
 def _place(rows: list[list[Item]], cast: Cast, edges: list[Edge]) -> None:
@@ -166,6 +196,14 @@ def _place(rows: list[list[Item]], cast: Cast, edges: list[Edge]) -> None:
     )
     for node, x in zip(nodes, placement.solve(), strict=True):
         node.x = float(x)
+    if any(item.plate and item.plate.restates for item in items):
+        _centre([cast[item.key][0] for item in items if item.static and not item.plate])
+
+
+def _centre(nodes: list[Node]) -> None:
+    box = Box.around(list(map(Box.of, nodes)))
+    for node in nodes:
+        node.x -= (box.left + box.right) / 2
 
 
 def _frame(

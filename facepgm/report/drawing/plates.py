@@ -113,6 +113,8 @@ def _roles(items: list[Item], children: dict[str, list[tuple[str, int]]]) -> dic
 
 
 def _caption(indices: list[str]) -> str:
+    if all(map(str.isdecimal, indices)):
+        indices = sorted(indices, key=int)
     if indices == [str(number) for number in range(1, len(indices) + 1)]:
         return f"i = 1 … {len(indices)}"
     begun = ", ".join(indices[:3]) if max(map(len, indices)) <= 4 else indices[0]

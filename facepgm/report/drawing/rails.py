@@ -24,8 +24,8 @@ def lay_rails(
 
     `fans` holds, for each child, its edge in every slice. A fan that finds no way gets no paths.
     """
-    # Two slices share the lane between them.
-    layouts = [(1, -1)] if len(bands) == 2 else [(-1,) * len(bands), (1,) * len(bands)]
+    # Two slices share the lane between them, or each has one on its outer side.
+    layouts = [(1, -1), (-1, 1)] if len(bands) == 2 else [(-1,) * len(bands), (1,) * len(bands)]
     tries = [_laid(fans, bands, sides, nodes, laid) for sides in layouts]
     for edge, path in min(tries, key=lambda found: found[0])[1].items():
         edge.path = path
