@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -98,7 +99,7 @@ class Clip:
     def scheme(self) -> Scheme | None:
         return None if self.landmarks is None else scheme_of(self.landmarks.shape[1])
 
-    @property
+    @cached_property
     def rate(self) -> float:
         """Frames a second. Gaps do not count, and the rounding of timestamps averages out."""
         if len(self) == 1:

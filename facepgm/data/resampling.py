@@ -10,9 +10,10 @@ from facepgm.data.clip import DEFAULT_RATE, Clip, frame_times
 from facepgm.data.limits import check_frames
 from facepgm.errors import DataError
 
-_SAME_RATE = 0.02
-_SAME_TIME = 1e-6
-_LONGEST_STEP = 4.5
+SAME_RATE = 0.02
+SAME_TIME = 1e-6
+LONGEST_STEP = 4.5
+"""In usual steps: nothing is interpolated across a longer one."""
 
 
 def resample(clip: Clip, rate: float) -> Clip:
@@ -23,16 +24,16 @@ def resample(clip: Clip, rate: float) -> Clip:
     nearest frame.
     """
     _check_rate(rate)
-    if len(clip) == 1 or abs(clip.rate / rate - 1) <= _SAME_RATE:
+    if len(clip) == 1 or abs(clip.rate / rate - 1) <= SAME_RATE:
         return clip
-    frames = max(int((clip.times[-1] - clip.times[0]) * rate + _SAME_TIME), 1) + 1
+    frames = max(int((clip.times[-1] - clip.times[0]) * rate + SAME_TIME), 1) + 1
     check_frames(frames, clip.name)
     times = np.minimum(clip.times[0] + frame_times(frames, rate), clip.times[-1])
     places = np.interp(times, clip.times, np.arange(len(clip)))
-    places = np.where(abs(places - places.round()) < _SAME_TIME, places.round(), places)
+    places = np.where(abs(places - places.round()) < SAME_TIME, places.round(), places)
     nearest = nearest_frames(clip.times, times)
     earlier, later = np.floor(places).astype(np.intp), np.ceil(places).astype(np.intp)
-    paused = (clip.times[later] - clip.times[earlier]) * clip.rate > _LONGEST_STEP
+    paused = (clip.times[later] - clip.times[earlier]) * clip.rate > LONGEST_STEP
     shares = np.where(paused, np.nan, places - earlier)
 
     def interpolated(array: Floats) -> Floats:
@@ -53,7 +54,6 @@ def resample(clip: Clip, rate: float) -> Clip:
         flow={region: averaged(flow) for region, flow in clip.flow.items()},
         values=None if clip.values is None else interpolated(clip.values),
         frame_labels={name: marks[nearest] for name, marks in clip.frame_labels.items()},
-        source=None,
     )
 
 

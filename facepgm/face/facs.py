@@ -19,27 +19,27 @@ EMOTIONS = ("anger", "contempt", "disgust", "fear", "happiness", "sadness", "sur
 PAIN_AUS = ("AU4", "AU6", "AU7", "AU9", "AU10", "AU43")
 HIGHEST_CODE = 99
 
-# What each muscle pulls on, and the neighbouring parts that are dragged along.
+# First what each muscle pulls on, then the neighbouring parts that are dragged along.
 _MOVED = {
-    "AU1": "inner_brow outer_brow",  # frontalis, medial part
-    "AU2": "outer_brow inner_brow",  # frontalis, lateral part
-    "AU4": "inner_brow outer_brow eye",  # corrugator, procerus, depressor supercilii
-    "AU5": "eye outer_brow",  # levator palpebrae superioris
+    "AU1": "inner_brow outer_brow eye",  # frontalis, medial part
+    "AU2": "outer_brow inner_brow eye",  # frontalis, lateral part
+    "AU4": "inner_brow outer_brow eye nose_wing",  # corrugator, procerus, depressor supercilii
+    "AU5": "eye outer_brow inner_brow",  # levator palpebrae superioris
     "AU6": "eye nose_wing lip_corner",  # orbicularis oculi, orbital part
-    "AU7": "eye inner_brow",  # orbicularis oculi, palpebral part
-    "AU9": "nose_wing upper_lip inner_brow",  # levator labii superioris alaeque nasi
-    "AU10": "upper_lip nose_wing",  # levator labii superioris
-    "AU12": "lip_corner upper_lip nose_wing",  # zygomaticus major
+    "AU7": "eye inner_brow outer_brow nose_wing",  # orbicularis oculi, palpebral part
+    "AU9": "nose_wing upper_lip inner_brow eye outer_brow",  # levator labii alaeque nasi
+    "AU10": "upper_lip nose_wing lip_corner lower_lip",  # levator labii superioris
+    "AU12": "lip_corner upper_lip nose_wing lower_lip eye",  # zygomaticus major
     "AU14": "lip_corner",  # buccinator
-    "AU15": "lip_corner lower_lip chin",  # depressor anguli oris
-    "AU16": "lower_lip lip_corner chin",  # depressor labii inferioris
+    "AU15": "lip_corner lower_lip chin upper_lip",  # depressor anguli oris
+    "AU16": "lower_lip lip_corner chin upper_lip",  # depressor labii inferioris
     "AU17": "chin lower_lip upper_lip lip_corner",  # mentalis
-    "AU20": "lip_corner lower_lip chin",  # risorius, platysma
-    "AU23": "upper_lip lower_lip lip_corner",  # orbicularis oris, tightening
-    "AU24": "upper_lip lower_lip lip_corner",  # orbicularis oris, pressing
-    "AU25": "upper_lip lower_lip chin",  # the lips part
-    "AU26": "chin lower_lip lip_corner",  # the masseter relaxes
-    "AU27": "chin lower_lip lip_corner",  # pterygoids, digastric
+    "AU20": "lip_corner lower_lip chin upper_lip",  # risorius, platysma
+    "AU23": "upper_lip lower_lip lip_corner chin",  # orbicularis oris, tightening
+    "AU24": "upper_lip lower_lip lip_corner chin",  # orbicularis oris, pressing
+    "AU25": "upper_lip lower_lip chin lip_corner",  # the lips part
+    "AU26": "chin lower_lip lip_corner upper_lip",  # the masseter relaxes
+    "AU27": "chin lower_lip lip_corner upper_lip",  # pterygoids, digastric
     "AU43": "eye",  # the levator palpebrae relaxes
 }
 AU_REGIONS = {

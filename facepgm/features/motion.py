@@ -131,18 +131,22 @@ class RegionMotion(ClipTransformer):
         self._check_settings()
         values = plain_values(clip)
         if values is not None:
-            if self.samples is None:
-                return values
-            table = _Track.of_positions((), clip.times, values[:, None])
-            return values[table.key_frames(self.samples)]
+            return values if self.samples is None else values[self.frame_indices(clip)]
         if len(clip) == 1 and not self.per_frame:
             raise DataError(f"{clip.name} has one frame, and motion needs at least two")
-        track = _track(clip, motion_source(clip) if self.source == "auto" else self.source)
+        track = self._track(clip)
         frames = None if self.samples is None else track.key_frames(self.samples)
         motion = track.motion(self.kind, self._columns(clip, track.names), frames)
         if self.head:
             motion = np.hstack([motion, _track(clip, "head").motion(self.kind, [0, 1], frames)])
         return motion if self.per_frame else motion[1:]
+
+    def frame_indices(self, clip: Clip) -> Ints:
+        """(rows,) the frame at which each row of `describe(clip)` ends."""
+        frames = np.arange(len(clip))
+        if self.samples is not None:
+            frames = self._track(clip).key_frames(self.samples)
+        return frames if self.per_frame or plain_values(clip) is not None else frames[1:]
 
     def get_feature_names_out(self, input_features: object = None) -> list[str]:
         """Column names; with `regions=None`, for the 13 standard regions."""
@@ -150,6 +154,12 @@ class RegionMotion(ClipTransformer):
         regions = [*(self.regions or REGIONS), *["head"] * self.head]
         names = [f"{region}_{letter}{axis}" for region in regions for axis in "xy"]
         return names + ["head_roll", "head_zoom"] * self.head
+
+    def _track(self, clip: Clip) -> _Track:
+        values = plain_values(clip)
+        if values is not None:
+            return _Track.of_positions((), clip.times, values[:, None])
+        return _track(clip, motion_source(clip) if self.source == "auto" else self.source)
 
     def _columns(self, clip: Clip, names: Sequence[str]) -> list[int]:
         wanted = self.regions

@@ -37,6 +37,15 @@ def test_displacement_and_fixed_sampling(dropping):
     assert_allclose(sampled[:, 1], [0.25, 0.5])
 
 
+@pytest.mark.parametrize("settings", [{}, {"samples": 4}, {"per_frame": True}])
+def test_each_row_knows_its_frame(dropping, settings):
+    motion = RegionMotion(["chin"], "displacement", **settings)
+    table = Clip("table", dropping.times, values=0.5 * np.tile(dropping.times[:, None], 2))
+    for clip in (dropping, table):
+        frames = motion.frame_indices(clip)
+        assert_allclose(motion.describe(clip)[:, 1], 0.5 * clip.times[frames])
+
+
 @pytest.mark.parametrize("kind", ["velocity", "displacement"])
 def test_no_row_uses_a_later_frame(kind):
     clip, motion = simulate(1, 1)[0], RegionMotion(kind=kind, head=True, per_frame=True)
