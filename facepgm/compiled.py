@@ -22,8 +22,10 @@ def reduction(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A small piece of a kernel, compiled into its caller so that the call costs nothing."""
-    return _compile(function, fastmath={"contract"}, forceinline=True)
+    """A small piece of a kernel, compiled into its caller. It counts no references to arrays, so
+    that the call costs nothing; it cannot make or return one.
+    """
+    return _compile(function, fastmath={"contract"}, forceinline=True, _nrt=False)
 
 
 def _compile(function: Function, **options: Any) -> Function:

@@ -7,6 +7,7 @@ import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.distributions.protocol import Distribution
+from facepgm.distributions.tiles import Span
 from facepgm.errors import ModelError
 
 Prepared = tuple[Floats, Bools]
@@ -25,7 +26,7 @@ class CustomEmission:
         prepare = getattr(self.distribution, "prepare", np.asarray)
         return prepare(values[complete]) if complete.any() else values[:0], complete
 
-    def log_density(self, prepared: Prepared, rows: Ints) -> Floats:
+    def log_density(self, prepared: Prepared, rows: Ints, out: Span) -> None:
         values, complete = prepared
         result = np.zeros((len(rows), len(complete)))
         if len(values):
@@ -38,14 +39,14 @@ class CustomEmission:
             if not (scores < np.inf).all():
                 raise ModelError(f"{self.name!r}: log_density gave NaN or +inf")
             result[:, complete] = scores.reshape(len(values), -1).T[rows]
-        return result
+        out.write(result)
 
-    def statistics(self, prepared: Prepared, rows: Ints, weights: Floats) -> Floats:
+    def statistics(self, prepared: Prepared, rows: Ints, weights: Span) -> Floats:
         values, complete = prepared
         if not len(values):
             return np.zeros(())
         every_row = np.zeros((math.prod(self.shape), len(values)))
-        every_row[rows] = weights[:, complete]
+        every_row[rows] = weights.read()[:, complete]
         return np.asarray(
             self.distribution.statistics(values, every_row.T.reshape(-1, *self.shape))
         )

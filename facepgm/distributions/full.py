@@ -15,6 +15,7 @@ from facepgm.distributions.diagonal import floored, pooled
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.moments import Moments
 from facepgm.distributions.protocol import UNUSED_MASS
+from facepgm.distributions.tiles import Span
 
 PIECE_FRAMES = 512
 
@@ -84,7 +85,7 @@ class FullEmission:
                 pieces.append(Piece(frames, vectors, patterns, pattern_of.ravel()))
         return Prepared(len(values), pieces)
 
-    def log_density(self, prepared: Prepared, rows: Ints) -> Floats:
+    def log_density(self, prepared: Prepared, rows: Ints, out: Span) -> None:
         result = np.zeros((len(rows), prepared.frame_count))
         groups, group_of = np.unique(self._group[rows], return_inverse=True)
         maps = self._maps[groups].reshape(-1, self._maps.shape[2])
@@ -98,7 +99,7 @@ class FullEmission:
                 white = (maps @ piece.vectors[1:]).reshape(len(groups), self._dimension, -1)
                 distances = _squared_distances(white, group_of, self._offsets[rows])
             result[:, piece.frames] = self._constants[rows, None] - 0.5 * distances
-        return result
+        out.write(result)
 
     def _completed(self, piece: Piece, rows: Ints) -> tuple[Floats, Floats, Floats]:
         """Residuals and x, (rows, d, frames), with missing values at their conditional means.
@@ -116,14 +117,15 @@ class FullEmission:
         residuals[gaps] = -np.einsum("rnij,rnj->rni", spread[:, piece.pattern_of], pull)
         return residuals, predicted + residuals, spread
 
-    def statistics(self, prepared: Prepared, rows: Ints, weights: Floats) -> Floats:
+    def statistics(self, prepared: Prepared, rows: Ints, weights: Span) -> Floats:
         """(rows, len(u), len(u)). A group's x xᵀ is only ever summed, so one member holds it."""
         size = self._inputs + self._dimension
         sums = np.zeros((len(rows), size, size))
         _, holders, group_of = np.unique(self._group[rows], return_index=True, return_inverse=True)
         members = (group_of == np.arange(len(holders))[:, None]).astype(np.float64)
+        posteriors = weights.read()
         for piece in prepared.pieces:
-            share = weights[:, piece.frames]
+            share = posteriors[:, piece.frames]
             if piece.patterns.size:
                 sums += self._expected_sums(piece, rows, share)
                 continue

@@ -1,10 +1,12 @@
 """The scale of the training data, from which floors, priors and flat starts take their units."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from facepgm.arrays import Floats
+from facepgm.compiled import kernel
 from facepgm.distributions.gaussian import GaussianOptions
 
 # A feature that never varies has no scale. One variance for every state favours none of them.
@@ -20,22 +22,14 @@ class Moments:
     floor: Floats
     target: Floats
     prior_frames: float
+    frames: int
 
     @classmethod
     def of(cls, values: Floats, options: GaussianOptions) -> "Moments":
         """From (frames, d), with NaN for missing values."""
-        columns = np.array(values.T, order="C")
-        missing = np.isnan(columns)
-        counts = np.maximum(len(values) - np.count_nonzero(missing, axis=1), 1)
-        # Measured from one of its own values, a constant feature has a variance of exactly 0.
-        anchor = np.nan_to_num(np.fmax.reduce(columns, axis=1))
-        columns -= anchor[:, None]
-        columns[missing] = 0
-        shift = columns.sum(axis=1) / counts
-        columns -= shift[:, None]
-        columns[missing] = 0
-        variance = np.einsum("dn,dn->d", columns, columns) / counts
-        mean = anchor + shift
+        anchor, counts, first, second = _sums(np.ascontiguousarray(values))
+        shift = first / np.maximum(counts, 1)
+        mean, variance = anchor + shift, second / np.maximum(counts, 1) - shift**2
 
         varies = variance > (1e-14 * mean) ** 2 + 1e-180
         floor = np.where(varies, options.variance_floor * variance, CONSTANT_VARIANCE)
@@ -43,11 +37,34 @@ class Moments:
         spherical = options.shrink_towards == "spherical"
         target = np.full_like(variance, variance.mean()) if spherical else variance
         prior_frames = options.shrinkage / (1 - options.shrinkage) * counts.max()
-        return cls(mean, variance, floor, target, float(prior_frames))
+        return cls(mean, variance, floor, target, float(prior_frames), int(counts.max()))
 
     @classmethod
     def for_scoring(cls, means: Floats) -> "Moments":
         """Only a centre, taken from the model so that no score depends on other clips."""
         centre = means.reshape(-1, means.shape[-1]).mean(axis=0)
         unit = np.ones_like(centre)
-        return cls(centre, unit, 0 * unit, unit, 0.0)
+        return cls(centre, unit, 0 * unit, unit, 0.0, 0)
+
+
+@kernel
+def _sums(values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each dimension's first value, and the count, sum and sum of squares measured from it.
+
+    Measured so, a constant feature has a variance of exactly 0.
+    """
+    frames, d = values.shape
+    anchor, counts, first, second = np.zeros(d), np.zeros(d), np.zeros(d), np.zeros(d)
+    for i in range(d):
+        for t in range(frames):
+            if not math.isnan(values[t, i]):
+                anchor[i] = values[t, i]
+                break
+    for t in range(frames):
+        for i in range(d):
+            present = not math.isnan(values[t, i])
+            x = values[t, i] - anchor[i] if present else 0.0
+            counts[i] += present
+            first[i] += x
+            second[i] += x * x
+    return anchor, counts, first, second

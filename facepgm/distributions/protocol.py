@@ -3,6 +3,7 @@
 from typing import Any, Protocol, Self, runtime_checkable
 
 from facepgm.arrays import Floats, Ints
+from facepgm.distributions.tiles import Span
 
 # A parent configuration with less posterior mass than this keeps its parameters.
 UNUSED_MASS = 1e-10
@@ -32,8 +33,7 @@ class Distribution(Protocol):
 class Emission(Protocol):
     """A distribution as the engine runs it: on packed frames, for chosen rows.
 
-    A row is one configuration of the parents, in C order. Frames lie along the last axis, so that
-    every loop over them vectorises.
+    A row is one configuration of the parents, in C order.
     """
 
     @property
@@ -43,11 +43,11 @@ class Emission(Protocol):
     def prepare(self, values: Floats) -> Any:
         """(frames, width) in the form that the other methods take; it holds for every update."""
 
-    def log_density(self, prepared: Any, rows: Ints) -> Floats:
-        """A new array (rows, frames)."""
+    def log_density(self, prepared: Any, rows: Ints, out: Span) -> None:
+        """Write the log-densities of these rows."""
 
-    def statistics(self, prepared: Any, rows: Ints, weights: Floats) -> Floats:
-        """Additive statistics of all rows, from the posteriors (rows, frames) of these."""
+    def statistics(self, prepared: Any, rows: Ints, weights: Span) -> Floats:
+        """Additive statistics of all rows, from the posteriors of these."""
 
     def mass(self, statistics: Floats) -> Floats | None:
         """(*parent sizes): the posterior mass behind each row, if the statistics tell."""

@@ -1,7 +1,8 @@
 """Checks users' clips and packs them end to end."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,13 +12,11 @@ from facepgm.arrays import Floats, Ints
 from facepgm.errors import DataError, SequenceError, suggestion
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Variable
+from facepgm.inference.columns import UNOBSERVED, BadValueError, as_frames, as_one, encoded
 
 Clip: TypeAlias = Mapping[str, Any]
+Clips: TypeAlias = Clip | Iterable[Clip]
 Columns: TypeAlias = dict[str, NDArray[Any]]
-
-UNOBSERVED = -1
-# Squares of larger values overflow.
-LARGEST_VALUE = 1e100
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Batch:
     bounds: Ints
     columns: Columns
 
-    @property
+    @cached_property
     def lengths(self) -> Ints:
         return np.diff(self.bounds)
 
@@ -51,154 +50,114 @@ class Batch:
         return Batch(self.bounds + steps * np.arange(len(self.bounds)), columns)
 
 
-def pack(network: Network, clips: Iterable[Clip], lengths: Sequence[int] | None = None) -> Batch:
+def pack(network: Network, clips: Clips, lengths: Sequence[int] | None = None) -> Batch:
     """`lengths` is for clips that may have no per-frame data to count."""
+    listed = _listed(network, clips)
+    named = set().union(*listed)
+    pieces: dict[Variable, list[Any]] = {}
+    counts = np.array(lengths or [-1] * len(listed), dtype=np.intp)
+    for variable in network.variables:
+        if variable.name in named:
+            values = [clip.get(variable.name) for clip in listed]
+            if variable.static:
+                pieces[variable] = _each(as_one, variable, values)
+            else:
+                pieces[variable] = _framewise(variable, values, counts)
+    if not len(counts):
+        return Batch(np.zeros(1, np.intp), {})
+    if all(variable.static for variable in network.variables):
+        counts = np.maximum(counts, 1)
+    if counts.min() < 1:
+        raise SequenceError(int(counts.argmin()), "it has no frames")
+    bounds = np.zeros(len(counts) + 1, np.intp)
+    counts.cumsum(out=bounds[1:])
+    columns = {variable.name: _column(variable, each, bounds) for variable, each in pieces.items()}
+    # Only state indices have one axis.
+    seen = {name: c for name, c in columns.items() if c.ndim > 1 or c.max() != UNOBSERVED}
+    return Batch(bounds, seen)
+
+
+def _listed(network: Network, clips: Any) -> list[Clip]:
     if not isinstance(clips, Iterable):
         raise DataError(f"expected a clip or a list of clips, not {type(clips).__name__}")
-    clips = [clips] if isinstance(clips, Mapping) else list(clips)
-    parts: dict[str, dict[int, Any]] = {variable.name: {} for variable in network.variables}
-    for index, clip in enumerate(clips):
-        if type(clip) is not dict and not isinstance(clip, Mapping):
-            example = f"{{{network.variables[-1].name!r}: values}}"
-            raise SequenceError(
-                index, f"a clip is a dict such as {example}, not {type(clip).__name__}"
-            )
-        for name, value in clip.items():
-            if name not in parts:
-                raise SequenceError(index, f"no variable {name!r}: {suggestion(name, parts)}")
-            if value is not None:
-                parts[name][index] = value
+    listed = [clips] if isinstance(clips, Mapping) else list(clips)
+    names = [variable.name for variable in network.variables]
+    if set(map(type, listed)) != {dict} or set().union(*listed).difference(names):
+        for index, clip in enumerate(listed):
+            if not isinstance(clip, Mapping):
+                wanted = f"a clip is a dict such as {{{names[-1]!r}: values}}"
+                raise SequenceError(index, f"{wanted}, not {type(clip).__name__}")
+            for name in clip.keys() - names:
+                raise SequenceError(index, f"no variable {name!r}: {suggestion(name, names)}")
+    return listed
 
-    counts = dict(enumerate(lengths or ()))
-    for variable in network.variables:
+
+def _each(
+    convert: Callable[[Variable, Any], Any], variable: Variable, values: list[Any]
+) -> list[Any]:
+    converted: list[Any] = []
+    try:
+        for value in values:
+            converted.append(convert(variable, value))
+    except BadValueError as error:
+        raise SequenceError(len(converted), f"{variable.name!r} {error.problem}") from None
+    return converted
+
+
+def _framewise(variable: Variable, values: list[Any], counts: Ints) -> list[Any]:
+    """Each clip's frames as an array or None. Lengths are noted in `counts`, where -1 is unknown."""
+    plain = isinstance(variable, Continuous) and set(map(type, values)) == {np.ndarray}
+    if plain and _are_matrices(values, variable):
+        lengths = np.array(list(map(len, values)))
+    else:
+        values = _each(
+            lambda v, each: None if each is None else as_frames(v, each), variable, values
+        )
+        lengths = np.array([-1 if each is None else len(each) for each in values])
+    np.copyto(counts, lengths, where=counts < 0)
+    for index in np.flatnonzero((lengths != counts) & (lengths >= 0)).tolist():
+        problem = f"has {lengths[index]} frames where {counts[index]} are expected"
+        raise SequenceError(index, f"{variable.name!r} {problem}")
+    return values
+
+
+def _are_matrices(arrays: list[Any], variable: Any) -> bool:
+    forms = {(array.shape[1:], array.dtype.kind) for array in arrays}
+    return forms == {((variable.dimension,), "f")}
+
+
+def _column(variable: Variable, pieces: list[Any], bounds: Ints) -> NDArray[Any]:
+    rows: Any = pieces
+    if not variable.static:
+        tail = (variable.dimension,) if isinstance(variable, Continuous) else ()
+        blank = np.nan if tail else None
+        rows = np.concatenate(
+            [
+                np.full((bounds[i + 1] - bounds[i], *tail), blank) if piece is None else piece
+                for i, piece in enumerate(pieces)
+            ]
+        )
+    try:
+        column = encoded(variable, rows)
+    except BadValueError as error:
+        if error.row is None:
+            raise DataError(f"{variable.name!r} {error.problem}") from None
+        index, frame = int(error.row), ""
         if not variable.static:
-            parts[variable.name] = _framewise(variable, parts[variable.name], counts)
-    timeless = all(variable.static for variable in network.variables)
-    frames = [counts.get(index, int(timeless)) for index in range(len(clips))]
-    if 0 in frames:
-        raise SequenceError(frames.index(0), "it has no frames")
-    bounds = np.cumsum([0, *frames], dtype=np.intp)
-
-    columns = {}
-    for variable in network.variables:
-        if parts[variable.name]:
-            column = _column(variable, parts[variable.name], bounds)
-            if isinstance(variable, Continuous) or column.max() != UNOBSERVED:
-                columns[variable.name] = column
-    return Batch(bounds, columns)
+            index = int(np.searchsorted(bounds, error.row, side="right")) - 1
+            frame = f" at frame {error.row - bounds[index]}"
+        raise SequenceError(index, f"{variable.name!r}{frame} {error.problem}") from None
+    return (
+        _with_lags(column, bounds, variable.order) if isinstance(variable, Continuous) else column
+    )
 
 
 def _blank(variable: Variable) -> float:
     return UNOBSERVED if isinstance(variable, Discrete) else np.nan
 
 
-def _framewise(variable: Variable, parts: dict[int, Any], counts: dict[int, int]) -> dict[int, Any]:
-    """Each clip's frames as an array, noting its length in `counts`."""
-    arrays = {}
-    tail = (variable.dimension,) if isinstance(variable, Continuous) else ()
-    for index, value in parts.items():
-        if type(value) is not np.ndarray or value.shape[1:] != tail or value.dtype == object:
-            value = _as_frames(variable, value, index)
-        if value.ndim == 0 or value.shape[1:] != tail:
-            wanted = f"(frames, {tail[0]})" if tail else "(frames,)"
-            raise SequenceError(index, f"{variable.name!r} has shape {value.shape}, not {wanted}")
-        if counts.setdefault(index, len(value)) != len(value):
-            problem = (
-                f"{variable.name!r} has {len(value)} frames where {counts[index]} are expected"
-            )
-            raise SequenceError(index, problem)
-        arrays[index] = value
-    return arrays
-
-
-def _as_frames(variable: Variable, value: Any, index: int) -> NDArray[Any]:
-    if isinstance(variable, Discrete):
-        states = value.tolist() if np.ma.isMaskedArray(value) else value
-        array = np.array(states, dtype=object)
-        return array[:, 0] if array.shape[1:] == (1,) else array
-    if isinstance(value, list | tuple) and any(row is None for row in value):
-        lost = [np.nan] * variable.dimension
-        value = [lost if row is None else np.atleast_1d(row) for row in value]
-    array = _numbers(variable, value, index)
-    column = array.ndim == 1 and (variable.dimension == 1 or not len(array))
-    return array.reshape(-1, variable.dimension) if column else array
-
-
-def _numbers(variable: Variable, value: Any, index: int) -> Floats:
-    try:
-        numbers: Floats = np.ma.filled(np.ma.asarray(value, dtype=np.float64), np.nan)
-    except (TypeError, ValueError) as error:
-        raise SequenceError(
-            index, f"{variable.name!r} is not an array of numbers: {error}"
-        ) from None
-    return np.asarray(numbers)
-
-
-def _column(variable: Variable, parts: dict[int, Any], bounds: Ints) -> NDArray[Any]:
-    if variable.static:
-        bounds = np.arange(len(bounds))
-        parts = {index: _single(variable, value, index) for index, value in parts.items()}
-    tail = (variable.dimension,) if isinstance(variable, Continuous) else ()
-    pieces = [
-        parts[index] if index in parts else np.full((length, *tail), np.nan)
-        for index, length in enumerate(np.diff(bounds).tolist())
-    ]
-    if isinstance(variable, Discrete):
-        return _codes(variable, pieces, bounds)
-    if any(piece.dtype.kind not in "fiub" for piece in pieces):
-        pieces = [_numbers(variable, piece, index) for index, piece in enumerate(pieces)]
-    values = np.ascontiguousarray(np.concatenate(pieces, dtype=np.float64))
-    if (
-        np.fmax.reduce(values, None) > LARGEST_VALUE
-        or np.fmin.reduce(values, None) < -LARGEST_VALUE
-    ):
-        row, place = np.argwhere(np.abs(values) > LARGEST_VALUE)[0]
-        problem = f"is {values[row, place]}, which is too large (NaN marks a missing value)"
-        raise _at(variable, bounds, row, problem)
-    return with_lags(values, bounds, variable.order)
-
-
-def _single(variable: Variable, value: Any, index: int) -> Any:
-    if isinstance(variable, Discrete):
-        if not isinstance(value, str | int) and np.ndim(value):
-            raise SequenceError(index, f"{variable.name!r} is static: give one state, not a list")
-        return [value]
-    vector = np.atleast_1d(_numbers(variable, value, index))
-    if vector.shape != (variable.dimension,):
-        wanted = f"({variable.dimension},)"
-        raise SequenceError(index, f"{variable.name!r} has shape {vector.shape}, not {wanted}")
-    return vector[None]
-
-
-def _codes(variable: Discrete, pieces: list[Any], bounds: Ints) -> Ints:
-    names = variable.labels or range(variable.size)
-    lookup: dict[Any, int] = {None: UNOBSERVED} | {state: code for code, state in enumerate(names)}
-    states = [
-        state for piece in pieces for state in (piece if type(piece) is list else piece.tolist())
-    ]
-    unknown = -2
-    try:
-        codes = np.array([lookup.get(state, unknown) for state in states], dtype=np.intp)
-    except TypeError:
-        raise DataError(f"{variable.name!r} takes one state a frame, not lists of them") from None
-    for row in np.flatnonzero(codes == unknown).tolist():
-        state = states[row]
-        # NaN and pandas' NA are the values that do not plainly equal themselves.
-        if str(state == state) == "True":
-            choices = list(variable.labels) if variable.labels else f"0 to {variable.size - 1}"
-            raise _at(variable, bounds, row, f"is {state!r}, but its states are {choices}")
-        codes[row] = UNOBSERVED
-    return codes
-
-
-def _at(variable: Variable, bounds: Ints, row: int, problem: str) -> SequenceError:
-    index = int(np.searchsorted(bounds, row, side="right")) - 1
-    frame = "" if variable.static else f" at frame {row - bounds[index]}"
-    return SequenceError(index, f"{variable.name!r}{frame} {problem}")
-
-
-def with_lags(values: Floats, bounds: Ints, order: int) -> Floats:
-    """(frames, d) -> (frames, [x(t-1), ..., x(t-order), x(t)]); no lag crosses a sequence's start."""
+def _with_lags(values: Floats, bounds: Ints, order: int) -> Floats:
+    """(frames, d) -> (frames, [x(t-1), ..., x(t-order), x(t)]); no lag crosses a clip's start."""
     if not order:
         return values
     age = np.arange(len(values)) - np.repeat(bounds[:-1], np.diff(bounds))

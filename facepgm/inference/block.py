@@ -1,7 +1,5 @@
 """Whole sequences of one chain, few enough to stay in the cache, run as one."""
 
-import math
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,152 +7,115 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.graph.variables import Parent
 from facepgm.inference.batch import Columns
-from facepgm.inference.cells import ONE, ZERO, Cells
-from facepgm.inference.elimination import Elimination, draw
-from facepgm.inference.layer import Layer, Statistics
+from facepgm.inference.chain import Chain
+from facepgm.inference.layer import Layer, Statistics, draw
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.paths import best_scores, trace_back
-from facepgm.inference.plan import ChainPlan
 from facepgm.inference.recursion import backward, forward
-from facepgm.inference.softmax import exponentiate
-
-_BEGIN = np.empty((0, 0))
 
 
-class Filtered(NamedTuple):
-    """A forward pass. Beliefs are (lanes, frames, states), held as in `recursion`."""
+class Run(NamedTuple):
+    """A forward pass, which the next method to take it uses up."""
 
-    within: Elimination
-    weights: Floats
-    logs: Floats
-    predicted: Floats
-    beliefs: Floats
+    tiles: Floats
+    weights: tuple[Floats, Floats]  # of the circuit, and their logs
+    states: Floats  # (lanes, frames, padded states), as in `recursion`
     frame_log_likelihoods: Floats  # (lanes, frames)
-    before: Floats
-    spare: Floats  # (lanes, states, frames), free to be overwritten
 
 
 class Block:
-    """A lane is one configuration of the chain's static parents that these sequences allow."""
+    """Results are by lane, and padded like `Run.states`."""
 
-    def __init__(
-        self,
-        plan: ChainPlan,
-        cells: Cells,
-        columns: Columns,
-        bounds: Ints,
-        lanes: Mapping[str, Ints],
-        begins: bool = True,
-    ) -> None:
-        self.plan, self.bounds = plan, bounds
+    def __init__(self, chain: Chain, columns: Columns, bounds: Ints) -> None:
+        self.chain, self.bounds = chain, bounds
         first = np.zeros(bounds[-1], dtype=bool)
-        first[bounds[:-1]] = begins
-        self.layer = Layer(plan.slice, cells, columns, len(first), lanes, first)
-        self.lane_count = self.layer.lane_count
-        self._shape = (self.lane_count, math.prod(plan.state_shape), len(first))
-        self._no_offsets = np.zeros(self._shape[:2])
+        first[bounds[:-1]] = True
+        self.layer = Layer(chain.layout, columns, len(first), first)
         self._last = bounds[1:] - 1
-        self._edges = plan.circuit.edge_cells(lanes, self.lane_count)
-        self._endings = []
-        for variable in plan.endings:
-            exits = cells.tables[variable.name].end
-            family = [Parent(parent.name) for parent in variable.parents]
-            if exits is None:
-                exits = np.where(np.arange(variable.size) == variable.size - 1, ONE, ZERO)
-                family = [Parent(variable.name)]
-            spread = exits[self.layer.positions(family, plan.state)]
-            whole = np.broadcast_to(spread, (self.lane_count, *plan.state_shape, 1))
-            self._endings.append(whole.reshape(self.lane_count, 1, -1))
 
-    def filter(self, parameters: Parameters, before: Floats = _BEGIN) -> Filtered:
-        within = self.layer.eliminate(parameters)
-        evidence = within.result.reshape(self._shape)
-        scaled = evidence.copy()
-        peaks, _ = exponentiate(scaled, self._no_offsets)
-        weights, logs = parameters.values.take(self._edges), parameters.logs.take(self._edges)
-        predicted, beliefs, totals = forward(
-            *self.plan.circuit.wiring, weights, logs, evidence, scaled, peaks, self.bounds, before
-        )
-        peaks += np.log(totals, out=totals)
-        return Filtered(within, weights, logs, predicted, beliefs, peaks, before, scaled)
+    def filter(self, parameters: Parameters) -> Run:
+        chain, tiles = self.chain, self.layer.fill(parameters)
+        states, weights = self.layer.eliminate(parameters, tiles), parameters.at(chain.edges)
+        steps = forward(*chain.wiring, *weights, self.bounds, chain.origin, True, states)
+        return Run(tiles, weights, states, steps)
 
-    def conclude(
-        self, parameters: Parameters, run: Filtered, end: bool = True
-    ) -> tuple[Floats, Floats]:
-        """Log-likelihoods (lanes, sequences), and last frames' posteriors (lanes, sequences, states)."""
+    def conclude(self, parameters: Parameters, run: Run, end: bool = True) -> tuple[Floats, Floats]:
+        """Log-likelihoods (lanes, sequences), and the posterior of each sequence's last state."""
         totals = np.add.reduceat(run.frame_log_likelihoods, self.bounds[:-1], axis=1)
-        last = run.beliefs.take(self._last, axis=1)
-        if not (end and self._endings):
-            return totals, np.maximum(last, 0)
+        last = run.states.take(self._last, axis=1)
+        if not (end and self.chain.endings):
+            return totals, np.maximum(last, 0, out=last)
         logs = self._ended(parameters, np.log(last, out=last, where=last > 0))
-        table = np.ascontiguousarray(logs.mT)
-        peaks, sums = exponentiate(table, self._no_offsets)
-        return totals + peaks + np.log(sums), np.ascontiguousarray(table.mT / sums[..., None])
+        endings = np.logaddexp.reduce(logs, axis=2)
+        return totals + endings, np.exp(logs - np.maximum(endings, -1e308)[..., None])
 
     def _ended(self, parameters: Parameters, logs: Floats) -> Floats:
-        for cells in self._endings:
+        for cells in self.chain.endings:
             logs += parameters.logs[cells]
         return logs
 
-    def smooth(self, run: Filtered, final: Floats, into: Statistics | None = None) -> list[Floats]:
-        """The posterior of every factor of the slice; the circuit's own counts go `into`."""
-        edge_counts = backward(
-            *self.plan.circuit.wiring,
-            run.weights,
-            run.logs,
-            run.predicted,
-            run.beliefs,
-            self.bounds,
-            run.before,
-            final,
-            run.spare,
-        )
-        if into is not None:
-            into.count(self._edges, edge_counts)
-            for cells in self._endings:
-                into.count(cells, final.sum(axis=1))
-        return run.within.posteriors(run.spare.reshape(run.within.result.shape))
+    def statistics(self, parameters: Parameters, run: Run, final: Floats) -> Statistics:
+        """Given the posterior of each lane and last state."""
+        edge_counts = self._backward(run, final)
+        found = self.layer.statistics(parameters, run.tiles, run.states)
+        found.count(self.chain.edges, edge_counts)
+        for cells in self.chain.endings:
+            found.count(cells, final.sum(axis=1))
+        return found
 
-    def filtered(self, run: Filtered, lane_weights: Floats) -> list[Floats]:
-        """As `smooth`, from no later frame; `lane_weights` is (lanes, frames)."""
-        np.multiply(np.maximum(run.beliefs.mT, 0), lane_weights[:, None], out=run.spare)
-        return run.within.posteriors(run.spare.reshape(run.within.result.shape))
+    def smoothed(self, run: Run, final: Floats) -> dict[str, Floats]:
+        self._backward(run, final)
+        self.layer.distribute(run.tiles, run.states)
+        return self.layer.marginals(run.tiles)
+
+    def filtered(self, parameters: Parameters, run: Run, lane_weights: Floats) -> dict[str, Floats]:
+        """Marginals and Gaussians' means from no later frame; `lane_weights` is (lanes, frames)."""
+        np.maximum(run.states, 0, out=run.states)
+        self.layer.distribute(
+            run.tiles, np.multiply(run.states, lane_weights[..., None], run.states)
+        )
+        return self.layer.marginals(run.tiles) | self.layer.means(parameters, run.tiles)
+
+    def _backward(self, run: Run, final: Floats) -> Floats:
+        chain = self.chain
+        return backward(
+            *chain.wiring, *run.weights, self.bounds, chain.origin, True, run.states, final
+        )
 
     def best(self, parameters: Parameters) -> tuple[Floats, Floats]:
         """Best-path scores (lanes, frames, states), and those of whole sequences by last state."""
-        evidence = self.layer.eliminate(parameters).result.reshape(self._shape)
-        logs = parameters.logs.take(self._edges)
-        scores = best_scores(*self.plan.circuit.wiring, logs, evidence, self.bounds)
+        scores = self.layer.eliminate(parameters, self.layer.fill(parameters))
+        best_scores(*self.chain.wiring, parameters.logs.take(self.chain.edges), self.bounds, scores)
         return scores, self._ended(parameters, scores.take(self._last, axis=1))
 
     def decode(self, parameters: Parameters, lanes: Ints) -> tuple[dict[Parent, Ints], Floats]:
         """The best path of each sequence in its lane, and its score."""
         scores, whole = self.best(parameters)
         whole = whole[lanes, np.arange(len(lanes))]
-        path = self._trace(parameters, scores, lanes, whole.argmax(axis=1), -1)
-        return path, whole.max(axis=1)
+        return self._trace(parameters, scores, lanes, whole.argmax(axis=1), None), whole.max(axis=1)
 
     def sample(
         self, parameters: Parameters, lanes: Ints, rng: np.random.Generator
     ) -> tuple[dict[Parent, Ints], Floats]:
         """Every discrete variable drawn from its posterior, and each sequence's log-likelihood."""
-        run = self.filter(parameters)
-        own = (lanes, np.arange(len(lanes)))
+        run, own = self.filter(parameters), (lanes, np.arange(len(lanes)))
         totals, final = self.conclude(parameters, run)
-        path = self._trace(
-            parameters, run.beliefs, lanes, draw(final[own], rng), int(rng.integers(2**31))
-        )
-        return run.within.choose(np.repeat(lanes, np.diff(self.bounds)), path, rng), totals[own]
+        path = self._trace(parameters, run.states, lanes, draw(final[own], rng), rng)
+        return self.layer.choose(run.tiles, lanes.repeat(np.diff(self.bounds)), path, rng), totals[
+            own
+        ]
 
     def _trace(
-        self, parameters: Parameters, messages: Floats, lanes: Ints, last: Ints, seed: int
+        self,
+        parameters: Parameters,
+        states: Floats,
+        lanes: Ints,
+        last: Ints,
+        rng: np.random.Generator | None,
     ) -> dict[Parent, Ints]:
-        plan = self.plan
+        plan, weights = self.chain.plan, parameters.at(self.chain.edges)
         if not plan.state:
             return {}
-        weights, logs = parameters.values.take(self._edges), parameters.logs.take(self._edges)
-        path = trace_back(
-            *plan.circuit.wiring, weights, logs, messages, self.bounds, lanes, last, seed
-        )
-        states = np.unravel_index(path, plan.state_shape) if len(plan.state) > 1 else [path]
-        return dict(zip(plan.state, states, strict=True))
+        path = trace_back(*self.chain.wiring, *weights, self.bounds, states, lanes, last, rng)
+        each = np.unravel_index(path, plan.state_shape) if len(plan.state) > 1 else [path]
+        return dict(zip(plan.state, each, strict=True))

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from facepgm.arrays import Bools, Ints
+from facepgm.distributions.tiles import padded
 from facepgm.graph.checks import refuse
 from facepgm.graph.variables import Discrete, Parent
 from facepgm.inference.cells import ONE, ZERO, Cells
-from facepgm.inference.elimination import Scope
+from facepgm.inference.schedule import Scope
+from facepgm.simd import WIDTH
 
 MAX_JOINT_STATES = 2**22
 
@@ -27,22 +28,24 @@ class Axis(NamedTuple):
 
 
 class Wiring(NamedTuple):
-    """Node i of the circuit sums edges starts[i] to starts[i + 1].
+    """Nodes come in groups of WIDTH. An edge joins one source to a whole group, a weight a node.
 
-    `sources` index a vector that holds the previous state and then the nodes; the last nodes are
-    the new state.
+    Group i sums edges starts[i] to starts[i + 1]; `real[i]` has a bit for each of its nodes that
+    is not padding. `sources` index a vector that holds the padded previous state and then the
+    nodes; the last nodes are the new state.
     """
 
-    starts: NDArray[np.uint32]
-    sources: NDArray[np.uint32]
+    starts: Ints
+    sources: Ints
+    real: Ints
 
 
 @dataclass(frozen=True)
 class Stage:
-    """The edges of one table: for each, its position on every per-frame axis."""
+    """The moves of one table: for each, its weight's place, and its state on every frame axis."""
 
     table: Discrete | None
-    edges: int
+    slots: Ints
     positions: dict[Parent, Ints]
 
 
@@ -57,34 +60,39 @@ class Circuit:
         goal = [Axis(name, int(lagged)) for name, lagged in state]
         frontier = [Axis(name, age + 1) for name, age in goal]
         waiting: list[Discrete | None] = [*tables] or [None]
-        fan_ins, sources, offset = [], [], 0
+        fan_ins, sources, real, offset, edges = [], [], [], 0, 0
         while waiting:
             outcomes = {each: self._after(each, frontier, waiting, goal) for each in waiting}
             table = min(waiting, key=lambda each: self._count(outcomes[each]))
             waiting.remove(table)
-            before, after = self._connect(table, frontier, outcomes[table])
-            fan_ins.append(np.bincount(after, minlength=self._count(outcomes[table])))
-            sources.append(before + offset)
-            offset += self._count(frontier)
-            frontier = outcomes[table]
-        starts = np.cumsum(np.concatenate([[0], *fan_ins]), dtype=np.uint32)
-        self.wiring = Wiring(starts, np.concatenate(sources).astype(np.uint32))
+            before, after, positions = self._moves(table, frontier, outcomes[table])
+            inputs, nodes = self._count(frontier), self._count(outcomes[table])
+            pairs, edge_of = np.unique(after // WIDTH * inputs + before, return_inverse=True)
+            self._stages.append(Stage(table, (edges + edge_of) * WIDTH + after % WIDTH, positions))
+            fan_ins.append(np.bincount(pairs // inputs, minlength=padded(nodes) // WIDTH))
+            sources.append(pairs % inputs + offset)
+            real.append(2 ** np.minimum(np.arange(nodes, 0, -WIDTH), WIDTH) - 1)
+            offset, edges, frontier = offset + padded(inputs), edges + len(pairs), outcomes[table]
+        starts = np.cumsum(np.concatenate([[0], *fan_ins]), dtype=np.intp)
+        self.wiring = Wiring(starts, np.concatenate(sources), np.concatenate(real))
+        # What a lane holds of each weight: its cell, value, log and count, for first and later frames.
+        self.numbers = 8 * WIDTH * edges
 
     def edge_cells(self, lanes: Mapping[str, Ints], count: int) -> Ints:
-        """(lanes, [first frame, later frames], edges): the cell that weighs each edge."""
-        result = np.full((count, 2, len(self.wiring.sources)), ONE)
-        done = 0
+        """(lanes, [first frame, later frames], edges, WIDTH): the cell of each weight."""
+        result = np.full((count, 2, len(self.wiring.sources) * WIDTH), ZERO)
         for stage in self._stages:
-            if stage.table is not None:
-                cells = self._cells.tables[stage.table.name]
-                index = tuple(
-                    lanes[axis.name][:, None] if axis.name in lanes else stage.positions[axis]
-                    for axis in (*stage.table.parents, Parent(stage.table.name))
-                )
-                result[:, 0, done : done + stage.edges] = cells.start[index]
-                result[:, 1, done : done + stage.edges] = cells.probabilities[index]
-            done += stage.edges
-        return result
+            if stage.table is None:
+                result[..., stage.slots] = ONE
+                continue
+            cells = self._cells.tables[stage.table.name]
+            index = tuple(
+                lanes[axis.name][:, None] if axis.name in lanes else stage.positions[axis]
+                for axis in (*stage.table.parents, Parent(stage.table.name))
+            )
+            result[:, 0, stage.slots] = cells.start[index]
+            result[:, 1, stage.slots] = cells.probabilities[index]
+        return result.reshape(count, 2, -1, WIDTH)
 
     def _axes(self, table: Discrete | None) -> list[Axis]:
         family = () if table is None else (*table.parents, Parent(table.name))
@@ -110,10 +118,10 @@ class Circuit:
         }
         return [axis for axis in dict.fromkeys(frontier + self._axes(table)) if axis in needed]
 
-    def _connect(
+    def _moves(
         self, table: Discrete | None, before: list[Axis], after: list[Axis]
-    ) -> tuple[Ints, Ints]:
-        """Add a stage; return each edge's place in the frontiers before and after it."""
+    ) -> tuple[Ints, Ints, dict[Parent, Ints]]:
+        """Each possible move's place in the frontiers before and after, and on the table's axes."""
         own = self._axes(table)
         joint = list(dict.fromkeys(after + before + own))
         if self._count(joint) > MAX_JOINT_STATES:
@@ -134,8 +142,7 @@ class Circuit:
             return np.broadcast_to(flat, shape)[kept]
 
         positions = {Parent(axis.name, bool(axis.age)): place([axis]) for axis in own}
-        self._stages.append(Stage(table, int(kept.sum()), positions))
-        return place(before), place(after)
+        return place(before), place(after), positions
 
     def _possible(self, table: Discrete) -> Bools:
         """Over the table's per-frame axes: whether any static configuration allows the entry."""

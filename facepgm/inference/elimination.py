@@ -1,172 +1,121 @@
-"""Variable elimination on many columns at once, and its reverse, which gives posteriors.
+"""Variable elimination on tiles of logs, and its reverse, which gives posteriors.
 
-It serves both a slice (a column is a frame) and the static variables (a column is a sequence).
-A factor is an array of logs (lanes, *scope, columns), or (lanes, *scope, 1) if it is the same in
-every column. Every scope follows one order, in which the variable to go next stands last; so
-nothing is ever transposed.
+It serves both a slice, where a column is a frame, and the static variables, where it is a sequence.
+Both passes work in place. What is kept lies a column at a time: (lanes, columns, states or more).
 """
-
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.graph.variables import Parent
-from facepgm.inference.softmax import distribute, exponentiate
+from facepgm.compiled import inlined, kernel
+from facepgm.inference.exponentials import exp_negative, log_positive
+from facepgm.simd import WIDTH, if_above, item, load, maximum, splat, store, total_of
 
-Scope: TypeAlias = tuple[Parent, ...]
-
-
-class Input(NamedTuple):
-    factor: int
-    widen: tuple[slice | None, ...]  # indexes the factor so that it broadcasts to the step
-    lacking: tuple[int, ...]  # the step's axes that the factor does not have
+# Smaller posteriors count as 0, so that no product runs on slow subnormal numbers.
+NEGLIGIBLE = 1e-290
 
 
-class Step(NamedTuple):
-    scope: Scope
-    shape: tuple[int, ...]
-    inputs: list[Input]
+@inlined
+def _add_row(tiles: Floats, tile: int, target: int, source: int) -> None:
+    store(tiles, (tile, target), load(tiles, (tile, target)) + load(tiles, (tile, source)))
 
 
-class Schedule:
-    """The order of elimination. Each step sums out its last axis, but the last joins `kept`."""
+@kernel
+def eliminate(
+    steps: Ints,
+    results: Ints,
+    links: Ints,
+    constants: Ints,
+    logs: Floats,
+    tiles: Floats,
+    best: bool,
+    kept: Floats,
+) -> None:
+    """Fill `kept` with the logs that remain, padded with -inf; with `best`, maximise, not sum.
 
-    def __init__(self, scopes: Iterable[Iterable[Parent]], kept: Scope, sizes: Mapping[str, int]):
-        members = [list(scope) for scope in scopes]
-        order = _cheapest_first(members, kept, sizes)
-        rank = {axis: place for place, axis in enumerate([*kept, *reversed(order)])}
-        self.scopes: list[Scope] = [tuple(sorted(scope, key=rank.__getitem__)) for scope in members]
-
-        waiting = dict(enumerate(self.scopes))
-        self.steps: list[Step] = []
-        for axis in [*order, None]:
-            taken = {i: scope for i, scope in waiting.items() if axis is None or axis in scope}
-            joined = {each for scope in taken.values() for each in scope}
-            scope = kept if axis is None else tuple(sorted(joined, key=rank.__getitem__))
-            inputs = [_input(factor, waiting.pop(factor), scope) for factor in taken]
-            waiting[len(members) + len(self.steps)] = scope[:-1]
-            self.steps.append(Step(scope, tuple(sizes[each.name] for each in scope), inputs))
-
-
-def _cheapest_first(
-    scopes: list[list[Parent]], kept: Scope, sizes: Mapping[str, int]
-) -> list[Parent]:
-    neighbours: dict[Parent, set[Parent]] = {}
-    for scope in scopes:
-        for axis in scope:
-            if axis not in kept:
-                neighbours.setdefault(axis, set()).update(scope)
-    order = []
-    while neighbours:
-        gone = min(neighbours, key=lambda axis: math.prod(sizes[n.name] for n in neighbours[axis]))
-        clique = neighbours.pop(gone)
-        for axis in clique & neighbours.keys():
-            neighbours[axis] = (neighbours[axis] | clique) - {gone}
-        order.append(gone)
-    return order
-
-
-def _input(factor: int, scope: Scope, joint: Scope) -> Input:
-    widen = (slice(None), *(slice(None) if axis in scope else None for axis in joint))
-    return Input(factor, widen, tuple(i for i, index in enumerate(widen) if index is None))
-
-
-class Elimination:
-    """One run of a schedule. It takes over the factors, and overwrites them.
-
-    `result` is the logs (lanes, *kept, columns) that remain.
+    Each clique is left holding its odds: exponentials, shifted so that the largest is 1.
     """
+    offsets = np.zeros(tiles.shape[1])
+    for k in range(len(constants)):
+        offsets[constants[k, 0]] += logs[constants[k, 1]]
+    lanes, columns, room = kept.shape
+    for tile in range(len(tiles)):
+        for step in range(len(steps)):
+            first, end, size = steps[step, 0], steps[step, 1], steps[step, 2]
+            for row in range(first, end if steps[step, 3] else first):
+                store(tiles, (tile, row), splat(0.0))
+            for link in range(steps[step, 4], steps[step, 5]):
+                _add_row(tiles, tile, item(links, (link, 0)), item(links, (link, 1)))
+            if step == len(results):
+                break
+            result = results[step]
+            while first < end:
+                peak, total = splat(-np.inf), splat(0.0)
+                for row in range(first, first + size):
+                    peak = maximum(peak, load(tiles, (tile, row)) + item(offsets, (row,)))
+                for row in range(first, first + size):
+                    odds = exp_negative(load(tiles, (tile, row)) + item(offsets, (row,)) - peak)
+                    total += store(tiles, (tile, row), odds)
+                store(
+                    tiles,
+                    (tile, result),
+                    peak if best else peak + log_positive(maximum(total, 1.0)),
+                )
+                first, result = first + size, result + 1
 
-    def __init__(
-        self,
-        schedule: Schedule,
-        factors: list[Floats],
-        lanes: int,
-        columns: int,
-        best: bool = False,
-    ) -> None:
-        self._schedule = schedule
-        self._cliques: list[tuple[Floats, Floats]] = []
-        self._widths = [factor.shape[-1] for factor in factors]
-        for step in schedule.steps[:-1]:
-            parts = [factors[each.factor][each.widen] for each in step.inputs]
-            width = max(part.shape[-1] for part in parts)
-            offsets = np.zeros((lanes, *step.shape, 1))
-            for part in parts:
-                if part.shape[-1] < width:
-                    offsets += part
-            wide = [part for part in parts if part.shape[-1] == width]
-            clique = _sum(wide, (lanes, *step.shape, width))
-            size = step.shape[-1]
-            message, totals = exponentiate(
-                clique.reshape(-1, size, width), offsets.reshape(-1, size)
-            )
-            if not best:
-                message += np.log(totals)
-            self._cliques.append((clique, totals))
-            self._widths.append(width)
-            factors.append(message.reshape(lanes, *step.shape[:-1], width))
-        last = schedule.steps[-1]
-        parts = [factors[each.factor][each.widen] for each in last.inputs]
-        self.result = _sum(parts, (lanes, *last.shape, columns))
-
-    def posteriors(self, kept: Floats) -> list[Floats]:
-        """From the posterior of what was kept, that of each factor's scope, in the factor's shape.
-
-        A factor that is the same in every column gets its sum over columns. Call this once.
-        """
-        steps = self._schedule.steps
-        found: dict[int, Floats] = {}
-        self._share(steps[-1], kept, None, found)
-        first_message = len(self._schedule.scopes)
-        for place in range(len(steps) - 2, -1, -1):
-            clique, totals = self._cliques[place]
-            above = np.ascontiguousarray(found.pop(first_message + place)).reshape(totals.shape)
-            counts = distribute(clique.reshape(len(totals), -1, totals.shape[1]), totals, above)
-            self._share(steps[place], clique, counts.reshape(*clique.shape[:-1], 1), found)
-        return [found[factor] for factor in range(first_message)]
-
-    def _share(
-        self, step: Step, joint: Floats, counts: Floats | None, found: dict[int, Floats]
-    ) -> None:
-        for factor, _, lacking in step.inputs:
-            source = joint
-            if self._widths[factor] < joint.shape[-1]:
-                source = counts = joint.sum(axis=-1, keepdims=True) if counts is None else counts
-            found[factor] = source.sum(axis=lacking) if lacking else source
-
-    def choose(
-        self, lane: Ints, kept: Mapping[Parent, Ints], rng: np.random.Generator | None
-    ) -> dict[Parent, Ints]:
-        """Given each column's lane and kept states, draw the rest, or take the best without `rng`."""
-        chosen, columns = dict(kept), np.arange(len(lane))
-        for step, (clique, _) in zip(
-            self._schedule.steps[-2::-1], self._cliques[::-1], strict=True
-        ):
-            above = [chosen[axis] for axis in step.scope[:-1]]
-            odds = np.moveaxis(clique, -1, -2)[(lane, *above, columns % clique.shape[-1])]
-            chosen[step.scope[-1]] = odds.argmax(axis=1) if rng is None else draw(odds, rng)
-        return chosen
+        first, states = steps[-1, 0], (steps[-1, 1] - steps[-1, 0]) // lanes
+        for lane in range(lanes):
+            for column in range(tile * WIDTH, min(tile * WIDTH + WIDTH, columns)):
+                store(kept, (lane, column, room - WIDTH), splat(-np.inf))
+                for state in range(states):
+                    row = first + lane * states + state
+                    log = item(tiles, (tile, row, column - tile * WIDTH)) + item(offsets, (row,))
+                    kept[np.uintp(lane), np.uintp(column), np.uintp(state)] = log
 
 
-def draw(odds: Floats, rng: np.random.Generator) -> Ints:
-    """One state from each row of (rows, states) unnormalised probabilities."""
-    running = odds.cumsum(axis=1)
-    states: Ints = (running > rng.random((len(odds), 1)) * running[:, -1:]).argmax(axis=1)
-    return states
+@kernel
+def distribute(
+    steps: Ints,
+    results: Ints,
+    links: Ints,
+    constants: Ints,
+    tiles: Floats,
+    kept: Floats,
+    counts: Floats,
+) -> None:
+    """From the posterior of what was kept, leave each factor's rows holding their posterior.
 
+    The posteriors of constants, summed over columns, are added to `counts`.
+    """
+    tallies = np.zeros((tiles.shape[1], WIDTH))
+    lanes, columns, _ = kept.shape
+    for tile in range(len(tiles)):
+        for link in range(len(links)):
+            store(tiles, (tile, item(links, (link, 1))), splat(0.0))
+        first, states = steps[-1, 0], (steps[-1, 1] - steps[-1, 0]) // lanes
+        for lane in range(lanes):
+            for place in range(WIDTH):
+                column = tile * WIDTH + place
+                for state in range(states):
+                    posterior = item(kept, (lane, column, state)) if column < columns else 0.0
+                    row = first + lane * states + state
+                    tiles[np.uintp(tile), np.uintp(row), np.uintp(place)] = posterior
 
-def _sum(parts: Sequence[Floats], shape: tuple[int, ...]) -> Floats:
-    """The sum as a C-ordered array of this shape, in the memory of a part if one has it."""
-    if not parts:
-        return np.zeros(shape)
-    *small, largest = sorted(parts, key=np.size) if len(parts) > 1 else parts
-    if largest.shape != shape or not largest.flags.c_contiguous:
-        largest = np.array(np.broadcast_to(largest, shape), order="C")
-    if small:
-        largest += reduce(np.add, small)
-    return largest
+        for step in range(len(steps) - 1, -1, -1):
+            first, end, size = steps[step, 0], steps[step, 1], steps[step, 2]
+            result = results[step] if step < len(results) else -1
+            while first < end and result >= 0:
+                total = splat(0.0)
+                for row in range(first, first + size):
+                    total += load(tiles, (tile, row))
+                scale = load(tiles, (tile, result)) / maximum(total, 1.0)
+                for row in range(first, first + size):
+                    share = load(tiles, (tile, row)) * scale
+                    store(tiles, (tile, row), if_above(share, NEGLIGIBLE, share, 0.0))
+                first, result = first + size, result + 1
+            for row in range(steps[step, 0], end if len(constants) else 0):
+                store(tallies, (row,), load(tallies, (row,)) + load(tiles, (tile, row)))
+            for link in range(steps[step, 4], steps[step, 5]):
+                _add_row(tiles, tile, item(links, (link, 1)), item(links, (link, 0)))
+    for k in range(len(constants)):
+        counts[constants[k, 1]] += total_of(load(tallies, (constants[k, 0],)))

@@ -1,23 +1,25 @@
-"""Binds the factors of a slice, or of the static variables, to data."""
+"""The factors of a slice, or of the static variables, bound to columns of data."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.graph.variables import Continuous, Discrete, Parent
-from facepgm.inference.batch import UNOBSERVED, Columns
-from facepgm.inference.cells import ONE, ZERO, Cells
-from facepgm.inference.elimination import Elimination, Scope
+from facepgm.distributions.tiles import Span, aligned, padded, tiled
+from facepgm.graph.variables import Continuous, Parent
+from facepgm.inference.batch import Columns
+from facepgm.inference.cells import ONE, ZERO
+from facepgm.inference.columns import UNOBSERVED
+from facepgm.inference.elimination import distribute, eliminate
+from facepgm.inference.layout import Layout, Lookup
 from facepgm.inference.parameters import Parameters
-from facepgm.inference.plan import LayerPlan
+from facepgm.simd import WIDTH
 
 
 @dataclass
 class Statistics:
-    """Expected counts of every cell, and each emission's statistics and the mass of its rows."""
+    """Expected counts of every cell, and each emission's statistics."""
 
     counts: Floats
     sums: dict[str, Floats] = field(default_factory=dict)
@@ -34,102 +36,41 @@ class Statistics:
             self.add_sums(name, sums)
 
 
-class Rows:
-    """The parent configurations of a continuous variable that a factor needs."""
-
-    def __init__(self, variable: Continuous, wanted: Ints) -> None:
-        self.variable = variable
-        self.shape = wanted.shape[:-1]
-        self.wanted = self.distinct = wanted.ravel()
-        self._copies: Ints | None = None
-        # Lanes repeat rows when they differ in a static variable that is not a parent.
-        if len(wanted) > 1 and len(set(self.wanted.tolist())) < len(self.wanted):
-            self.distinct, self._copies = np.unique(self.wanted, return_inverse=True)
-
-    def log_density(self, parameters: Parameters, prepared: Any) -> Floats:
-        logs = parameters.emission(self.variable).log_density(prepared, self.distinct)
-        if self.variable.weight != 1:
-            logs *= self.variable.weight
-        return (logs if self._copies is None else logs[self._copies]).reshape(*self.shape, -1)
-
-    def weights(self, posterior: Floats) -> Floats:
-        """(distinct rows, columns)."""
-        weights = posterior.reshape(len(self.wanted), -1)
-        if self._copies is None:
-            return weights
-        merged = np.zeros((len(self.distinct), weights.shape[1]))
-        np.add.at(merged, self._copies, weights)
-        return merged
-
-
 class Layer:
-    """`lanes` gives each static parent's state in every lane; `first` marks first frames."""
+    """Its methods take tiles through their life: fill, eliminate, distribute, then read.
 
-    def __init__(
-        self,
-        plan: LayerPlan,
-        cells: Cells,
-        columns: Columns,
-        width: int,
-        lanes: Mapping[str, Ints] | None = None,
-        first: Bools | None = None,
-    ) -> None:
-        self.plan, self.columns, self.width = plan, columns, width
-        self._cells, self._first = cells, first
-        self._lanes = lanes or {}
-        self.lane_count = max(map(len, self._lanes.values()), default=1)
+    `first` marks the columns that are first frames.
+    """
+
+    def __init__(self, layout: Layout, columns: Columns, width: int, first: Bools | bool = False):
+        self.layout, self.columns, self.width = layout, columns, width
         self._prepared: dict[str, Any] = {}
-        self._bound: list[Ints | Rows] = []
-        for (kind, variable), scope in zip(plan.factors, plan.schedule.scopes, strict=False):
-            if isinstance(variable, Continuous):
-                self._bound.append(self._rows(variable, scope))
-            elif kind == "evidence":
-                self._bound.append(self._spread(self._evidence(variable), scope))
-            else:
-                self._bound.append(self._spread(self._table(variable, scope), scope))
+        self._cells = np.full((padded(width) // WIDTH, layout.lookup_rows, WIDTH), ONE)
+        for lookup in layout.lookups:
+            if lookup.factor.kind == "distribution":
+                self._look_up(lookup, self._table(lookup, first))
+            elif (codes := columns.get(lookup.factor.variable.name)) is not None:
+                states = np.arange(layout.shape(lookup.scope)[-1])[:, None]
+                self._look_up(
+                    lookup, np.where((codes == states) | (codes == UNOBSERVED), ONE, ZERO)
+                )
 
-    def positions(self, family: Sequence[Parent], scope: Scope) -> tuple[Ints, ...]:
-        """An index into an array over `family`, which broadcasts to (lanes, *scope, columns)."""
-        index = []
-        for axis in family:
-            shape = [1] * (len(scope) + 2)
-            if axis.name in self._lanes:
-                states, place = self._lanes[axis.name], 0
-            elif axis in scope:
-                states, place = np.arange(self.plan.sizes[axis.name]), scope.index(axis) + 1
-            else:
-                states, place = self.columns[axis.name], -1
-            shape[place] = len(states)
-            index.append(states.reshape(shape))
-        return tuple(index)
-
-    def _spread(self, index: Ints, scope: Scope) -> Ints:
-        shape = (self.lane_count, *(self.plan.sizes[axis.name] for axis in scope), index.shape[-1])
-        return index if index.shape == shape else np.broadcast_to(index, shape).copy()
-
-    def _rows(self, variable: Continuous, scope: Scope) -> Rows:
-        rows = np.zeros(1, np.intp)
-        for axis, states in zip(variable.axes, self.positions(variable.axes, scope), strict=True):
-            rows = rows * self.plan.sizes[axis.name] + states
-        return Rows(variable, self._spread(rows, scope))
-
-    def _evidence(self, variable: Discrete) -> Ints:
-        codes = self.columns.get(variable.name)
-        if codes is None:
-            return np.full((variable.size, self.width), ONE)
-        return np.where(
-            (codes == np.arange(variable.size)[:, None]) | (codes == UNOBSERVED), ONE, ZERO
-        )
-
-    def _table(self, variable: Discrete, scope: Scope) -> Ints:
-        table = self._cells.tables[variable.name]
-        index = self.positions((*variable.parents, Parent(variable.name)), scope)
+    def _table(self, lookup: Lookup, first: Bools | bool) -> Ints:
+        variable, layout = lookup.factor.variable, self.layout
+        table = layout.cells.tables[variable.name]
+        family = (*variable.parents, Parent(variable.name))
+        index = layout.positions(family, lookup.scope, self.columns)
         cells: Ints = table.probabilities[index]
-        if variable.has_lag and self._first is not None:
-            cells = np.where(self._first, table.start[index], cells)
-        if variable.name in self.plan.known:
+        if table.start is not table.probabilities:
+            cells = np.where(first, table.start[index], cells)
+        if variable.name in layout.plan.known:
             cells = np.where(self.columns[variable.name] == UNOBSERVED, ONE, cells)
         return cells
+
+    def _look_up(self, lookup: Lookup, cells: Ints) -> None:
+        whole = np.empty((*self.layout.shape(lookup.scope), self.width), np.intp)
+        whole[...] = cells
+        self._cells[:, lookup.first : lookup.last] = tiled(whole.reshape(-1, self.width))
 
     def _data(self, parameters: Parameters, variable: Continuous) -> Any:
         if variable.name not in self._prepared:
@@ -137,47 +78,84 @@ class Layer:
             self._prepared[variable.name] = parameters.emission(variable).prepare(values)
         return self._prepared[variable.name]
 
-    def eliminate(
-        self, parameters: Parameters, incoming: Sequence[Floats] = (), best: bool = False
-    ) -> Elimination:
-        factors = [
-            bound.log_density(parameters, self._data(parameters, bound.variable))
-            if isinstance(bound, Rows)
-            else parameters.logs.take(bound)
-            for bound in self._bound
-        ]
-        return Elimination(
-            self.plan.schedule, [*factors, *incoming], self.lane_count, self.width, best
-        )
+    def span(self, tiles: Floats, first: int, last: int) -> Span:
+        return Span(tiles, first, last, self.width)
 
-    def collect(self, parameters: Parameters, posteriors: list[Floats], into: Statistics) -> None:
-        for factor, bound, posterior in zip(
-            self.plan.factors, self._bound, posteriors, strict=False
-        ):
-            if factor.kind == "evidence":
-                continue
-            if not isinstance(bound, Rows):
-                into.count(bound, posterior)
-            elif not bound.variable.frozen:
-                variable, weights = bound.variable, bound.weights(posterior)
-                if variable.weight != 1:
-                    weights = weights * variable.weight
-                data = self._data(parameters, variable)
-                sums = parameters.emission(variable).statistics(data, bound.distinct, weights)
-                into.add_sums(variable.same_as or variable.name, sums)
+    def fill(self, parameters: Parameters) -> Floats:
+        """Tiles that hold the logs of every factor; incoming ones are left for the caller."""
+        layout = self.layout
+        tiles = aligned(len(self._cells), layout.rows, WIDTH)
+        if layout.lookups:
+            tiles[:, : layout.lookup_rows] = parameters.logs.take(self._cells)
+        for variable, configurations, first, last in layout.densities:
+            data, out = self._data(parameters, variable), Span(tiles, first, last, self.width)
+            parameters.emission(variable).log_density(data, configurations, out)
+            if variable.weight != 1:
+                out.view[...] *= variable.weight
+        return tiles
 
-    def marginals(self, posteriors: list[Floats]) -> dict[str, Floats]:
-        """(columns, states) for each variable with an evidence factor."""
-        return {
-            variable.name: posterior.sum(axis=0).T
-            for (kind, variable), posterior in zip(self.plan.factors, posteriors, strict=False)
-            if kind == "evidence"
-        }
+    def eliminate(self, parameters: Parameters, tiles: Floats, best: bool = False) -> Floats:
+        """The logs that remain, (lanes, columns, padded states)."""
+        kept = aligned(self.layout.lane_count, self.width, self.layout.room)
+        eliminate(*self.layout.program, parameters.logs, tiles, best, kept)
+        return kept
 
-    def families(self, posteriors: list[Floats]) -> dict[str, tuple[Ints, Floats]]:
-        """For each continuous variable: rows, and their posterior (rows, columns)."""
-        return {
-            bound.variable.name: (bound.distinct, bound.weights(posterior))
-            for bound, posterior in zip(self._bound, posteriors, strict=False)
-            if isinstance(bound, Rows)
-        }
+    def distribute(self, tiles: Floats, kept: Floats) -> Floats:
+        """From the posterior of what was kept, that of every factor; returns constants' counts."""
+        counts = np.zeros(self.layout.cells.count)
+        distribute(*self.layout.program, tiles, kept, counts)
+        return counts
+
+    def statistics(self, parameters: Parameters, tiles: Floats, kept: Floats) -> Statistics:
+        """Distribute, and sum what learning needs."""
+        layout, found = self.layout, Statistics(self.distribute(tiles, kept))
+        if layout.lookups:
+            found.count(self._cells, tiles[:, : layout.lookup_rows])
+        for variable, configurations, first, last in layout.densities:
+            if not variable.frozen:
+                data, weights = self._data(parameters, variable), self.span(tiles, first, last)
+                sums = parameters.emission(variable).statistics(data, configurations, weights)
+                found.add_sums(variable.same_as or variable.name, sums * variable.weight)
+        return found
+
+    def marginals(self, tiles: Floats) -> dict[str, Floats]:
+        """(columns, states) for each variable with an evidence factor, once distributed."""
+        lanes, found = self.layout.lane_count, {}
+        for (kind, variable), _, first, last in self.layout.lookups:
+            if kind == "evidence":
+                posterior = tiles[:, first:last]
+                if lanes > 1:
+                    posterior = posterior.reshape(len(tiles), lanes, -1, WIDTH).sum(axis=1)
+                found[variable.name] = posterior.mT.reshape(len(tiles) * WIDTH, -1)[: self.width]
+        return found
+
+    def means(self, parameters: Parameters, tiles: Floats) -> dict[str, Floats]:
+        """(columns, d): the mean that its parents' posterior gives each plain Gaussian."""
+        found = {}
+        for variable, configurations, first, last in self.layout.densities:
+            if variable.gaussian and not variable.order:
+                centres = parameters.emission(variable).distribution.means
+                rows = centres.reshape(-1, variable.dimension)[configurations]
+                found[variable.name] = self.span(tiles, first, last).read().T @ rows
+        return found
+
+    def choose(
+        self, tiles: Floats, lanes: Ints, kept: dict[Parent, Ints], rng: np.random.Generator | None
+    ) -> dict[Parent, Ints]:
+        """Once eliminated: given each column's lane and kept states, draw or take the best rest."""
+        chosen = dict(kept)
+        tile, place = np.divmod(np.arange(self.width)[:, None], WIDTH)
+        steps = zip(self.layout.plan.schedule.steps, self.layout.program.steps[:, 0], strict=True)
+        for step, first in list(steps)[-2::-1]:
+            above = (lanes, *(chosen[axis] for axis in step.scope[:-1]), 0)
+            rows = first + np.ravel_multi_index(above, self.layout.shape(step.scope))
+            odds = tiles[tile, rows[:, None] + np.arange(step.shape[-1]), place]
+            chosen[step.scope[-1]] = odds.argmax(axis=1) if rng is None else draw(odds, rng)
+        return chosen
+
+
+def draw(odds: Floats, rng: np.random.Generator) -> Ints:
+    """One state from each row of (rows, states) unnormalised probabilities."""
+    running = odds.cumsum(axis=1)
+    states: Ints = (running > rng.random((len(odds), 1)) * running[:, -1:]).argmax(axis=1)
+    return states

@@ -1,7 +1,7 @@
 """A network with values for its parameters, and every question that it answers."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from numbers import Integral
@@ -16,8 +16,9 @@ from facepgm.graph.checks import refuse
 from facepgm.graph.network import Network
 from facepgm.graph.topologies import ergodic
 from facepgm.graph.variables import Continuous, Discrete, Variable
-from facepgm.inference.batch import Batch, Clip, pack
+from facepgm.inference.batch import Batch, Clip, Clips, pack
 from facepgm.inference.cells import Cells
+from facepgm.inference.chain import Chains
 from facepgm.inference.engine import Engine
 from facepgm.inference.online import OnlineFilter
 from facepgm.inference.parameters import Parameters
@@ -26,7 +27,6 @@ from facepgm.inference.sampling import check_can_sample, sample_continuous
 from facepgm.inference.threading import one_blas_thread
 
 Scoring = Literal["forward", "viterbi"]
-Clips = Clip | Iterable[Clip]
 
 
 class Model:
@@ -57,7 +57,7 @@ class Model:
         self._network.check()
         self._parameters = Parameters.of(Cells(self._network), given)
         self._given = given
-        self._plans: dict[Observed, Plan] = {}
+        self._plans: dict[Observed, Chains] = {}
 
     @property
     def network(self) -> Network:
@@ -165,10 +165,13 @@ class Model:
         single = np.ndim(frames) == 0 and count is None
         return self._answers({} if single else [], batch, found)
 
-    def online(self, lag: int = 0) -> OnlineFilter:
-        """A filter that takes one frame at a time, and answers for the frame `lag` frames back."""
+    def online(self, lag: int = 0, given: Clip | None = None) -> OnlineFilter:
+        """A filter that takes one frame at a time, and answers for the frame `lag` frames back.
+
+        `given` holds what is known of the static variables.
+        """
         _check_count("lag", lag, least=0)
-        return OnlineFilter(self._parameters, lag)
+        return OnlineFilter(self._parameters, lag, given or {})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         from facepgm.storage.models import save
@@ -201,14 +204,15 @@ class Model:
     def _engine(self, batch: Batch, marginals: bool = False) -> Engine:
         observed = observed_in(self._network, batch, marginals)
         if observed not in self._plans:
-            self._plans[observed] = Plan(self._parameters.cells, observed)
+            self._plans[observed] = Chains(Plan(self._parameters.cells, observed))
         return Engine(self._plans[observed], batch)
 
     def _marginals(self, batch: Batch, filtered: bool) -> dict[str, Floats]:
         if not len(batch):
             return {}
         with one_blas_thread():
-            return self._engine(batch, marginals=True).marginals(self._parameters, filtered)
+            engine = self._engine(batch, marginals=True)
+            return (engine.filtered if filtered else engine.smoothed)(self._parameters)
 
     def _discrete(self, found: dict[str, Floats]) -> dict[str, Floats]:
         return {

@@ -1,8 +1,152 @@
-"""Filtering a frame at a time."""
+"""Filtering a frame at a time, in constant memory."""
 
+import math
+from collections import deque
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from facepgm.arrays import Floats
+from facepgm.errors import DataError, suggestion
+from facepgm.graph.variables import Continuous
+from facepgm.inference.batch import Clip, Columns, pack
+from facepgm.inference.chain import Chain, Chains
+from facepgm.inference.columns import BadValueError, as_one, encoded
+from facepgm.inference.layer import Layer
 from facepgm.inference.parameters import Parameters
+from facepgm.inference.plan import Observed, Plan
+from facepgm.inference.recursion import backward, forward
+from facepgm.inference.statics import Statics
+
+_ONE_FRAME = np.array([0, 1])
+
+
+class _Frame(NamedTuple):
+    """One chain after one frame."""
+
+    layer: Layer
+    tiles: Floats
+    beliefs: Floats  # (lanes, 1, padded states)
+    log_likelihoods: Floats  # (lanes, 1), of all frames so far
 
 
 class OnlineFilter:
-    def __init__(self, parameters: Parameters, lag: int) -> None:
-        raise NotImplementedError
+    """Made by `Model.online`. Like `Model.filter`, it ignores how a sequence must end.
+
+    `log_likelihood` is that of the `frames` taken so far.
+    """
+
+    def __init__(self, parameters: Parameters, lag: int, given: Clip) -> None:
+        network = parameters.cells.network
+        self._parameters, self._lag = parameters, lag
+        self._framewise = {each.name: each for each in network.variables if not each.static}
+        for name in given.keys() & self._framewise.keys():
+            raise DataError(f"{name!r} has a value in every frame: pass it to step, not as given")
+        statics = pack(network, given, [1]).columns
+        continuous = [each for each in network.variables if isinstance(each, Continuous)]
+        absent = {each.name for each in continuous if each.static} - statics.keys()
+        names = frozenset(each.name for each in network.variables) - absent
+        chains = Chains(Plan(parameters.cells, Observed(names, frozenset())))
+        self._chains = [
+            chains.given(
+                place, {name: statics[name][0] for name in plan.statics if name in statics}
+            )
+            for place, plan in enumerate(chains.plan.chains)
+        ]
+        self._weights = [parameters.at(chain.edges) for chain in self._chains]
+        self._statics = Layer(chains.statics, statics, 1) if chains.statics.plan.factors else None
+        self._pasts = {
+            each.name: np.full((1, each.order * each.dimension), np.nan)
+            for each in continuous
+            if each.order
+        }
+        self._waiting: deque[list[_Frame]] = deque()
+        self._latest: list[_Frame] = []
+        self._lanes = [np.ones((1, 1)) for _ in self._chains]
+        self._static_marginals: dict[str, Floats] = {}
+        self.frames, self.log_likelihood = 0, 0.0
+
+    def step(self, frame: Clip) -> dict[str, Floats] | None:
+        """Take a frame's values by variable. A frame that is refused changes nothing.
+
+        Returns each discrete variable's (states,) for the frame `lag` frames back, given every
+        frame so far; or None until there is such a frame.
+        """
+        columns = self._columns(frame)
+        latest = [self._advanced(chain, columns) for chain in self._chains]
+        self._conclude(latest)
+        for name, past in self._pasts.items():
+            row = columns[name]
+            self._pasts[name] = np.hstack([row[:, past.size :], past])[:, : past.size]
+        self._latest, self.frames = latest, self.frames + 1
+        self._waiting.append(latest)
+        return self._oldest() if len(self._waiting) > self._lag else None
+
+    def finish(self) -> list[dict[str, Floats]]:
+        """The answers for the last frames, which `step` still owes because of the lag."""
+        return [self._oldest() for _ in range(len(self._waiting))]
+
+    def _columns(self, frame: Clip) -> Columns:
+        if type(frame) is not dict and not isinstance(frame, Mapping):
+            raise DataError(f"a frame is a dict of values by variable, not {type(frame).__name__}")
+        for name in frame.keys() - self._framewise.keys():
+            raise DataError(f"no per-frame variable {name!r}: {suggestion(name, self._framewise)}")
+        columns = {}
+        for name, variable in self._framewise.items():
+            if name in frame or isinstance(variable, Continuous):
+                try:
+                    columns[name] = encoded(variable, [as_one(variable, frame.get(name))])
+                except BadValueError as error:
+                    raise DataError(f"{name!r} at frame {self.frames} {error.problem}") from None
+        for name, past in self._pasts.items():
+            columns[name] = np.hstack([past, columns[name]])
+        return columns
+
+    def _advanced(self, chain: Chain, columns: Columns) -> _Frame:
+        begins = not self.frames
+        layer = Layer(chain.layout, columns, 1, begins)
+        tiles = layer.fill(self._parameters)
+        states = layer.eliminate(self._parameters, tiles)
+        before = chain.origin if begins else self._latest[chain.place].beliefs[:, 0]
+        logs = forward(
+            *chain.wiring, *self._weights[chain.place], _ONE_FRAME, before, begins, states
+        )
+        if not begins:
+            logs += self._latest[chain.place].log_likelihoods
+        return _Frame(layer, tiles, states, logs)
+
+    def _conclude(self, latest: list[_Frame]) -> None:
+        """Solve the static variables, and with them how likely each lane is."""
+        statics = None
+        if self._statics is None:
+            total = sum(each.log_likelihoods.item() for each in latest)
+        else:
+            pairs = zip(self._chains, latest, strict=True)
+            scores = [(chain, 0, each.log_likelihoods[:, 0]) for chain, each in pairs]
+            statics = Statics(self._statics, self._parameters, scores)
+            total = statics.log_likelihoods.item()
+        if total == -math.inf:
+            raise DataError(f"the model gives frame {self.frames} probability 0")
+        self.log_likelihood = total
+        if statics:
+            self._static_marginals = {name: each[0] for name, each in statics.marginals().items()}
+            self._lanes = [statics.lane_posteriors(chain, 0)[:, None] for chain in self._chains]
+
+    def _oldest(self) -> dict[str, Floats]:
+        answer = {name: each.copy() for name, each in self._static_marginals.items()}
+        for chain, lanes in zip(self._chains, self._lanes, strict=True):
+            posterior = np.maximum(self._latest[chain.place].beliefs, 0)
+            if chain.lane_count > 1:
+                posterior *= lanes[..., None]
+            if len(self._waiting) > 1:
+                window = np.concatenate([each[chain.place].beliefs for each in self._waiting], 1)
+                weights, bounds = self._weights[chain.place], _ONE_FRAME * len(self._waiting)
+                backward(*chain.wiring, *weights, bounds, chain.origin, True, window, posterior)
+                posterior = window[:, :1].copy()
+            layer, tiles, _, _ = self._waiting[0][chain.place]
+            layer.distribute(tiles, posterior)
+            for name, marginal in layer.marginals(tiles).items():
+                answer[name] = marginal[0]
+        self._waiting.popleft()
+        return answer

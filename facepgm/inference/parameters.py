@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from facepgm.arrays import Floats
+from facepgm.arrays import Floats, Ints
 from facepgm.distributions.custom import CustomEmission
 from facepgm.distributions.diagonal import DiagonalEmission
 from facepgm.distributions.full import FullEmission
@@ -43,6 +43,10 @@ class Parameters:
     def emission(self, variable: Continuous) -> Emission:
         return self.emissions[variable.same_as or variable.name]
 
+    def at(self, cells: Ints) -> tuple[Floats, Floats]:
+        """The probabilities of these cells, and their logs."""
+        return self.values.take(cells), self.logs.take(cells)
+
     def distributions(self) -> dict[str, Any]:
         return {
             variable.name: self.cells.table(variable, self.values)
@@ -67,8 +71,9 @@ def _emission(
         return CustomEmission(given, name, shape[:-1])
     gaussian = _checked(name, given, shape, options)
     scale = moments.get(name) or Moments.for_scoring(gaussian.means)
-    plain = options.covariance == "diagonal" and not options.order
-    return (DiagonalEmission if plain else FullEmission)(gaussian, options, scale)
+    if options.covariance == "diagonal" and not options.order:
+        return DiagonalEmission(gaussian.means, gaussian.variances, options, scale)
+    return FullEmission(gaussian, options, scale)
 
 
 def _checked(

@@ -1,102 +1,88 @@
 """Cuts a batch into blocks: by chain, by what is observed of its static parents, then by size."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from facepgm.arrays import Ints
+from facepgm.distributions.tiles import padded
 from facepgm.errors import SequenceError
-from facepgm.inference.batch import UNOBSERVED, Batch
+from facepgm.inference.batch import Batch
 from facepgm.inference.block import Block
-from facepgm.inference.plan import ChainPlan, Plan
+from facepgm.inference.chain import Chains
+from facepgm.inference.columns import UNOBSERVED
+from facepgm.inference.plan import ChainPlan
 
 # Numbers that a block works on at once: small enough for the cache, large enough to hide Python.
-BLOCK_NUMBERS = 150_000
+BLOCK_NUMBERS = 250_000
 MAX_NUMBERS = 2**28
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Part:
     """A block, and its place in the batch."""
 
     block: Block
-    chain: int
     sequences: Ints
     frames: Ints | slice
-    # Each lane's row in the factor that this chain sends to the static variables.
-    rows: Ints
 
 
-def partition(plan: Plan, batch: Batch) -> list[Part]:
-    parts, lengths = [], batch.lengths
-    for place, chain in enumerate(plan.chains):
-        sizes = plan.statics.sizes
-        scope = plan.statics.schedule.scopes[len(plan.statics.factors) + place]
-        for sequences, states in _alike(chain, batch):
-            count = math.prod(sizes[name] for name in chain.statics if name not in states)
-            _check_size(chain, count, sequences, lengths[sequences])
-            lanes = lanes_for(chain, states, sizes)
-            rows = np.zeros(count, np.intp)
-            for axis in scope:
-                rows = rows * sizes[axis.name] + lanes[axis.name]
-            for some in _runs(sequences, lengths[sequences], count * chain.slice.width):
-                bounds = np.append(0, np.cumsum(lengths[some]))
+def partition(chains: Chains, batch: Batch) -> list[Part]:
+    parts, lengths, sizes = [], batch.lengths, chains.plan.statics.sizes
+    for place, plan in enumerate(chains.plan.chains):
+        names = [each.name for each in plan.variables if each.name in batch.columns]
+        for sequences, states in _alike(plan, batch):
+            lanes = math.prod(sizes[name] for name in plan.statics if name not in states)
+            _check_size(plan, lanes, sequences, lengths[sequences])
+            chain = chains.given(place, states)
+            width = chain.layout.rows + lanes * chain.layout.room
+            for some in _runs(sequences, lengths[sequences], width):
+                bounds = np.zeros(len(some) + 1, np.intp)
+                lengths[some].cumsum(out=bounds[1:])
                 frames = _frames(batch, some, bounds)
-                columns = {
-                    each.name: batch.columns[each.name][frames]
-                    for each in chain.variables
-                    if each.name in batch.columns
-                }
-                block = Block(chain, plan.cells, columns, bounds, lanes)
-                parts.append(Part(block, place, some, frames, rows))
+                columns = {name: batch.columns[name][frames] for name in names}
+                parts.append(Part(Block(chain, columns, bounds), some, frames))
     return parts
 
 
-def lanes_for(
-    chain: ChainPlan, states: Mapping[str, int], sizes: Mapping[str, int]
-) -> dict[str, Ints]:
-    """Every configuration of the static parents that agrees with the observed `states`."""
-    grid = np.indices([1 if name in states else sizes[name] for name in chain.statics])
-    return {name: grid[i].ravel() + states.get(name, 0) for i, name in enumerate(chain.statics)}
-
-
-def _alike(chain: ChainPlan, batch: Batch) -> Iterator[tuple[Ints, dict[str, int]]]:
+def _alike(plan: ChainPlan, batch: Batch) -> Iterator[tuple[Ints, dict[str, int]]]:
     """Groups of sequences that observe the same states of the chain's static parents."""
-    names = [name for name in chain.statics if name in batch.columns]
+    names = [name for name in plan.statics if name in batch.columns]
     if not names:
         yield np.arange(len(batch)), {}
         return
     groups: dict[tuple[int, ...], list[int]] = {}
-    for sequence, codes in enumerate(
-        zip(*(batch.columns[name].tolist() for name in names), strict=True)
-    ):
+    columns = (batch.columns[name].tolist() for name in names)
+    for sequence, codes in enumerate(zip(*columns, strict=True)):
         groups.setdefault(codes, []).append(sequence)
     for codes, sequences in sorted(groups.items()):
         pairs = zip(names, codes, strict=True)
         yield np.array(sequences), {name: code for name, code in pairs if code != UNOBSERVED}
 
 
-def _check_size(chain: ChainPlan, lanes: int, sequences: Ints, lengths: Ints) -> None:
-    width, longest = lanes * chain.slice.width, int(lengths.max())
-    if width * longest + lanes * len(chain.circuit.wiring.sources) > MAX_NUMBERS:
+def _check_size(plan: ChainPlan, lanes: int, sequences: Ints, lengths: Ints) -> None:
+    width, longest = lanes * plan.slice.width, int(lengths.max())
+    if width * padded(longest) + lanes * plan.circuit.numbers > MAX_NUMBERS:
         raise SequenceError(
             int(sequences[lengths.argmax()]),
-            f"{longest:,} frames of {width:,} joint states around {chain.variables[0].name!r} are "
+            f"{longest:,} frames of {width:,} joint states around {plan.variables[0].name!r} are "
             f"past the limit of {MAX_NUMBERS:,} in all; cut it, or filter it with model.online()",
         )
 
 
 def _runs(sequences: Ints, lengths: Ints, width: int) -> list[Ints]:
     """Consecutive sequences in runs of nearly equal work, an even number of them if several."""
-    ends = np.cumsum(lengths)
+    ends = lengths.cumsum()
     count = math.ceil(int(ends[-1]) * width / BLOCK_NUMBERS)
     if count <= 1:
         return [sequences]
     count = min(count + count % 2, 2 * len(sequences))
     run_of = (ends - lengths // 2 - 1) * count // ends[-1]
-    return np.split(sequences, np.flatnonzero(np.diff(run_of)) + 1)
+    cuts = (np.flatnonzero(run_of[1:] != run_of[:-1]) + 1).tolist()
+    return [sequences[begin:end] for begin, end in pairwise([0, *cuts, len(sequences)])]
 
 
 def _frames(batch: Batch, sequences: Ints, bounds: Ints) -> Ints | slice:

@@ -1,4 +1,7 @@
-"""Single paths through a chain: the best one, or one drawn from the posterior."""
+"""Single paths through a chain: the best one, or one drawn from the posterior.
+
+The arguments are those of `recursion`.
+"""
 
 import math
 
@@ -6,84 +9,87 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compiled import inlined, kernel
-from facepgm.inference.recursion import Edges, advance, log_of
+from facepgm.inference.recursion import Phase, advance, log_of
+from facepgm.simd import WIDTH, item, load, maximum, splat, store
 
 
 @inlined
-def _advance_best(nodes: Floats, count: int, starts: Edges, sources: Edges, logs: Floats) -> None:
-    states = np.uintp(len(nodes) - len(starts) + 1)
-    for node in range(np.uintp(count)):
-        best = -np.inf
-        for edge in range(starts[node], starts[node + np.uintp(1)]):
-            best = max(best, nodes[sources[edge]] + logs[edge])
-        nodes[states + node] = best
+def _advance_best(
+    nodes: Floats, groups: int, starts: Ints, sources: Ints, logs: Floats, phase: Phase
+) -> None:
+    head = len(nodes) - WIDTH * (len(starts) - 1)
+    for group in range(groups):
+        best = splat(-np.inf)
+        for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
+            source = item(nodes, (item(sources, (edge,)),))
+            best = maximum(best, source + load(logs, (phase[0], phase[1], edge)))
+        store(nodes, (head + group * WIDTH,), best)
 
 
 @kernel
 def best_scores(
-    starts: Edges, sources: Edges, logs: Floats, evidence: Floats, bounds: Ints
-) -> Floats:
-    """(lanes, frames, states): the log joint of the best path that ends in each state."""
-    lanes, states, frames = evidence.shape
-    scores = np.empty((lanes, frames, states))
-    count = len(starts) - 1
-    nodes = np.empty(states + count)
-    new = nodes[count:]
+    starts: Ints, sources: Ints, real: Ints, logs: Floats, bounds: Ints, states: Floats
+) -> None:
+    """Turn evidence into the log joint of the best path that ends in each state."""
+    lanes, _, room = states.shape
+    new = WIDTH * len(real)
+    nodes = np.empty(room + new)
     for lane in range(lanes):
         for sequence in range(len(bounds) - 1):
-            nodes[:states] = -np.inf
-            nodes[0], later = 0.0, np.uintp(0)
-            for t in range(np.uintp(bounds[sequence]), np.uintp(bounds[sequence + 1])):
-                _advance_best(nodes, count, starts, sources, logs[lane, later])
-                later = np.uintp(1)
-                for state in range(states):
-                    nodes[state] = scores[lane, t, state] = new[state] + evidence[lane, state, t]
-    return scores
+            for at in range(0, room, WIDTH):
+                store(nodes, (at,), splat(-np.inf))
+            nodes[0] = 0.0
+            for t in range(bounds[sequence], bounds[sequence + 1]):
+                later = 1 if t > bounds[sequence] else 0
+                _advance_best(nodes, len(real), starts, sources, logs, (lane, later))
+                for at in range(0, room, WIDTH):
+                    scores = load(nodes, (new + at,)) + load(states, (lane, t, at))
+                    store(states, (lane, t, at), store(nodes, (at,), scores))
 
 
 @kernel
 def trace_back(
-    starts: Edges,
-    sources: Edges,
+    starts: Ints,
+    sources: Ints,
+    real: Ints,
     weights: Floats,
     logs: Floats,
-    messages: Floats,
     bounds: Ints,
+    states: Floats,
     lanes: Ints,
     last: Ints,
-    seed: int,
+    rng: np.random.Generator | None,
 ) -> Ints:
     """Each frame's state, from each sequence's lane and last state.
 
-    With a negative seed, `messages` are best scores and the best path is followed; ties go to the
-    lowest state. Otherwise they are filtered beliefs and a path is drawn.
+    Without `rng`, `states` are best scores and the best path is followed; ties go to the lowest
+    state. With it, they are filtered beliefs and a path is drawn.
     """
-    _, frames, states = messages.shape
+    _, frames, room = states.shape
     path = np.empty(frames, np.intp)
-    count = len(starts) - 1
-    nodes = np.empty(states + count)
-    if seed >= 0:
-        np.random.seed(seed)
+    new = WIDTH * len(real)
+    nodes = np.empty(room + new)
     for sequence in range(len(bounds) - 1):
         lane, state = lanes[sequence], last[sequence]
-        weight, log = weights[lane, 1], logs[lane, 1]
         for t in range(bounds[sequence + 1] - 1, bounds[sequence], -1):
             path[t] = state
-            for source in range(states):
-                nodes[source] = messages[lane, t - 1, source]
-            if seed < 0:
-                _advance_best(nodes, count - states, starts, sources, log)
+            for at in range(0, room, WIDTH):
+                store(nodes, (at,), load(states, (lane, t - 1, at)))
+            groups, later = (new - room) // WIDTH, np.intp(1)
+            if rng is None:
+                _advance_best(nodes, groups, starts, sources, logs, (lane, later))
             else:
-                advance(nodes, count - states, starts, sources, weight, log)
-            state += count
-            while state >= states:
-                node, best = np.uintp(state - states), -np.inf
-                state = 0
-                for edge in range(starts[node], starts[node + np.uintp(1)]):
-                    score = nodes[sources[edge]]
-                    if seed >= 0:  # The best after Gumbel noise is a draw.
-                        score = log_of(score) - math.log(np.random.standard_exponential())
-                    if score + log[edge] > best:
-                        best, state = score + log[edge], np.intp(sources[edge])
+                advance(nodes, groups, starts, sources, real, weights, logs, (lane, later))
+            state += new
+            while state >= room:
+                group, place = (state - room) // WIDTH, state % WIDTH
+                state, best = 0, -np.inf
+                for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
+                    source, log = item(sources, (edge,)), item(logs, (lane, 1, edge, place))
+                    score = item(nodes, (source,))
+                    if rng is not None and log > -np.inf:  # The best after Gumbel noise is a draw.
+                        score = log_of(score) - math.log(-math.log(rng.random()))
+                    state = source if score + log > best else state
+                    best = max(best, score + log)
         path[bounds[sequence]] = state
     return path

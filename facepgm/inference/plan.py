@@ -9,10 +9,11 @@ import networkx as nx
 from facepgm.graph.checks import refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent, Variable
-from facepgm.inference.batch import UNOBSERVED, Batch
+from facepgm.inference.batch import Batch
 from facepgm.inference.cells import Cells
 from facepgm.inference.circuit import MAX_JOINT_STATES, Circuit
-from facepgm.inference.elimination import Schedule, Scope
+from facepgm.inference.columns import UNOBSERVED
+from facepgm.inference.schedule import Schedule, Scope
 
 
 class Factor(NamedTuple):
@@ -48,9 +49,10 @@ def observed_in(network: Network, batch: Batch, marginals: bool) -> Observed:
         column = batch.columns.get(variable.name)
         # Where a childless variable is missing, its table sums to 1 and can be skipped.
         skippable = not (marginals or variable.static or variable.name in parents)
-        if column is not None and variable.name not in indexed:
-            if skippable or column.min() != UNOBSERVED:
-                known.add(variable.name)
+        if column is None or variable.name in indexed:
+            continue
+        if skippable or column.min() != UNOBSERVED:
+            known.add(variable.name)
     some = {*batch.columns, *(each.name for each in discrete if marginals)}
     return Observed(frozenset(some), frozenset(known))
 
@@ -152,3 +154,4 @@ class Plan:
         statics = [each for each in network.variables if each.static]
         incoming = [chain.free_statics for chain in self.chains]
         self.statics = LayerPlan(statics, observed, sizes, incoming=incoming)
+        self.incoming_scopes = self.statics.schedule.scopes[len(self.statics.factors) :]

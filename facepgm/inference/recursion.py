@@ -1,23 +1,43 @@
-"""Filtering and smoothing along a chain.
+"""Filtering and smoothing along a chain, a vector of states at a time.
 
 Scaled probabilities are fast but lose any state that falls far behind, and logs are exact but
 slow. So a belief is held as itself (a positive number) until it drops below TINY, and as its log
 (a negative number) from there on. A sum that reaches SAFE cannot feel the terms held as logs;
 any other is redone in logs.
+
+The first three arguments of each kernel are a circuit's `Wiring`. `weights` and their `logs` are
+(lanes, [first frame, later frames], edges, WIDTH). `states` is (lanes, frames, padded states), and
+is overwritten: evidence becomes filtered beliefs, and those become posteriors.
 """
 
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compiled import inlined, kernel
-
-Edges = NDArray[np.uint32]
+from facepgm.inference.elimination import NEGLIGIBLE
+from facepgm.inference.exponentials import exp_negative, log_positive
+from facepgm.simd import (
+    WIDTH,
+    Vector,
+    below,
+    if_above,
+    item,
+    largest_of,
+    load,
+    maximum,
+    splat,
+    store,
+    total_of,
+)
 
 TINY, SAFE = 1e-250, 1e-220
 LOG_TINY = math.log(TINY)
+# How far the sum of the running beliefs may stray from 1 before they are scaled back.
+DRIFT = 1e30
+
+Phase = tuple[int, int]  # the lane, and whether the frame is a later one
 
 
 @inlined
@@ -26,7 +46,7 @@ def log_of(belief: float) -> float:
 
 
 @inlined
-def belief_of(log: float) -> float:
+def _belief_of(log: float) -> float:
     return math.exp(log) if log > LOG_TINY else log
 
 
@@ -37,149 +57,197 @@ def _add_logs(a: float, b: float) -> float:
 
 
 @inlined
+def _plain_sums(
+    nodes: Floats, group: int, starts: Ints, sources: Ints, weights: Floats, phase: Phase
+) -> Vector:
+    total = splat(0.0)
+    for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
+        source = maximum(item(nodes, (item(sources, (edge,)),)), 0.0)
+        total += source * load(weights, (phase[0], phase[1], edge))
+    return total
+
+
+@inlined
+def _log_sum(
+    nodes: Floats, group: int, place: int, starts: Ints, sources: Ints, logs: Floats, phase: Phase
+) -> float:
+    total = -np.inf
+    for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
+        log = item(logs, (phase[0], phase[1], edge, place))
+        if log > -np.inf:
+            total = _add_logs(total, log_of(item(nodes, (item(sources, (edge,)),))) + log)
+    return total
+
+
+@inlined
 def advance(
-    nodes: Floats, count: int, starts: Edges, sources: Edges, weights: Floats, logs: Floats
+    nodes: Floats,
+    groups: int,
+    starts: Ints,
+    sources: Ints,
+    real: Ints,
+    weights: Floats,
+    logs: Floats,
+    phase: Phase,
 ) -> None:
-    """Fill the first `count` nodes of a circuit from the state at the head of `nodes`."""
-    states = np.uintp(len(nodes) - len(starts) + 1)
-    for node in range(np.uintp(count)):
-        first, last = starts[node], starts[node + np.uintp(1)]
-        total = 0.0
-        for edge in range(first, last):
-            total += max(nodes[sources[edge]], 0.0) * weights[edge]
-        if total < SAFE:
-            total = -np.inf
-            for edge in range(first, last):
-                if logs[edge] > -np.inf:
-                    total = _add_logs(total, log_of(nodes[sources[edge]]) + logs[edge])
-            total = belief_of(total)
-        nodes[states + node] = total
+    """Fill the first groups of a circuit from the state at the head of `nodes`."""
+    head = len(nodes) - WIDTH * len(real)
+    for group in range(groups):
+        at = head + group * WIDTH
+        totals = store(nodes, (at,), _plain_sums(nodes, group, starts, sources, weights, phase))
+        low, place = below(totals, SAFE) & item(real, (group,)), 0
+        while low >> place:
+            if low >> place & 1:
+                total = _log_sum(nodes, group, place, starts, sources, logs, phase)
+                nodes[at + place] = _belief_of(total)
+            place += 1
+
+
+@inlined
+def _normalise(
+    nodes: Floats, real: Ints, states: Floats, where: tuple[int, int], peak: float, total: float
+) -> tuple[float, float]:
+    """Turn the joints at the head of `nodes` into beliefs; return their sum as a peak and total."""
+    (lane, t), room, new = where, states.shape[2], WIDTH * len(real)
+    scale, log_total = 1 / total, np.nan
+    if total < SAFE:
+        scale, log_total = 0.0, -np.inf
+        for state in range(room):
+            log_total = _add_logs(log_total, log_of(nodes[new + state]) + states[lane, t, state])
+        peak, total = log_total, 1.0
+    for at in range(0, room, WIDTH):
+        joints = load(nodes, (at,))
+        low = below(joints, TINY) | below(store(nodes, (at,), joints * scale), TINY)
+        low, state = low & item(real, ((new - room + at) // WIDTH,)), at
+        while low:
+            if low & 1:
+                predicted, evidence = item(nodes, (new + state,)), item(states, (lane, t, state))
+                belief = -np.inf
+                if min(predicted, evidence) > -np.inf:
+                    log_total = peak + math.log(total) if math.isnan(log_total) else log_total
+                    belief = _belief_of(log_of(predicted) + evidence - log_total)
+                nodes[np.uintp(state)] = belief
+            low, state = low >> 1, state + 1
+    return peak, total
 
 
 @kernel
 def forward(
-    starts: Edges,
-    sources: Edges,
+    starts: Ints,
+    sources: Ints,
+    real: Ints,
     weights: Floats,
     logs: Floats,
-    evidence: Floats,
-    scaled: Floats,
-    peaks: Floats,
     bounds: Ints,
     before: Floats,
-) -> tuple[Floats, Floats, Floats]:
-    """Filter every sequence in every lane.
+    begins: bool,
+    states: Floats,
+) -> Floats:
+    """Filter every sequence in every lane, from the beliefs `before` (lanes, padded states).
 
-    weights, logs: (lanes, [first frame, later frames], edges)
-    evidence:      (lanes, states, frames) logs; `scaled` is exp(evidence - peaks)
-    before:        (lanes, states) beliefs to go on from; with no lanes, sequences begin
-    Returns predicted and filtered beliefs, (lanes, frames, states), and `totals` (lanes, frames).
-    `peaks` is overwritten so that a frame's log-likelihood is its peak + log(total).
+    Returns each frame's log-likelihood given the frames before it, (lanes, frames).
     """
-    lanes, states, frames = evidence.shape
-    predicted, filtered = np.empty((lanes, frames, states)), np.empty((lanes, frames, states))
-    totals = np.ones((lanes, frames))
-    count = len(starts) - 1
-    nodes = np.empty(states + count)
-    new = nodes[count:]
+    lanes, frames, room = states.shape
+    steps, totals = np.empty((lanes, frames)), np.ones(frames + WIDTH)
+    new = WIDTH * len(real)
+    nodes = np.empty(room + new)
     for lane in range(lanes):
         for sequence in range(len(bounds) - 1):
-            later = np.uintp(len(before) > 0)
-            for state in range(states):
-                nodes[state] = before[lane, state] if later else 1.0 if state == 0 else -np.inf
-            for t in range(np.uintp(bounds[sequence]), np.uintp(bounds[sequence + 1])):
-                advance(nodes, count, starts, sources, weights[lane, later], logs[lane, later])
-                later = np.uintp(1)
-                total = 0.0
-                for state in range(states):
-                    predicted[lane, t, state] = new[state]
-                    nodes[state] = max(new[state], 0.0) * scaled[lane, state, t]
-                    total += nodes[state]
-                if total >= SAFE:
-                    totals[lane, t], scale, log_total = total, 1 / total, np.nan
+            for at in range(0, room, WIDTH):
+                store(nodes, (at,), load(before, (lane, at)))
+            later, carried = 0 if begins else 1, 1.0
+            for t in range(bounds[sequence], bounds[sequence + 1]):
+                advance(nodes, len(real), starts, sources, real, weights, logs, (lane, later))
+                later, highest, sums, low = 1, splat(-np.inf), splat(0.0), 0
+                for at in range(0, room, WIDTH):
+                    highest = maximum(highest, load(states, (lane, t, at)))
+                peak = largest_of(highest)
+                for at in range(0, room, WIDTH):
+                    odds = exp_negative(load(states, (lane, t, at)) - peak)
+                    joints = store(nodes, (at,), maximum(load(nodes, (new + at,)), 0.0) * odds)
+                    low |= below(joints, TINY) & item(real, ((new - room + at) // WIDTH,))
+                    sums += joints
+                total = total_of(sums)
+                # The next frame need not wait for a division, as long as nothing can be lost.
+                if low or not 1 / DRIFT < total < DRIFT:
+                    peak, total = _normalise(nodes, real, states, (lane, t), peak, total)
+                    gain, carried = total / carried, 1.0
                 else:
-                    scale, log_total = 0.0, -np.inf
-                    for state in range(states):
-                        log_total = _add_logs(
-                            log_total, log_of(new[state]) + evidence[lane, state, t]
-                        )
-                    peaks[lane, t] = log_total
-                for state in range(states):
-                    belief = nodes[state] * scale
-                    if min(belief, nodes[state]) < TINY:
-                        belief = -np.inf
-                        if min(new[state], evidence[lane, state, t]) > -np.inf:
-                            if math.isnan(log_total):
-                                log_total = peaks[lane, t] + math.log(total)
-                            joint = log_of(new[state]) + evidence[lane, state, t]
-                            belief = belief_of(joint - log_total)
-                    nodes[state] = filtered[lane, t, state] = belief
-    return predicted, filtered, totals
+                    gain, carried = total / carried, total
+                for at in range(0, room, WIDTH):
+                    store(states, (lane, t, at), load(nodes, (at,)) * (1 / carried))
+                steps[np.uintp(lane), np.uintp(t)], totals[np.uintp(t)] = peak, gain
+        for t in range(0, frames, WIDTH):
+            store(totals, (t,), log_positive(load(totals, (t,))))
+        for t in range(frames):
+            steps[lane, t] += totals[t]
+    return steps
 
 
 @kernel
 def backward(
-    starts: Edges,
-    sources: Edges,
+    starts: Ints,
+    sources: Ints,
+    real: Ints,
     weights: Floats,
     logs: Floats,
-    predicted: Floats,
-    filtered: Floats,
     bounds: Ints,
     before: Floats,
+    begins: bool,
+    states: Floats,
     final: Floats,
-    smoothed: Floats,
 ) -> Floats:
-    """Pass the posterior of each last frame, `final` (lanes, sequences, states), back in time.
+    """Pass the posterior of each last frame, `final` (lanes, sequences, padded states), back.
 
     Each node shares its posterior among the edges that made it, in proportion. Shares lie in
-    [0, 1], so plain probabilities lose nothing here. Fills `smoothed` (lanes, states, frames), and
-    returns the expected count of every edge, shaped as `weights`.
+    [0, 1], so plain probabilities lose nothing here. Returns the expected count of every edge.
     """
-    lanes, _, states = filtered.shape
+    lanes, _, room = states.shape
     counts = np.zeros(weights.shape)
-    count = len(starts) - 1
-    nodes, mass = np.empty(states + count), np.zeros(states + count)
-    new, new_mass = nodes[count:], mass[count:]
+    new = WIDTH * len(real)
+    nodes, mass = np.empty(room + new), np.zeros(room + new)
     for lane in range(lanes):
         for sequence in range(len(bounds) - 1):
-            begin, end = bounds[sequence], bounds[sequence + 1]
-            for state in range(states):
-                mass[state] = final[lane, sequence, state]
-            for step in range(end - begin):
-                t, inside = np.uintp(end - 1 - step), step < end - begin - 1
-                later = np.uintp(inside or len(before) > 0)
-                for state in range(states):
-                    smoothed[lane, state, t] = new_mass[state] = mass[state]
-                    mass[state] = 0.0
-                    new[state] = predicted[lane, t, state]
-                    if inside:
-                        nodes[state] = filtered[lane, t - np.uintp(1), state]
-                    else:
-                        nodes[state] = (
-                            before[lane, state] if later else 1.0 if state == 0 else -np.inf
+            begin = bounds[sequence]
+            for at in range(0, room, WIDTH):
+                store(mass, (at,), load(final, (lane, sequence, at)))
+            for t in range(bounds[sequence + 1] - 1, begin - 1, -1):
+                later = 0 if begins and t == begin else 1
+                phase = (lane, later)
+                for at in range(0, room, WIDTH):
+                    store(mass, (new + at,), store(states, (lane, t, at), load(mass, (at,))))
+                    store(mass, (at,), splat(0.0))
+                    past = (
+                        load(states, (lane, t - 1, at)) if t > begin else load(before, (lane, at))
+                    )
+                    store(nodes, (at,), past)
+                advance(nodes, (new - room) // WIDTH, starts, sources, real, weights, logs, phase)
+                for group in range(len(real) - 1, -1, -1):
+                    at = room + group * WIDTH
+                    edges = range(item(starts, (group,)), item(starts, (group + 1,)))
+                    posteriors = load(mass, (at,))
+                    posteriors = if_above(posteriors, NEGLIGIBLE, posteriors, 0.0)
+                    totals = _plain_sums(nodes, group, starts, sources, weights, phase)
+                    ratios = posteriors * if_above(SAFE, totals, 0.0, 1.0 / totals)
+                    for edge in edges:
+                        source = item(sources, (edge,))
+                        prior = maximum(item(nodes, (source,)), 0.0) * load(
+                            weights, (lane, later, edge)
                         )
-                weight, log, tally = weights[lane, later], logs[lane, later], counts[lane, later]
-                advance(nodes, count - states, starts, sources, weight, log)
-                for back in range(count):
-                    node, place = np.uintp(count - 1 - back), np.uintp(states + count - 1 - back)
-                    posterior, total = mass[place], nodes[place]
-                    mass[place] = 0.0
-                    first, last = starts[node], starts[node + np.uintp(1)]
-                    if posterior < 1e-290:
-                        continue
-                    if total >= SAFE:
-                        ratio = posterior / total
-                        for edge in range(first, last):
-                            share = max(nodes[sources[edge]], 0.0) * (weight[edge] * ratio)
-                            mass[sources[edge]] += share
-                            tally[edge] += share
-                    else:
-                        log_total = log_of(total)
-                        for edge in range(first, last):
-                            share = posterior * math.exp(
-                                log_of(nodes[sources[edge]]) + log[edge] - log_total
-                            )
-                            mass[sources[edge]] += share
-                            tally[edge] += share
+                        shares = prior * ratios
+                        mass[np.uintp(source)] += total_of(shares)
+                        store(
+                            counts, (lane, later, edge), load(counts, (lane, later, edge)) + shares
+                        )
+                    low, place = below(totals, SAFE) & below(0.0, posteriors), 0
+                    while low >> place:
+                        if low >> place & 1:
+                            total = _log_sum(nodes, group, place, starts, sources, logs, phase)
+                            for edge in edges:
+                                log = log_of(nodes[sources[edge]]) + logs[lane, later, edge, place]
+                                share = mass[at + place] * math.exp(log - total)
+                                mass[sources[edge]] += share
+                                counts[lane, later, edge, place] += share
+                        place += 1
+                    store(mass, (at,), splat(0.0))
     return counts

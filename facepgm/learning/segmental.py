@@ -8,7 +8,8 @@ from facepgm.arrays import Floats, Ints
 from facepgm.distributions.moments import Moments
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent
-from facepgm.inference.batch import UNOBSERVED, Batch, Columns
+from facepgm.inference.batch import Batch, Columns
+from facepgm.inference.columns import UNOBSERVED
 from facepgm.inference.parameters import Parameters
 from facepgm.learning.clustering import k_means, standardised
 from facepgm.learning.starts import flat_start, is_ordered

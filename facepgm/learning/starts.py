@@ -11,8 +11,9 @@ from facepgm.distributions.gaussian import Gaussian
 from facepgm.distributions.moments import Moments
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent
-from facepgm.inference.batch import UNOBSERVED, Batch
+from facepgm.inference.batch import Batch
 from facepgm.inference.cells import Cells
+from facepgm.inference.columns import UNOBSERVED
 from facepgm.inference.parameters import Parameters
 from facepgm.learning.clustering import spread_out, standardised
 from facepgm.learning.step import gaussians, values_of

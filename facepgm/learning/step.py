@@ -13,6 +13,7 @@ from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous
 from facepgm.inference.batch import Batch
 from facepgm.inference.cells import Cells
+from facepgm.inference.chain import Chains
 from facepgm.inference.engine import Engine
 from facepgm.inference.layer import Statistics
 from facepgm.inference.parameters import Parameters
@@ -22,7 +23,7 @@ Unused: TypeAlias = Mapping[str, list[tuple[int, ...]]]
 
 
 def engine_for(cells: Cells, batch: Batch) -> Engine:
-    return Engine(Plan(cells, observed_in(cells.network, batch, marginals=False)), batch)
+    return Engine(Chains(Plan(cells, observed_in(cells.network, batch, marginals=False))), batch)
 
 
 def maximised(parameters: Parameters, statistics: Statistics) -> Parameters:
@@ -66,9 +67,9 @@ def moments_of(network: Network, batch: Batch, afresh: bool) -> dict[str, Moment
     moments = {}
     for variable in gaussians(network):
         assert variable.gaussian is not None
-        values = values_of(network, variable, batch)
-        if not np.isnan(values).all():
-            moments[variable.name] = Moments.of(values, variable.gaussian)
+        found = Moments.of(values_of(network, variable, batch), variable.gaussian)
+        if found.frames:
+            moments[variable.name] = found
         elif afresh and variable.initial is None:
             raise DataError(f"no clip has a value of {variable.name!r}, so it cannot be learned")
     return moments

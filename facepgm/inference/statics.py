@@ -1,0 +1,67 @@
+"""The static variables, solved from the likelihood that each chain has in each of its lanes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from facepgm.arrays import Floats, Ints
+from facepgm.graph.variables import Parent
+from facepgm.inference.chain import Chain
+from facepgm.inference.layer import Layer, Statistics
+from facepgm.inference.parameters import Parameters
+from facepgm.simd import WIDTH
+
+Places = Ints | slice | int
+
+
+class Statics:
+    """A column of the layer is a sequence or, for filtering, a frame.
+
+    `scores` gives, for chains and some of the columns, log-likelihoods (lanes, columns).
+    """
+
+    def __init__(
+        self,
+        layer: Layer,
+        parameters: Parameters,
+        scores: Iterable[tuple[Chain, Places, Floats]],
+        best: bool = False,
+    ) -> None:
+        self._layer, self._parameters = layer, parameters
+        self._tiles = layer.fill(parameters)
+        for first, last in layer.layout.incoming:
+            self._tiles[:, first:last] = 0
+        for chain, columns, logs in scores:
+            self._tiles[self._index(chain, columns)] = logs
+        self._kept = layer.eliminate(parameters, self._tiles, best)
+        self.log_likelihoods: Floats = self._kept[0, :, 0].copy()
+
+    def statistics(self, weights: Floats | float) -> Statistics:
+        self._kept[0, :, 0] = weights
+        return self._layer.statistics(self._parameters, self._tiles, self._kept)
+
+    def marginals(self) -> dict[str, Floats]:
+        """(columns, states) for each static discrete variable that is not known."""
+        layer, self._kept[0, :, 0] = self._layer, 1
+        layer.distribute(self._tiles, self._kept)
+        return layer.marginals(self._tiles)
+
+    def lane_posteriors(self, chain: Chain, columns: Places) -> Floats:
+        """(lanes, columns), after `statistics` or `marginals`."""
+        return self._tiles[self._index(chain, columns)]
+
+    def choose(self, rng: np.random.Generator | None) -> dict[str, Ints]:
+        """Each column's states: drawn or, if solved with `best`, the best."""
+        layer = self._layer
+        chosen: dict[Parent, Ints] = layer.choose(
+            self._tiles, np.zeros(layer.width, np.intp), {}, rng
+        )
+        return {axis.name: states for axis, states in chosen.items()}
+
+    def _index(self, chain: Chain, columns: Places) -> tuple[Any, Ints, Any]:
+        if isinstance(columns, slice):
+            columns = np.arange(columns.start, columns.stop)
+        first, _ = self._layer.layout.incoming[chain.place]
+        rows = chain.rows if isinstance(columns, int) else chain.rows[:, None]
+        return columns // WIDTH, first + rows, columns % WIDTH
