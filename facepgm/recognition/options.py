@@ -48,9 +48,10 @@ def whole_numbers(numbers: str | Iterable[int]) -> tuple[int, ...]:
         if isinstance(numbers, str):
             runs = [[int(end) for end in run.split("-", 1)] for run in numbers.split(",")]
             found = {number for run in runs for number in range(run[0], run[-1] + 1)}
+            rising = all(run[0] <= run[-1] for run in runs)
         else:
-            found = set(map(index, numbers))
-        if min(found) >= 1:
+            found, rising = set(map(index, numbers)), True
+        if rising and min(found) >= 1:
             return tuple(sorted(found))
     except (TypeError, ValueError):
         pass
