@@ -1,23 +1,38 @@
 """The HMM of Lo Presti and La Cascia, whose states are linear systems."""
 
+from collections.abc import Mapping
+
+import numpy as np
+
 from facepgm.distributions.exemplar import HankelExemplar
+from facepgm.errors import DataError
 from facepgm.graph.network import Network
 from facepgm.graph.variables import previous
 from facepgm.hankel.clustering import medoids
 from facepgm.hankel.stacks import Stack
 
+# Keeps a transition that training never saw from ruling a clip out.
+PSEUDO_COUNT = 0.1
+
 
 def hankel_hmm(
-    windows: Stack, states: int = 10, seed: int = 0, pseudo_count: float = 0.1
+    windows: Stack | Mapping[str, Stack], states: int = 10, tied: bool = False, seed: int = 0
 ) -> Network:
     """S → H: any state may follow any other, and each is one medoid of the training `windows`.
 
-    There are fewer states if there are fewer windows. `pseudo_count` keeps a transition that
-    training never saw from ruling a clip out.
+    Given windows for each of several classes, it is Class → S → H: one such HMM a class, with equal
+    priors. With `tied`, all states share one rate. If windows are too few, medoids repeat.
     """
-    exemplars = HankelExemplar(windows[medoids(windows, states, seed)])
+    groups = windows.values() if isinstance(windows, Mapping) else [windows]
+    if not all(group.seen.any() for group in groups):
+        raise DataError("the states of a Hankel HMM need at least one window with tracked frames")
+    exemplars = np.array([g[np.resize(medoids(g, states, seed), states)].array() for g in groups])
+
     net = Network("Hankel HMM")
-    count = len(exemplars.rates)
-    state = net.discrete("S", count, given=[previous("S")], pseudo_count=pseudo_count)
-    net.custom("H", exemplars.dimension, exemplars, given=[state])
+    label = []
+    if isinstance(windows, Mapping):
+        label.append(net.discrete("Class", list(windows), static=True, frozen=True))
+    state = net.discrete("S", states, given=[*label, previous("S")], pseudo_count=PSEUDO_COUNT)
+    node = HankelExemplar(exemplars if label else exemplars[0], tied=tied)
+    net.custom("H", node.dimension, node, given=[*label, state])
     return net

@@ -22,18 +22,20 @@ class HankelExemplar:
     """Scores a window λ·exp(−λ·d), by its dissimilarity d from the exemplar of the parents' state.
 
     `exemplars` is (*parent sizes, rows, columns), or a `Stack` for one parent, and never changes.
-    `rates` λ are (*parent sizes) and are learned, up to `highest_rate`. A value is a flattened
-    Hankel matrix with the same rows, as from `hankel_windows(...).observations()`.
+    `rates` λ are (*parent sizes) and are learned, up to `highest_rate`; if `tied`, as one number.
+    A value is a flattened Hankel matrix with the same rows, as `Stack.observations` gives it.
     """
 
     exemplars: Floats
     rates: Floats
+    tied: bool
     highest_rate: float
 
     def __init__(
         self,
         exemplars: ArrayLike | Stack,
         rates: ArrayLike = 10.0,
+        tied: bool = False,
         highest_rate: float = HIGHEST_RATE,
     ) -> None:
         given = exemplars.array() if isinstance(exemplars, Stack) else exemplars
@@ -48,7 +50,11 @@ class HankelExemplar:
         checked = fixed_array(np.broadcast_to(rates, states), "Hankel rates")
         if not 0 < checked.min() <= checked.max() <= highest_rate < np.inf:
             raise ModelError(f"Hankel rates must be above 0 and at most {highest_rate=:g}")
-        vars(self).update(exemplars=matrices, rates=checked, highest_rate=float(highest_rate))
+        if tied and np.ptp(checked):
+            raise ModelError("Hankel rates differ, though they are tied")
+        vars(self).update(
+            exemplars=matrices, rates=checked, tied=bool(tied), highest_rate=float(highest_rate)
+        )
 
     @property
     def dimension(self) -> int:
@@ -72,7 +78,7 @@ class HankelExemplar:
 
     def updated(self, statistics: Floats) -> "HankelExemplar":
         """λ = Σγ / Σγd, capped; an unused state keeps its rate."""
-        mass, distance = statistics
+        mass, distance = statistics.reshape(2, -1).sum(axis=1) if self.tied else statistics
         best = mass / np.maximum(distance, np.maximum(mass, UNUSED_MASS) / self.highest_rate)
         rates = np.where(mass > UNUSED_MASS, np.minimum(best, self.highest_rate), self.rates)
-        return HankelExemplar(self.exemplars, rates, self.highest_rate)
+        return HankelExemplar(self.exemplars, rates, self.tied, self.highest_rate)

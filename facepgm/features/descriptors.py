@@ -2,11 +2,12 @@
 
 import math
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, Self, TypeAlias, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,6 +20,7 @@ from facepgm.face.schemes import scheme_of
 from facepgm.features.base import landmarks_of, plain_values
 from facepgm.features.components import principal_components
 from facepgm.hankel.dissimilarity import blocks
+from facepgm.hankel.stacks import bounds_of
 
 Kind: TypeAlias = Literal["L", "D", "L+D"]
 Alignment: TypeAlias = Literal["all", "stable", "none"]
@@ -112,25 +114,32 @@ def _fitted(
     clips = [clip for reference in references if (clip := reference()) is not None]
     if not clips:
         raise DataError("training needs at least one clip")
-    sample = np.vstack(list(_sampled(clips, descriptor, alignment)))
-    if not len(sample):
-        raise DataError("no training clip has a frame without missing values")
-    mean = sample.mean(axis=0)
-    sample -= mean
+    mean, sample = _sample(clips, descriptor, alignment)
     axes, variances = principal_components(sample, share)
     return mean, axes, variances, [_projected(c, descriptor, alignment, mean, axes) for c in clips]
 
 
-def _sampled(clips: Sequence[Clip], descriptor: Kind, alignment: Alignment) -> Iterator[Floats]:
+def _sample(
+    clips: Sequence[Clip], descriptor: Kind, alignment: Alignment
+) -> tuple[Floats, NDArray[np.floating]]:
+    """The mean of evenly spaced frames, of those that are complete, and the frames less it."""
+    bounds = bounds_of([len(clip) for clip in clips])
     step = math.ceil(sum(np.count_nonzero(~clip.lost) for clip in clips) / MOST_FRAMES) or 1
     dimension = describe(clips[0], descriptor, alignment, slice(1)).shape[1]
-    passed = 0
-    for clip in clips:
+    # Distances are many, and single precision finds their axes twice as fast.
+    precision = np.float64 if descriptor == "L" else np.float32
+    sample, count = np.empty((math.ceil(bounds[-1] / step), dimension), precision), 0
+    for clip, passed in zip(clips, bounds, strict=False):
         frames = describe(clip, descriptor, alignment, slice(-passed % step, None, step))
         _check_dimension(clip, frames, dimension)
-        passed += len(clip)
-        lost = np.isnan(frames).any(axis=1)
-        yield frames[~lost] if lost.any() else frames
+        complete = ~np.isnan(frames).any(axis=1)
+        sample[count : count + complete.sum()] = frames if complete.all() else frames[complete]
+        count += complete.sum()
+    if not count:
+        raise DataError("no training clip has a frame without missing values")
+    mean = sample[:count].mean(axis=0, dtype=float)
+    sample[:count] -= mean.astype(precision)
+    return mean, sample[:count]
 
 
 def _projected(

@@ -1,10 +1,11 @@
 """Taking the face at rest out of a sequence, so that what is left is its motion."""
 
+from itertools import pairwise
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from facepgm.arrays import Floats
+from facepgm.arrays import Floats, Ints
 from facepgm.errors import ModelError, suggestion
 
 Centring: TypeAlias = Literal["clip", "window", "first", "running", "none"]
@@ -14,10 +15,11 @@ RUNNING_SPAN = 300
 RUNNING_STEP = 30
 
 
-def centred(frames: Floats, centring: Centring) -> Floats:
-    """(frames, d) less its mean, first frame or running median; lost frames take no part.
+def centred(frames: Floats, bounds: Ints, centring: Centring) -> Floats:
+    """(frames, d) of sequences end to end, each less its mean, first frame or running median.
 
-    A window's own mean is not the sequence's to remove, so "window" changes nothing here.
+    Lost frames take no part. A window's own mean is not the sequence's to remove, so "window"
+    changes nothing here.
     """
     if centring not in get_args(Centring):
         choices = suggestion(centring, get_args(Centring))
@@ -25,13 +27,20 @@ def centred(frames: Floats, centring: Centring) -> Floats:
     if centring in ("none", "window"):
         return frames
     tracked = ~np.isnan(frames).any(axis=1)
-    known = frames[tracked]
-    if not len(known):
-        return frames
-    if centring == "running":
-        latest = np.maximum(np.cumsum(tracked) - 1, 0)
-        return np.asarray(frames - _running_median(known)[latest // RUNNING_STEP])
-    return np.asarray(frames - (known[0] if centring == "first" else known.mean(axis=0)))
+    if centring == "clip":
+        sums = np.add.reduceat(np.where(tracked[:, None], frames, 0.0), bounds[:-1])
+        counts = np.maximum(np.add.reduceat(tracked, bounds[:-1], dtype=int), 1)
+        return np.asarray(frames - np.repeat(sums / counts[:, None], np.diff(bounds), axis=0))
+    result = frames.copy()
+    for start, end in pairwise(bounds):
+        own = tracked[start:end]
+        if own.any():
+            known, latest = frames[start:end][own], np.maximum(np.cumsum(own) - 1, 0)
+            first = centring == "first"
+            result[start:end] -= (
+                known[0] if first else _running_median(known)[latest // RUNNING_STEP]
+            )
+    return result
 
 
 def _running_median(frames: Floats) -> Floats:

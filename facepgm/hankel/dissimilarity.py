@@ -18,7 +18,7 @@ FARTHEST = 2 - math.sqrt(2)
 # No working array holds many more numbers than this: 16 MB.
 BLOCK = 1 << 21
 # A block of products of columns has this side, and stays in the cache until it has been summed.
-_SIDE = 512
+_SIDE = 256
 # Moving a number through memory takes about as long as this many multiplications in a product.
 _MEMORY_COST = 30
 
@@ -66,8 +66,12 @@ def _fill_by_columns(result: Floats, left: Stack, right: Stack) -> None:
     owners, other_owners = left.owners, right.owners
     for across in blocks(len(other_owners), BLOCK // _SIDE):
         theirs = right.columns[across]
-        for down in blocks(len(owners), len(theirs) * BLOCK // _SIDE**2):
-            _add_squares(result, left.columns[down] @ theirs.T, owners[down], other_owners[across])
+        tall = _SIDE if left is right else _SIDE**2 // len(theirs)
+        # Within one stack, the blocks below the diagonal mirror those above it.
+        for start in range(0, across.stop if left is right else len(owners), tall):
+            down, mirrored = slice(start, start + tall), left is right and start < across.start
+            products = left.columns[down] @ theirs.T
+            _add_squares(result, products, owners[down], other_owners[across], mirrored)
 
 
 def _fill_by_grams(result: Floats, left: Stack, right: Stack) -> None:
@@ -86,7 +90,9 @@ def _fill_by_grams(result: Floats, left: Stack, right: Stack) -> None:
 
 
 @kernel
-def _add_squares(result: Floats, products: Floats, owners: Ints, other_owners: Ints) -> None:
+def _add_squares(
+    result: Floats, products: Floats, owners: Ints, other_owners: Ints, mirrored: bool
+) -> None:
     sums = np.zeros(len(other_owners))
     for row, owner in enumerate(owners):
         for column in range(len(sums)):
@@ -94,6 +100,8 @@ def _add_squares(result: Floats, products: Floats, owners: Ints, other_owners: I
         if row + 1 == len(owners) or owners[row + 1] != owner:
             for column, other in enumerate(other_owners):
                 result[owner, other] += sums[column]
+                if mirrored:
+                    result[other, owner] += sums[column]
             sums[:] = 0.0
 
 

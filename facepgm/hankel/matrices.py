@@ -45,13 +45,14 @@ class Series:
         check_count("order", order, most=HIGHEST_ORDER)
         self.order, self.own_mean = order, centring == "window"
         self.bounds = bounds_of([len(frames) for frames in sequences])
-        sizes = [np.fmax.reduce(np.abs(frames), axis=None, initial=0.0) for frames in sequences]
-        if np.inf in sizes:
-            index = sizes.index(np.inf)
+        frames = np.concatenate(sequences)
+        sizes = np.fmax.reduceat(np.fmax.reduce(np.abs(frames), 1, initial=0.0), self.bounds[:-1])
+        if np.isinf(sizes).any():
+            index = int(sizes.argmax())
             frame = np.argwhere(np.isinf(sequences[index]))[0, 0]
             raise SequenceError(index, f"frame {frame} (from 0) is infinite")
-        self.noise = STILL * np.array(sizes)
-        self.frames = np.ascontiguousarray(np.vstack([centred(s, centring) for s in sequences]))
+        self.noise = STILL * sizes
+        self.frames = np.ascontiguousarray(centred(frames, self.bounds, centring))
         self.tracked = np.asarray(~np.isnan(self.frames).any(axis=1))
 
     def wholes(self) -> Stack:

@@ -7,10 +7,13 @@ from typing import TypeAlias, overload
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.compiled import reduction
+from facepgm.compiled import inlined, kernel
 from facepgm.errors import DataError
 
 Matrices: TypeAlias = "Stack | Floats | Sequence[Floats]"
+
+# The inverse of anything smaller would overflow.
+_TINY = float(np.finfo(float).tiny)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,22 +106,26 @@ def bounds_of(lengths: Ints | Bools | Sequence[int]) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.intp)
 
 
-@reduction
+@kernel
 def normalise(columns: Floats, bounds: Ints, noise: Floats) -> None:
     """Scale each matrix in place, or make it zero if no entry exceeds its `noise`."""
     for index in range(len(noise)):
         matrix = columns[bounds[index] : bounds[index + 1]]
         entries = matrix.reshape(-1)
         largest = 0.0
-        for entry in entries:
-            largest = max(largest, abs(entry))
-        if largest <= noise[index]:
+        for place in range(len(entries)):
+            size = abs(entries[place])
+            largest = size if size > largest else largest
+        if largest <= max(noise[index], _TINY):
             entries[:] = 0.0
             continue
         # Dividing by the largest entry first keeps the fourth powers within range.
-        entries /= largest
+        _scale(entries, 1 / largest)
         products = matrix @ matrix.T if len(matrix) <= matrix.shape[1] else matrix.T @ matrix
-        squares = 0.0
-        for product in products.reshape(-1):
-            squares += product * product
-        entries *= squares**-0.25
+        _scale(entries, np.dot(products.reshape(-1), products.reshape(-1)) ** -0.25)
+
+
+@inlined
+def _scale(entries: Floats, factor: float) -> None:
+    for place in range(len(entries)):
+        entries[place] *= factor

@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from facepgm.classifiers import hankel
+from facepgm.classifiers.hankel.hmm import Rates
 from facepgm.classifiers.hmm import HMMClassifier
 from facepgm.data.clip import Clip
 from facepgm.errors import ModelError
@@ -110,17 +111,18 @@ def hankel_vote(
 
 def hankel_hmm(
     target: Target,
-    frames: Frames = _PLAIN,
+    frames: Frames = _WHITENED,
     order: int = 2,
     centring: Centring = "clip",
     window: int = 5,
     states: int = 10,
+    rates: Rates = "shared",
     iterations: int = 5,
     seed: int = 0,
 ) -> Pipeline:
     """An HMM for each class, whose states are exemplar Hankel matrices."""
     return _model(
-        frames, hankel.HankelHMMClassifier(states, window, order, centring, iterations, seed)
+        frames, hankel.HankelHMMClassifier(states, window, order, centring, rates, iterations, seed)
     )
 
 
@@ -155,7 +157,13 @@ def raw_hmm(
 ) -> Pipeline:
     """Baseline to hankel-hmm: an HMM for each class, with one Gaussian over frames a state."""
     hmm = HMMClassifier(
-        states, 1, topology="ergodic", iterations=iterations, calibrate=False, seed=seed
+        states,
+        1,
+        topology="ergodic",
+        init="random",
+        iterations=iterations,
+        calibrate=False,
+        seed=seed,
     )
     return _model(frames, hmm, ("centring", hankel.RawFrames(centring)))
 

@@ -1,5 +1,7 @@
 """One Hankel HMM for each class."""
 
+from typing import Literal, TypeAlias, get_args
+
 import numpy as np
 from scipy.special import softmax
 
@@ -7,17 +9,20 @@ from facepgm.architectures.hankel import hankel_hmm
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.hankel.base import DynamicsClassifier
 from facepgm.classifiers.hankel.representations import HankelWindows
+from facepgm.errors import ModelError, suggestion
 from facepgm.hankel import Stack
 from facepgm.hankel.centring import Centring
-from facepgm.inference.model import Model
 from facepgm.learning.em import train
+
+Rates: TypeAlias = Literal["shared", "state"]
 
 
 class HankelHMMClassifier(DynamicsClassifier):
     """The class whose HMM over sliding windows gives the highest likelihood.
 
     Each class's states are medoids of its own windows, and stay as they are; transitions and rates
-    take `iterations` steps of EM. After fitting, `models_` has a `Model` for each of `classes_`.
+    take `iterations` steps of EM. `rates` is one "shared" number, or one for each "state", which
+    favours the classes whose windows lie close together. Once fitted, `model_` holds every HMM.
     """
 
     def __init__(
@@ -26,6 +31,7 @@ class HankelHMMClassifier(DynamicsClassifier):
         window: int = 5,
         order: int = 2,
         centring: Centring = "clip",
+        rates: Rates = "shared",
         iterations: int = 5,
         seed: int = 0,
     ) -> None:
@@ -33,36 +39,42 @@ class HankelHMMClassifier(DynamicsClassifier):
         self.window = window
         self.order = order
         self.centring = centring
+        self.rates = rates
         self.iterations = iterations
         self.seed = seed
-
-    @property
-    def model_(self) -> Model:
-        """The last class's model: for an action unit, that of its presence."""
-        return self.models_[-1]
 
     def _order(self) -> int:
         return self.order
 
     def _train(self, sequences: list[Floats], labels: Ints) -> None:
-        self.models_: list[Model] = []
-        self.histories_ = {}
-        for label, name in enumerate(self.classes_):
-            windows, clips = self._windows([sequences[i] for i in np.flatnonzero(labels == label)])
-            network = hankel_hmm(windows, self.states, self.seed)
-            fit = train(network, clips, iterations=self.iterations, tolerance=0, seed=self.seed)
-            self.models_.append(fit.model)
-            self.histories_[str(name)] = fit.history
+        if self.rates not in get_args(Rates):
+            raise ModelError(
+                f"rates cannot be {self.rates!r}; {suggestion(self.rates, get_args(Rates))}"
+            )
+        names = list(map(str, self.classes_))
+        order = np.argsort(labels, kind="stable")
+        windows, counts, values = self._windows([sequences[index] for index in order])
+        owners = np.repeat(labels[order], counts)
+        by_class = {name: windows[owners == label] for label, name in enumerate(names)}
+        network = hankel_hmm(by_class, self.states, self.rates == "shared", self.seed)
+        clips = [
+            {"Class": names[c], "H": own} for c, own in zip(labels[order], values, strict=True)
+        ]
+        fit = train(network, clips, iterations=self.iterations, tolerance=0, seed=self.seed)
+        self.model_, self.histories_ = fit.model, {"all classes": fit.history}
 
     def _chances(self, sequences: list[Floats]) -> Floats:
-        clips = self._windows(sequences)[1]
-        scores = np.column_stack([model.log_likelihood(clips) for model in self.models_])
+        values = self._windows(sequences)[2]
+        scores = [
+            self.model_.log_likelihood([{"Class": str(name), "H": own} for own in values])
+            for name in self.classes_
+        ]
         # Windows overlap, so their evidence is averaged rather than summed.
-        seen = [[np.count_nonzero(~np.isnan(clip["H"][:, 0]))] for clip in clips]
-        return np.asarray(softmax(scores / seen, axis=1))
+        seen = [np.count_nonzero(~np.isnan(own[:, 0])) for own in values]
+        return np.asarray(softmax(np.divide(scores, seen), axis=0).T)
 
-    def _windows(self, sequences: list[Floats]) -> tuple[Stack, list[dict[str, Floats]]]:
+    def _windows(self, sequences: list[Floats]) -> tuple[Stack, Ints, list[Floats]]:
+        """All windows, each sequence's count, and its windows as the network reads them."""
         representation = HankelWindows(self.window, self.order, self.centring)
         windows, counts = representation.end_to_end(sequences)
-        parts = np.split(windows.observations(), np.cumsum(counts)[:-1])
-        return windows, [{"H": part} for part in parts]
+        return windows, counts, np.split(windows.observations(), np.cumsum(counts)[:-1])

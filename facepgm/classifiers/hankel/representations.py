@@ -84,7 +84,9 @@ class RawFrames(Representation):
     def transform(self, X: Any) -> list[Floats]:
         if self.centring == "window":
             raise ModelError("raw frames have no window to centre on")
-        return [centred(frames, self.centring) for frames in as_sequences(X)]
+        sequences = as_sequences(X)
+        bounds = bounds_of([len(frames) for frames in sequences])
+        return np.split(centred(np.vstack(sequences), bounds, self.centring), bounds[1:-1])
 
     def steps(self, X: Any) -> tuple[Floats, Ints]:
         sequences = self.transform(X)
