@@ -26,7 +26,7 @@ def network(dimension: int = 140) -> fp.Network:
     # The mean is a resting face, plus the phase's level of each present unit's effect.
     design = np.array([[[1, *level * row] for level in LEVELS.values()] for row in present])
     effects = np.zeros((1 + len(UNITS), dimension))
-    priors = {"ridge": np.ones(len(effects)), "padding": np.full(dimension, 0.01)}
+    priors = {"ridge": np.ones(len(effects)), "padding": 0.01 * np.eye(dimension)}
     face = fp.AdditiveGaussian(design, effects, np.eye(dimension), **priors)
     net.custom("Face", dimension, face, given=[units, phase], weight=0.2)
     return net

@@ -16,6 +16,7 @@ HALVES = Arm("two streams", "au-network", {"streams": "halves"})
 # Each differs from au-network in one thing.
 VARIANTS = [
     Arm("one step", "au-network", {"steps": 1}),
+    Arm("equal steps", "au-network", {"taper": False}),
     Arm("no shape", "au-network", {"shape": False}),
     Arm("no mirror", "au-network", {"mirror": False}),
     Arm("seen combinations", "au-network", {"unseen": False}),

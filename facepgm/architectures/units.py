@@ -22,6 +22,7 @@ LEVELS = np.array([0.0, 0.5, 1.0])
 # The priors, in clips: those that show no effect, and those that each vary as all the data does
 # in total, but along every dimension apart.
 EFFECT_RIDGE, PADDING = 3.0, 0.12
+_LOOSENESS = 100.0
 # Training starts from an expression that rises; it may also fall back.
 _RISING = Table([[0.5, 0.5, 0], [0.1, 0.4, 0.5], [0, 0.1, 0.9]], start=[0.8, 0.15, 0.05])
 
@@ -76,19 +77,24 @@ def related_units(
 
 
 def additive_face(
-    combinations: Combinations, variances: Floats, frames: float = 1.0
+    combinations: Combinations,
+    variances: Floats,
+    frames: float = 1.0,
+    nuisance: Floats | None = None,
 ) -> AdditiveGaussian:
     """An untrained stream: a mean for each phase, plus the phase's level of each unit's effect.
 
     `variances` (d,) are the data's, and `frames` is the weighted count of frames in a clip. Both
-    only set the strength of the priors, which fade as clips are added.
+    only set the strength of the priors, which fade as clips are added. The covariance is made
+    wide along `nuisance` (directions, d), so that movement along them says nothing.
     """
     design = face_design(combinations)
     ridge = np.full(design.shape[-1], EFFECT_RIDGE * frames)
     ridge[: len(PHASES)] *= 1e-3
     spread = float(variances.sum()) or 1.0
     d = len(variances)
-    padding = np.full(d, PADDING * frames * spread)
+    loose = np.zeros((d, d)) if nuisance is None else _LOOSENESS * nuisance.T @ nuisance
+    padding = frames * spread * (PADDING * np.eye(d) + loose)
     return AdditiveGaussian(
         design, np.zeros((len(ridge), d)), np.eye(d) * spread / d, ridge, padding
     )

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from facepgm.architectures.combinations import Combinations
 from facepgm.architectures.units import (
     COMBINATION,
@@ -25,6 +27,7 @@ class CombinationClassifier(JointClassifier):
     """Trains `au_network` or, if `expression` names one of `labels`, `expression_dbn`.
 
     streams:     the columns of each stream; by default one, "Face", takes them all
+    nuisance:    (directions, columns) along which movement is to be ignored
     unseen:      also allow combinations that differ in one label from one seen in training
     refinements: discriminative steps after the `iterations` of EM
     standardise: for columns in different units
@@ -36,6 +39,7 @@ class CombinationClassifier(JointClassifier):
         expression: str | None = None,
         *,
         streams: Mapping[str, Sequence[int]] | None = None,
+        nuisance: Floats | None = None,
         weight: float | None = None,
         unseen: bool = True,
         iterations: int = 4,
@@ -46,6 +50,7 @@ class CombinationClassifier(JointClassifier):
         self.labels = labels
         self.expression = expression
         self.streams = streams
+        self.nuisance = nuisance
         self.weight = weight
         self.unseen = unseen
         self.iterations = iterations
@@ -53,14 +58,17 @@ class CombinationClassifier(JointClassifier):
         self.standardise = standardise
         self.seed = seed
 
-    def _columns(self) -> Mapping[str, Sequence[int]]:
-        return self.streams or {"Face": range(self.n_features_in_)}
+    def _columns(self) -> Mapping[str, list[int]]:
+        streams = self.streams or {"Face": range(self.n_features_in_)}
+        return {name: list(own) for name, own in streams.items()}
 
     def _trained(self, evidence: Evidence, codes: Ints) -> tuple[Model, Floats]:
         units = {name: states for name, states in self.labels.items() if name != self.expression}
         seen = Combinations.among(units, codes[:, [name in units for name in self.labels]])
+        loose = np.zeros((1, len(self.scale_))) if self.nuisance is None else self.nuisance
+        loose = loose / self.scale_
         faces = {
-            name: additive_face(seen, self.variances_[list(own)], TRAINING_WEIGHT)
+            name: additive_face(seen, self.variances_[own], TRAINING_WEIGHT, loose[:, own])
             for name, own in self._columns().items()
         }
         clips = self._labelled(evidence, codes)

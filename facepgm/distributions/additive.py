@@ -32,7 +32,7 @@ class AdditiveGaussian:
     effects:    (effects, d)
     covariance: (d, d), the same for every configuration
     ridge:      (effects,) imagined frames in which each effect is 0
-    padding:    (d,) added to the diagonal of the summed squares, which shrinks the covariance
+    padding:    (d, d) added to the summed squares, which shrinks the covariance towards it
     """
 
     design: Floats
@@ -47,12 +47,12 @@ class AdditiveGaussian:
         for name in ("design", "effects", "covariance", "ridge", "padding"):
             object.__setattr__(self, name, fixed_array(getattr(self, name), name))
         count, d = self.design.shape[-1], self.effects.shape[-1]
-        shapes = {"effects": (count, d), "covariance": (d, d), "ridge": (count,), "padding": (d,)}
+        shapes = {"effects": (count, d), "covariance": (d, d), "ridge": (count,), "padding": (d, d)}
         for name, shape in shapes.items():
             if getattr(self, name).shape != shape:
                 raise ModelError(f"{name} has shape {getattr(self, name).shape}, not {shape}")
-        if min(self.ridge.min(), self.padding.min()) <= 0:
-            raise ModelError("ridge and padding must be positive")
+        if min(self.ridge.min(), np.diag(self.padding).min()) <= 0:
+            raise ModelError("ridge and the diagonal of padding must be positive")
 
     @property
     def means(self) -> Floats:
@@ -91,13 +91,13 @@ class AdditiveGaussian:
         cross = statistics[design, frame]
         gram = statistics[design, design] + np.diag(self.ridge)
         effects: Floats = np.asarray(np.linalg.solve(gram, cross), np.float64)
-        scatter = statistics[frame, frame] - cross.T @ effects + np.diag(self.padding)
+        scatter = statistics[frame, frame] - cross.T @ effects + self.padding
         covariance = (scatter + scatter.T) / (2 * statistics[0, 0])
         return replace(self, effects=effects, covariance=covariance)
 
     def log_prior(self) -> float:
         """What `ridge` and `padding` add to the objective that training climbs."""
-        imagined = self.effects.T * self.ridge @ self.effects + np.diag(self.padding)
+        imagined = self.effects.T * self.ridge @ self.effects + self.padding
         return -0.5 * float(np.trace(cho_solve((self._complete.root, True), imagined)))
 
     def sample(self, parents: tuple[Ints, ...], rng: np.random.Generator) -> Floats:

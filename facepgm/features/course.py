@@ -7,7 +7,7 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.data.clip import Clip
 from facepgm.errors import DataError, ModelError
-from facepgm.face.alignment import mirrored, superimpose
+from facepgm.face.alignment import as_complex, as_points, mirrored, superimpose
 from facepgm.face.parts import points_around
 from facepgm.face.schemes import scheme_of
 from facepgm.features.base import ClipTransformer, landmarks_of
@@ -18,7 +18,7 @@ SHAPE_SCALE = 0.5
 
 
 class Course(ClipTransformer):
-    """Each clip as (steps, columns): the means of equal stretches of time after its first frame.
+    """Each clip as (steps, columns): the means of stretches of time after its first frame.
 
     The columns come in this order, each part only if it is asked for:
     points: for a scheme of this many landmarks, their displacement since the first tracked frame
@@ -26,8 +26,10 @@ class Course(ClipTransformer):
     flow: the displacement of these regions, from optical flow.
     values: a table with this many columns: their change since the first row, then the values.
 
-    `mirror` averages the face with its mirror image and keeps one half. `steps=None` gives a row
-    for every frame. What is lost throughout a step is NaN.
+    With `taper` a face's stretches shorten steadily towards its apex: the last frame or, if by then
+    it is over halfway back to rest, the frame farthest from the first. Otherwise they are equal.
+    `steps=None` gives a row for every frame. What is lost throughout a step is NaN. `mirror`
+    averages the face with its mirror image and keeps one half.
     """
 
     def __init__(
@@ -36,6 +38,7 @@ class Course(ClipTransformer):
         flow: Sequence[str] = (),
         values: int = 0,
         steps: int | None = 5,
+        taper: bool = True,
         mirror: bool = True,
         shape: bool = True,
     ) -> None:
@@ -43,6 +46,7 @@ class Course(ClipTransformer):
         self.flow = flow
         self.values = values
         self.steps = steps
+        self.taper = taper
         self.mirror = mirror
         self.shape = shape
 
@@ -68,7 +72,13 @@ class Course(ClipTransformer):
                 raise DataError(f"{clip.name} has {len(clip.columns)} columns, not {self.values}")
             parts += self._with_change(clip.values)
         frames = np.hstack(parts)
-        return frames if self.steps is None else _stretch_means(frames, clip.times, self.steps)
+        if self.steps is None:
+            return frames
+        cuts = np.linspace(0, 1, self.steps + 1)
+        if not (self.taper and (self.points or self.flow)):
+            return _stretch_means(frames, clip.times, cuts)
+        rising = slice(_apex(parts[0]) + 1)
+        return _stretch_means(frames[rising], clip.times[rising], 1 - (1 - cuts) ** 2)
 
     @property
     def dimension(self) -> int:
@@ -85,6 +95,19 @@ class Course(ClipTransformer):
             inside += [own.repeat(2)] * (1 + self.shape)
         inside.append(np.array([region in wanted for region in self.flow], bool).repeat(2))
         return list(np.flatnonzero(np.concatenate(inside)).tolist())
+
+    def nuisance(self) -> Floats:
+        """(directions, columns) in which the face moves if it is aligned a little differently.
+
+        That happens whenever points are lost, so a model should read nothing into them.
+        """
+        if not self.points:
+            return np.empty((0, self.dimension))
+        points = as_complex(scheme_of(self.points).neutral[self._kept_points()])
+        moves = [np.full_like(points, 1j), points]
+        moves += [] if self.mirror else [1j * move for move in moves]
+        each = np.kron(np.eye(1 + self.shape), as_points(np.array(moves)).reshape(len(moves), -1))
+        return np.pad(each, ((0, 0), (0, self.dimension - each.shape[1])))
 
     def _kept_points(self) -> Ints:
         across = scheme_of(self.points).neutral[:, 0]
@@ -119,13 +142,19 @@ def _aligned(landmarks: Floats) -> Floats:
     return shapes
 
 
-def _stretch_means(frames: Floats, times: Floats, steps: int) -> Floats:
-    """A frame stands for the time since the frame before. Lost frames at either end are cut."""
+def _apex(displacements: Floats) -> int:
+    distances = np.sqrt(np.nansum(displacements**2, axis=1))
+    last = len(distances) - 1 - np.isnan(displacements[::-1]).all(axis=1).argmin()
+    return int(last if distances[last] >= distances.max() / 2 else distances.argmax())
+
+
+def _stretch_means(frames: Floats, times: Floats, cuts: Floats) -> Floats:
+    """`cuts` run from 0 to 1 over the tracked part. A frame stands for the time since the last."""
     tracked = np.flatnonzero(~np.isnan(frames).all(axis=1))
     if len(tracked) < 2:
-        return np.full((steps, frames.shape[1]), np.nan)
+        return np.full((len(cuts) - 1, frames.shape[1]), np.nan)
     times, frames = times[tracked[0] : tracked[-1] + 1], frames[tracked[0] + 1 : tracked[-1] + 1]
-    edges = np.interp(times, times[[0, -1]], [0, steps]).round(9)
-    shares = np.diff(np.clip(edges - np.arange(steps)[:, None], 0, 1), axis=1)
+    edges = np.interp(times, times[[0, -1]], [0, 1])
+    shares = np.diff(np.clip(edges, cuts[:-1, None], cuts[1:, None]), axis=1).round(12)
     totals = shares @ ~np.isnan(frames)
     return np.asarray(shares @ np.nan_to_num(frames) / np.where(totals > 0, totals, np.nan))

@@ -36,12 +36,14 @@ def check_least(least: int, **options: int) -> None:
 class Settings:
     """How a clip is described and weighed.
 
-    It is cut into `steps` equal stretches of time. `shape` adds each point's position to its
-    displacement, and `mirror` averages the two sides of the face. `weight` is how many independent
-    frames a clip counts as; by default it is chosen on held-out training subjects.
+    It is cut into `steps` stretches of time, which `taper` shortens towards its apex. `shape` adds
+    each point's position to its displacement, and `mirror` averages the two sides of the face.
+    `weight` is how many independent frames a clip counts as; by default it is chosen on held-out
+    training subjects.
     """
 
     steps: int = 5
+    taper: bool = True
     shape: bool = True
     mirror: bool = True
     weight: float | None = None
@@ -55,7 +57,9 @@ class Settings:
 
     def features(self, example: Clip) -> Course:
         features: Course = Course.like(example)
-        features.set_params(steps=self.steps, shape=self.shape, mirror=self.mirror)
+        features.set_params(
+            steps=self.steps, taper=self.taper, shape=self.shape, mirror=self.mirror
+        )
         return features
 
     def training(self, example: Clip) -> dict[str, Any]:
@@ -85,6 +89,7 @@ def au_network(
     classifier = CombinationClassifier(
         _labels(targets),
         streams=halves,
+        nuisance=features.nuisance(),
         unseen=unseen,
         refinements=refinements,
         **settings.training(example),
@@ -102,13 +107,15 @@ def expression_dbn(
     if len(others) > 1:
         raise ModelError(f"it explains one label by AUs, not {' and '.join(others)}")
     example = targets[0].example
+    features = settings.features(example)
     classifier = CombinationClassifier(
         _labels(targets),
         others[0] if others else "emotion",
+        nuisance=features.nuisance(),
         refinements=refinements,
         **settings.training(example),
     )
-    return CombinationModel(settings.features(example), classifier)
+    return CombinationModel(features, classifier)
 
 
 @recognises("clips", jointly=True)

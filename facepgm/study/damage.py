@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -73,6 +74,10 @@ def damaged(arm: Arm | str, damages: Mapping[str, Damage], still: bool = False) 
     return Arm(plain.name, builder, stages=tuple(f"{plain.name}, {name}" for name in damages))
 
 
+# Every target's fit asks for the same damaged clips, whose features are then computed once.
+_DAMAGED: WeakKeyDictionary[Clip, dict[tuple[Damage, int, bool], Clip]] = WeakKeyDictionary()
+
+
 class _UnderDamage(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(self, estimator: Any, damages: list[Damage], still: bool, seed: int) -> None:
         self.estimator = estimator
@@ -87,5 +92,8 @@ class _UnderDamage(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def staged_predict_proba(self, clips: Sequence[Clip]) -> Iterator[Any]:
         for damage in self.damages:
-            seen = [damage.done_to(clip, self.seed, self.still) for clip in clips]
-            yield self.estimator_.predict_proba(seen)
+            key = damage, self.seed, self.still
+            for clip in clips:
+                if key not in _DAMAGED.setdefault(clip, {}):
+                    _DAMAGED[clip][key] = damage.done_to(clip, self.seed, self.still)
+            yield self.estimator_.predict_proba([_DAMAGED[clip][key] for clip in clips])

@@ -11,7 +11,7 @@ CAUSES = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 DESIGN = np.array([[[1, *level * row] for level in (0, 0.5, 1)] for row in CAUSES])
 EFFECTS = np.array([[5.0, -1, 0], [4, 0, 2], [0, -4, 2]])
 COVARIANCE = np.array([[1, 0.6, 0.2], [0.6, 1, 0], [0.2, 0, 0.5]]) / 4
-TRUE = fp.AdditiveGaussian(DESIGN, EFFECTS, COVARIANCE, np.full(3, 1e-3), np.full(3, 1e-3))
+TRUE = fp.AdditiveGaussian(DESIGN, EFFECTS, COVARIANCE, np.full(3, 1e-3), 1e-3 * np.eye(3))
 UNTRAINED = replace(TRUE, effects=0 * EFFECTS, covariance=np.eye(3))
 
 
@@ -56,7 +56,7 @@ def test_it_recovers_its_parameters_and_a_combination_that_it_never_saw(missing)
 
 def test_strong_priors_shrink_and_the_objective_never_falls():
     clips = with_gaps(model_with(TRUE).sample(6, count=20), 0.2)
-    start = replace(TRUE, ridge=np.array([1e-3, 30, 30]), padding=np.full(3, 20.0))
+    start = replace(TRUE, ridge=np.array([1e-3, 30, 30]), padding=20 * np.eye(3))
     fit = fp.train(model_with(start), clips, iterations=10, tolerance=0)
     assert np.diff(fit.history).min() > -1e-8
     assert abs(fit.model["V"].effects[1:]).sum() < 0.8 * abs(EFFECTS[1:]).sum()
@@ -70,7 +70,10 @@ def test_it_is_saved(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"ridge": np.ones(2)}, "ridge has shape"), ({"padding": np.zeros(3)}, "must be positive")],
+    [
+        ({"ridge": np.ones(2)}, "ridge has shape"),
+        ({"padding": np.zeros((3, 3))}, "must be positive"),
+    ],
 )
 def test_bad_values_are_refused(change, message):
     with pytest.raises(fp.ModelError, match=message):

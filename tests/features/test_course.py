@@ -23,6 +23,24 @@ def test_steps_are_means_over_equal_stretches_of_time():
     assert changes([10, 11, 13], 1, times=[0, 3, 4]) == pytest.approx([1.5])
 
 
+@pytest.mark.parametrize("after", [[], [-4, -4], [np.nan] * 3])
+def test_the_steps_of_a_face_shorten_towards_its_apex(after):
+    speeds = np.array([0, 1, 2, 2, 4, *after], float)
+    clip = Clip("a", range(len(speeds)), flow={"chin": np.outer(speeds, [0, 1])})
+    assert Course(0, ["chin"], steps=2).describe(clip)[:, 1] == pytest.approx([3, 9])
+
+
+@pytest.mark.parametrize("mirror", [True, False])
+def test_hidden_points_move_the_others_only_along_the_nuisance(mirror):
+    landmarks = FACE.landmarks.copy()
+    landmarks[:, 48:] = landmarks[:, :17] = np.nan
+    course = Course(mirror=mirror)
+    shift = (course.describe(replace(FACE, landmarks=landmarks)) - course.describe(FACE))[-1]
+    seen = ~np.isnan(shift)
+    left = np.linalg.lstsq(course.nuisance()[:, seen].T, shift[seen])[1][0]
+    assert left < 0.02 * (shift[seen] ** 2).sum()
+
+
 def test_lost_frames_are_left_out_and_a_step_with_none_is_missing():
     lost = np.nan
     found = changes([lost, 10, 11, lost, lost, lost, 15, 19, lost], 3)
