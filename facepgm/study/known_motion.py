@@ -75,6 +75,14 @@ def flow_errors(pairs: Sequence[Pair], methods: Mapping[str, Flow] = FLOWS) -> p
     return pd.DataFrame(rows, columns=["method", "kind", "size", "error", "milliseconds"])
 
 
+def error_table(errors: pd.DataFrame) -> pd.DataFrame:
+    """`flow_errors` with a row a method: its mean error by kind and size, and its median time."""
+    table = errors.pivot_table("error", "method", ["kind", "size"], sort=False).sort_index(axis=1)
+    table.columns = [f"{kind} {size:g} px" for kind, size in table.columns]
+    table["milliseconds"] = errors.groupby("method")["milliseconds"].median().round(1)
+    return table.round(3).reset_index()
+
+
 def agreement(flowing: Sequence[Clip], marked: Sequence[Clip]) -> "pd.Series[float]":
     """For each region, Pearson's r between summed flow and the movement of other landmarks.
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import TypeAlias
 
@@ -17,6 +17,11 @@ from facepgm.video.images import Picture, Square
 Detector: TypeAlias = Callable[[Picture], list[Square]]
 """Each square is about four eye distances wide, with the nose at its centre."""
 
+_QUARTER_TURNS = (1, 1j, -1, -1j)
+_THOROUGH_FRAMES = 5
+_APART = 0.35
+"""Squares whose centres are nearer than this share of a side hold the same face."""
+
 
 class BlazeFace:
     """Google's short-range detector (Bazarevsky et al. 2019)."""
@@ -25,6 +30,7 @@ class BlazeFace:
 
     def __init__(self, models: str | os.PathLike[str] | None = None) -> None:
         self._network = weights.network(weights.DETECTOR, models)
+        self._misses = 0
         # It makes 2 guesses in each cell of a 16 × 16 grid, and 6 in each of an 8 × 8 one.
         self._anchors = np.array(
             [
@@ -35,11 +41,22 @@ class BlazeFace:
         )
 
     def __call__(self, picture: Picture) -> list[Square]:
-        for views in _views(picture):
+        # While nobody is there, only every few frames get the costly looks.
+        looks = None if self._misses % _THOROUGH_FRAMES == 0 else 2
+        for views in islice(_views(picture), looks):
             guesses = [guess for view in views for guess in self._guesses(picture, view)]
-            if guesses:
-                return _distinct(guesses)
+            if faces := [self._upright(picture, face) for face in _distinct(guesses)]:
+                self._misses = 0
+                return _distinct(faces)
+        self._misses += 1
         return []
+
+    def _upright(self, picture: Picture, face: Square) -> tuple[float, Square]:
+        """The surest of four close looks, since a face on its head passes for an upright one."""
+        views = (Square(face.centre, 1.5 * face.side * turn) for turn in _QUARTER_TURNS)
+        guesses = (guess for view in views for guess in self._guesses(picture, view))
+        near = (g for g in guesses if abs(g[1].centre - face.centre) < _APART * abs(face.side))
+        return max(near, key=lambda guess: guess[0], default=(0, face))
 
     def _guesses(self, picture: Picture, view: Square) -> Iterator[tuple[float, Square]]:
         piece = view.cut(picture, self._PIXELS, cv2.BORDER_CONSTANT)
@@ -54,7 +71,7 @@ class BlazeFace:
 
 
 def _views(picture: Picture) -> Iterator[list[Square]]:
-    """Where to look, in turn: the whole picture, a margin for a tight crop, tiles for far faces."""
+    """Where to look, in turn: everywhere; with a margin, for a tight crop; turned, and in tiles."""
     whole = Square.whole(picture)
     yield [whole]
     yield [Square(whole.centre, 1.6 * whole.side)]
@@ -63,14 +80,15 @@ def _views(picture: Picture) -> Iterator[list[Square]]:
         np.linspace(tile / 2, length - tile / 2, max(round(1.5 * length / tile), 1))
         for length in picture.shape[1::-1]
     )
-    yield [Square(complex(x, y), tile) for x, y in product(across, down)]
+    turned = [Square(whole.centre, whole.side * turn) for turn in _QUARTER_TURNS[1:]]
+    yield [*turned, *(Square(complex(x, y), tile) for x, y in product(across, down))]
 
 
 def _distinct(guesses: list[tuple[float, Square]]) -> list[Square]:
     """The surest guess at each face."""
     faces: list[Square] = []
     for _, square in sorted(guesses, key=lambda guess: -guess[0]):
-        if all(abs(square.centre - face.centre) > 0.35 * abs(face.side) for face in faces):
+        if all(abs(square.centre - face.centre) > _APART * abs(face.side) for face in faces):
             faces.append(square)
     return faces
 

@@ -44,6 +44,14 @@ CANDIDATES = Layout(
 )
 """75 boxes for each of the 13 regions: 3 sizes in 5 × 5 places."""
 
+_NAMES = {replace(region, name=""): region.name for region in CANDIDATES.regions}
+
+
+def candidate_names(layout: Layout) -> list[str] | None:
+    """The name in CANDIDATES of each region, if all of them are there."""
+    boxes = [replace(region, name="") for region in layout.regions]
+    return [_NAMES[box] for box in boxes] if all(box in _NAMES for box in boxes) else None
+
 
 def motion_counts(velocities: Floats) -> Ints:
     """(boxes, 25) frames in each class, from (frames, boxes, 2) velocities. Clips' counts add."""

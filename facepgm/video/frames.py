@@ -17,6 +17,7 @@ from facepgm.video.containers import missing_bytes
 from facepgm.video.images import Picture
 
 USUAL_RATE = 30.0
+_CONVERT = "convert it to H.264, as with `ffmpeg -i IN -c:v libx264 OUT.mp4`"
 _RETRIES = 64
 """Reads after a failed one that tell damage in the middle from the end of the video."""
 
@@ -141,6 +142,10 @@ def _opened(path: Path) -> "cv2.VideoCapture":
     level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
     cv2.utils.logging.setLogLevel(level)
+    if not capture.isOpened() and missing is not None:
+        raise DataError(
+            f"{path} gives no frames: it has no video in a codec known here; {_CONVERT}"
+        )
     # FFmpeg would show a text file as a film of a terminal.
     if not capture.isOpened() or _codec(capture) == "ansi":
         raise DataError(f"{path} is not a video, or is in a format that OpenCV cannot open")
@@ -165,6 +170,5 @@ def _check_end(capture: "cv2.VideoCapture", path: Path, frames: int) -> None:
         raise DataError(f"{path} is damaged: frame {frames} (from 0) cannot be decoded")
     if not frames:
         raise DataError(
-            f"{path} gives no frames: OpenCV cannot decode its codec ({_codec(capture)}); "
-            "convert it to H.264, as with `ffmpeg -i IN -c:v libx264 OUT.mp4`"
+            f"{path} gives no frames: OpenCV cannot decode its codec ({_codec(capture)}); {_CONVERT}"
         )

@@ -24,7 +24,7 @@ class MotionMeter:
         """(regions, 2) and (4,) moves since the frame before; NaN unless both have a face."""
         before, after = self._view, None
         if picture is not None and landmarks is not None:
-            after = self._normaliser.view(picture, landmarks, before)
+            after = self._normaliser.view(picture, landmarks)
         self._view = after
         if picture is None or before is None or after is None:
             self._field = None

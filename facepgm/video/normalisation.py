@@ -17,8 +17,7 @@ CORNER, EXTENT = -1.25 - 0.875j, 2.5 + 3.375j
 """The part of the face's frame that is looked at: its top left, and its width and height."""
 
 _STABLE = [27, 28, 29, 30, 36, 39, 42, 45]
-_NEUTRAL = as_complex(IBUG_68.neutral[_STABLE])
-_PATCH = 0.09 * (1 + 1j)
+_PATCH = 0.13 * (1 + 1j)
 _HUBER_PASSES = 4
 
 
@@ -58,19 +57,13 @@ class Normaliser:
     Whatever the landmarks' jitter does to a view is a similarity, and so leaves with the head's.
 
     eye_distance: pixels between the eyes in a view.
-    slack: eye distances that the landmarks may stray before the view follows them.
     """
 
     eye_distance: int = 64
-    slack: float = 0.02
 
-    def view(self, picture: Picture, landmarks: Floats, last: View | None) -> View:
-        """The face with these (68, 2) landmarks, given its view in the frame before if any."""
+    def view(self, picture: Picture, landmarks: Floats) -> View:
+        """The face with these (68, 2) landmarks."""
         pose = pose_of(landmarks)
-        if last is not None:
-            strayed = last.pose.undo(pose(_NEUTRAL)) - _NEUTRAL
-            if abs(strayed).max() < self.slack:
-                pose = last.pose
         step = 1 / self.eye_distance
         origin = pose.factor * (CORNER + step * (0.5 + 0.5j)) + pose.shift
         size = round(EXTENT.real / step), round(EXTENT.imag / step)

@@ -9,7 +9,7 @@ import numpy as np
 
 from facepgm.arrays import Floats
 from facepgm.errors import ModelError
-from facepgm.face.alignment import Complexes
+from facepgm.face.alignment import Complexes, as_complex, as_points
 from facepgm.face.schemes import IBUG_68
 
 _KIND, _VERSION = "layout of regions", 1
@@ -61,6 +61,15 @@ class Layout:
         weights, offsets, sizes = self._arrays
         centres = weights @ points.real + 1j * (weights @ points.imag) + offsets
         return centres - sizes / 2, centres + sizes / 2
+
+    def covering(self, parts: Sequence[str]) -> tuple[str, ...]:
+        """The regions that, on a neutral face, reach the middle of any of these standard ones."""
+        face = as_complex(IBUG_68.neutral)
+        middles = np.mean(LANDMARKS.boxes(face), axis=0)[np.isin(LANDMARKS.names, parts), None]
+        first, last = self.boxes(face)
+        # A part on the midline belongs to the regions on both sides of it.
+        inside = (as_points(middles - first) > -1e-9) & (as_points(last - middles) > -1e-9)
+        return tuple(np.array(self.names)[inside.all(axis=-1).any(axis=0)].tolist())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         from facepgm.storage.archive import write

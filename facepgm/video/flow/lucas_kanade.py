@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 
-from facepgm.video.flow.pyramid import coarse_to_fine, gradients, pulled_back
+from facepgm.video.flow.pyramid import coarse_to_fine, gradients, pulled_back, without_outliers
 from facepgm.video.images import Field, Grey
 
 
@@ -16,7 +16,7 @@ class LucasKanade:
     caution: a squared gradient below which a pixel keeps to the coarser level's answer.
     """
 
-    window: int = 11
+    window: int = 7
     levels: int = 4
     iterations: int = 2
     caution: float = 0.5
@@ -38,7 +38,7 @@ class LucasKanade:
             change = across * u + down * v + before - pulled_back(after, flow)
             x = self._mean(across * change) + self.caution * u
             y = self._mean(down * change) + self.caution * v
-            flow = cv2.merge([yy * x - xy * y, xx * y - xy * x])
+            flow = without_outliers(cv2.merge([yy * x - xy * y, xx * y - xy * x]))
         return flow
 
     def _mean(self, values: Grey) -> Grey:

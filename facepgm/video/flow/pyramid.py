@@ -31,7 +31,13 @@ def coarse_to_fine(
 def pulled_back(after: Grey, flow: Field) -> Grey:
     """What `after` shows where each pixel has moved to: the picture before, if `flow` is right."""
     places = pixel_places(*flow.shape[:2]) + flow
-    return np.asarray(cv2.remap(after, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE))
+    # Linear interpolation blurs most between pixels, which pulls the flow towards whole ones.
+    return np.asarray(cv2.remap(after, places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE))
+
+
+def without_outliers(flow: Field) -> Field:
+    """A median filter, which keeps the edge between parts that move differently."""
+    return np.asarray(cv2.medianBlur(flow, 5))
 
 
 def gradients(picture: Grey) -> tuple[Grey, Grey]:

@@ -1,0 +1,110 @@
+"""Any model on optical flow of a chosen kind, with regions that may be learned in training."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from facepgm.data.clip import Clip
+from facepgm.face.facs import AU_REGIONS
+from facepgm.face.schemes import REGIONS
+from facepgm.features.flow import learn_regions, measured
+from facepgm.recognition.catalogue import build, describe, find
+from facepgm.recognition.contract import Builder, Target, abilities
+from facepgm.video import Extractor, Layout
+from facepgm.video.entropy import CANDIDATES, candidate_names
+
+LEARNED = "learned"
+
+# Every fold and target of a study asks for the same few layouts of the same clips.
+_MEASURED: WeakKeyDictionary[Clip, dict[Extractor, Clip]] = WeakKeyDictionary()
+
+
+def _inner_has(method: str) -> Callable[[Any], bool]:
+    return lambda outer: hasattr(outer.model, method)
+
+
+class FlowModel(ClassifierMixin, BaseEstimator):
+    """Tracks the face in each clip's pictures, and gives the flow to `model`.
+
+    regions: a layout or its name, or "learned" for the 13 regions fitted to the training clips.
+    """
+
+    def __init__(
+        self, model: Any, flow: str = "lucas-kanade", regions: str | Layout = "landmarks"
+    ) -> None:
+        self.model = model
+        self.flow = flow
+        self.regions = regions
+
+    def fit(self, clips: Sequence[Clip], y: Any) -> Self:
+        if self.regions == LEARNED:
+            self.layout_ = learn_regions(clips, Extractor(flow=self.flow), track=True)
+        else:
+            self.layout_ = Extractor(regions=self.regions).layout
+        self.fitted_ = clone(self.model).fit(self._measured(clips), y)
+        self.classes_ = self.fitted_.classes_
+        return self
+
+    def predict(self, clips: Sequence[Clip]) -> Any:
+        check_is_fitted(self)
+        return self.fitted_.predict(self._measured(clips))
+
+    @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, clips: Sequence[Clip]) -> Any:
+        check_is_fitted(self)
+        return self.fitted_.predict_proba(self._measured(clips))
+
+    def _measured(self, clips: Sequence[Clip]) -> list[Clip]:
+        # Each fold learns other regions, but all are among the boxes that learning has measured.
+        boxes = candidate_names(self.layout_) if self.regions == LEARNED else None
+        if boxes is None:
+            return _tracked(clips, Extractor(flow=self.flow, regions=self.layout_))
+        renamed = dict(zip(self.layout_.names, boxes, strict=True))
+        return [
+            replace(clip, flow={name: clip.flow[box] for name, box in renamed.items()})
+            for clip in _tracked(clips, Extractor(flow=self.flow, regions=CANDIDATES))
+        ]
+
+
+def _tracked(clips: Sequence[Clip], extractor: Extractor) -> list[Clip]:
+    known = [_MEASURED.setdefault(clip, {}) for clip in clips]
+    for clip, kept in zip(clips, known, strict=True):
+        if extractor not in kept:
+            kept[extractor] = measured(clip, extractor, track=True)
+    return [kept[extractor] for kept in known]
+
+
+def on_flow(
+    model: str | Builder,
+    options: Mapping[str, object] | None = None,
+    flow: str = "lucas-kanade",
+    regions: str | Layout = "landmarks",
+) -> Builder:
+    """A model that measures its own flow, for a study's arm or a recogniser.
+
+    In any layout, an action unit gets the regions that cover the parts which it moves.
+    """
+    inner = find(model)
+    layout = Extractor(flow=flow, regions="landmarks" if regions == LEARNED else regions).layout
+
+    def seeing(target: Target) -> Target:
+        names = layout.names
+        if target.name in AU_REGIONS and set(names) != set(REGIONS):
+            names = layout.covering(AU_REGIONS[target.name]) or names
+        blank = np.zeros((len(target.example), 2))
+        return replace(target, example=replace(target.example, flow=dict.fromkeys(names, blank)))
+
+    def builder(target: Any, seed: int = 0) -> FlowModel:
+        targets = target if abilities(inner).jointly else [target]
+        return FlowModel(build(inner, list(map(seeing, targets)), options, seed), flow, regions)
+
+    named = f"{regions} regions" if isinstance(regions, str) else "a layout of one's own"
+    builder.__doc__ = f"{describe(inner)} Flow: {flow}, in {named}."
+    vars(builder)["abilities"] = abilities(inner)
+    return builder
