@@ -98,7 +98,8 @@ class PhaseHMMClassifier(ClassifierMixin, BaseEstimator):
     The lowest class is neutral. The regression learns to tell the phases apart from the first
     quarter, the middle half and the last quarter of each labelled event; EM then learns the
     transitions with the phases hidden. Successive frames are not independent, so each one's
-    log-likelihood is multiplied by `weight`. Probabilities use the whole sequence.
+    log-likelihood is multiplied by `weight`. A frame's probabilities use the whole sequence or,
+    with a `lag`, only that many later frames.
     """
 
     label = "Label"
@@ -111,11 +112,13 @@ class PhaseHMMClassifier(ClassifierMixin, BaseEstimator):
         *,
         weight: float = 0.5,
         iterations: int = 5,
+        lag: int | None = None,
     ) -> None:
         self.C = C
         self.column_weights = column_weights
         self.weight = weight
         self.iterations = iterations
+        self.lag = lag
 
     def fit(self, X: Any, y: Sequence[Ints]) -> Self:
         sequences = as_sequences(X)
@@ -156,14 +159,25 @@ class PhaseHMMClassifier(ClassifierMixin, BaseEstimator):
 
     def phase_proba(self, X: Any) -> list[Floats]:
         """(frames, phases): neutral, then onset, apex and offset of each further class."""
-        return [posterior[PHASE] for posterior in self.model_.smooth(self.evidence(X))]
+        return self._posteriors(X, PHASE)
 
     def predict_proba(self, X: Any) -> list[Floats]:
-        evidence = self.evidence(X)
-        return [posterior[self.label] for posterior in self.model_.smooth(evidence)]
+        return self._posteriors(X, self.label)
 
     def predict(self, X: Any) -> list[Ints]:
         return [self.classes_[chances.argmax(axis=1)] for chances in self.predict_proba(X)]
+
+    def _posteriors(self, X: Any, name: str) -> list[Floats]:
+        clips = self.evidence(X)
+        if not self.lag:
+            infer = self.model_.smooth if self.lag is None else self.model_.filter
+            return [posterior[name] for posterior in infer(clips)]
+        found = []
+        for clip in clips:
+            live = self.model_.online(self.lag)
+            answers = [live.step({"V": scores}) for scores in clip["V"]] + live.finish()
+            found.append(np.array([answer[name] for answer in answers if answer is not None]))
+        return found
 
 
 def runs(labels: Ints) -> list[tuple[int, int]]:

@@ -9,13 +9,22 @@ from facepgm.recognition.contract import Target, recognises
 
 @recognises("frames", baselines=("frame-by-frame",))
 def phase_hmm(
-    target: Target, memory: float = 30.0, C: float = 0.003, weight: float = 0.5, iterations: int = 5
+    target: Target,
+    memory: float = 30.0,
+    C: float = 0.003,
+    weight: float = 0.5,
+    iterations: int = 5,
+    lag: int | None = None,
 ) -> ClipModel:
     """A cyclic HMM over neutral, onset, apex and offset, for events in long recordings."""
     _check_positive(memory=memory, C=C, weight=weight, iterations=iterations)
+    if lag is not None and lag < 0:
+        raise ModelError(f"lag must be a whole number of frames from 0, not {lag}")
     features = RunningMotion(memory)
-    columns = features.column_weights(target.example)
-    return ClipModel(features, PhaseHMMClassifier(C, columns, weight=weight, iterations=iterations))
+    classifier = PhaseHMMClassifier(
+        C, features.column_weights(target.example), weight=weight, iterations=iterations, lag=lag
+    )
+    return ClipModel(features, classifier)
 
 
 @recognises("frames")

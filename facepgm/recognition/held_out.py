@@ -14,8 +14,10 @@ from facepgm.recognition import fitting
 from facepgm.recognition.contract import UNLABELLED, Target
 from facepgm.recognition.targets import encode
 
-# With fewer held-out answers than this, in all or of one class, a calibration is mostly noise.
-_LEAST_ANSWERS, _LEAST_OF_A_CLASS = 20, 3
+# With fewer held-out examples than this, in all or of one class, a calibration is mostly noise.
+_LEAST_EXAMPLES, _LEAST_OF_A_CLASS = 20, 5
+LEAST_SLOPE = 1e-3
+"""For a model no better than chance: its answers keep their order, close to the class shares."""
 # Rows × classes² in one Newton step.
 _MOST_WORK = 2_000_000
 
@@ -44,7 +46,7 @@ def calibrations(
             # A fit that never met a class says nothing about how the final one scores it.
             if set(_truth(train, target)) >= set(range(len(target.classes))):
                 answers[target].append((chances, _truth(test, target)))
-    fits = {target.name: _fit(own, len(target.classes)) for target, own in answers.items() if own}
+    fits = {target.name: _fit(own, target) for target, own in answers.items() if own}
     return {name: calibration for name, calibration in fits.items() if calibration is not None}
 
 
@@ -53,15 +55,19 @@ def calibrated(calibration: Calibration | None, chances: Floats) -> Floats:
     return chances if calibration is None else calibration.predict_proba(_logs(chances))
 
 
-def _fit(answers: list[tuple[Floats, Ints]], classes: int) -> Calibration | None:
+def _fit(answers: list[tuple[Floats, Ints]], target: Target) -> Calibration | None:
     chances, truth = map(np.concatenate, zip(*answers, strict=True))
-    rows = [np.flatnonzero(truth == index) for index in range(classes)]
-    count = sum(map(len, rows))
-    if count < _LEAST_ANSWERS or min(map(len, rows)) < _LEAST_OF_A_CLASS:
+    classes, known = len(target.classes), truth[truth != UNLABELLED]
+    # The frames of one event, or of one pause, are hardly more than one example.
+    examples = known[np.diff(known, prepend=UNLABELLED) != 0] if target.per_frame else known
+    counts = np.bincount(examples, minlength=classes)
+    if counts.sum() < _LEAST_EXAMPLES or counts.min() < _LEAST_OF_A_CLASS:
         return None
-    step = -(-count * classes**2 // _MOST_WORK)
-    chosen = np.concatenate([own[::step] for own in rows])
-    return Calibration().fit(_logs(chances[chosen]), truth[chosen])
+    step = -(-len(known) * classes**2 // _MOST_WORK)
+    chosen = np.concatenate([np.flatnonzero(truth == index)[::step] for index in range(classes)])
+    calibration = Calibration().fit(_logs(chances[chosen]), truth[chosen])
+    calibration.slope_ = calibration.slope_ or LEAST_SLOPE
+    return calibration
 
 
 def _truth(clips: Sequence[Clip], target: Target) -> Ints:

@@ -10,15 +10,13 @@ from numpy.typing import ArrayLike
 
 from facepgm.arrays import Floats
 from facepgm.classifiers.calibration import Calibration
-from facepgm.data.clip import Clip, frame_times
+from facepgm.data.clip import Clip
 from facepgm.data.limits import check_frames
-from facepgm.data.resampling import resample
+from facepgm.data.resampling import LONGEST_STEP, SAME_RATE, SAME_TIME
 from facepgm.errors import DataError, ModelError
 from facepgm.recognition.causal import CausalModel
 from facepgm.recognition.held_out import calibrated
 from facepgm.recognition.inputs import InputForm
-
-_SAME_TIME = 1e-6
 
 
 @dataclass(frozen=True)
@@ -52,8 +50,7 @@ class OnlineRecogniser:
         self._streams = {self._kinds[name]: m.feature_stream() for name, m in models.items()}
         for model in models.values():
             model.start(lag)
-        pair = Clip("", frame_times(2, rate))
-        self._resampled = resample(pair, form.rate) is not pair
+        self._resampled = abs(rate / form.rate - 1) > SAME_RATE
         self._shape = (len(form.columns),) if form.columns else (form.points, 2)
         self._pushed = self._made = 0
         self._first, self._last = 0.0, (-np.inf, np.empty(0))
@@ -114,13 +111,15 @@ class OnlineRecogniser:
             return
         before, earlier = self._last
         check_frames((time - before) * self._form.rate, name)
+        paused = (time - before) * self._rate > LONGEST_STEP
+        change = np.nan if paused else values - earlier
         while True:
             wanted = self._first + self._made / self._form.rate
             share = (wanted - before) / (time - before)
-            if share > 1 + _SAME_TIME:
+            if share > 1 + SAME_TIME:
                 return
             self._made += 1
-            yield wanted, values if share > 1 - _SAME_TIME else earlier + share * (values - earlier)
+            yield wanted, values if share > 1 - SAME_TIME else earlier + share * change
 
     def _step(self, time: float, values: Floats) -> Estimate | None:
         if self._form.columns:

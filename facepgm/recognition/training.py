@@ -126,9 +126,11 @@ def _calibration_notes(
         notes.append(
             f"Too few examples to hold any out, so the model's own probabilities: {', '.join(few)}."
         )
-    if blind := [name for name, calibration in calibrations.items() if not calibration.slope_]:
+    if blind := [
+        name for name, each in calibrations.items() if each.slope_ == held_out.LEAST_SLOPE
+    ]:
         notes.append(
-            "No better than chance on held-out data, so always the class shares: "
+            "No better than chance on held-out data, so always near the class shares: "
             f"{', '.join(blind)}."
         )
     return notes

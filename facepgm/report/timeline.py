@@ -38,8 +38,9 @@ def timeline_plot(timelines: Sequence[Timeline], truth: Sequence[Floats] | None 
             _band(axes, _spans(timeline, truth[index] > 0), _LABELS, INK)
         axes.set_ylim((_EVENTS if truth is None else _LABELS)[0] - 0.05, 1.05)
     grid[-1].set_xlabel("Seconds")
+    phased = any(timeline.phases is not None for timeline in timelines)
     keys: list[Artist] = [Patch(color=PALETTE[0], alpha=0.35, linewidth=0, label="event")]
-    keys.append(Patch(color=PALETTE[0], linewidth=0, label="its apex"))
+    keys.append(Patch(color=PALETTE[0], linewidth=0, label="its apex" if phased else "its peak"))
     if truth is not None:
         keys.append(Patch(color=INK, linewidth=0, label="labelled"))
     if any(timeline.lost.any() for timeline in timelines):
