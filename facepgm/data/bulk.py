@@ -29,6 +29,8 @@ def read_regular(
                 return None
             rows.append(number)
             check_frames(len(rows), path, len(numeric))
+    if not rows:
+        return None
 
     import pandas as pd
 

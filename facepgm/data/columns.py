@@ -13,10 +13,11 @@ FRAME = ("frame", "frame_number", "frame_index", "frame_no", "frame_id")
 SECONDS = ("timestamp", "time", "timestamp_s", "time_s", "time_sec", "seconds")
 MILLISECONDS = ("timestamp_ms", "time_ms")
 TIME = SECONDS + MILLISECONDS
+SUBJECT = ("subject", "subject_id", "participant", "participant_id")
 LABEL_COLUMN = re.compile(r"labels?|label[\s_:-]+(.+)", re.IGNORECASE)
 
 _BOOKKEEPING = frozenset(
-    map(key, [*FRAME, *TIME, "success", "confidence", "face_id", "input", "subject"])
+    map(key, [*FRAME, *TIME, *SUBJECT, "success", "confidence", "face_id", "input"])
 )
 _COORDINATE = re.compile("[xy][0-9]+")
 

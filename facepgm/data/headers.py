@@ -80,10 +80,7 @@ def first_row(path: Path, rows: Sequence[Row], keys: Set[str]) -> tuple[int, boo
     data = next((i for i, (_, c) in enumerate(rows) if len(c) >= width and _is_data(c)), None)
     if data == 0 or (data and _is_data(rows[0][1]) and _is_data(rows[data - 1][1])):
         return rows[0][0], False
-    number, cells = max(rows[:data], key=lambda row: _filled(row[1]))
-    if data and len(cells) == 1 < width and not any(_is_data(c) for _, c in rows[:data]):
-        return rows[data][0], False  # Only a title stands above the numbers.
-    return number, True
+    return max(rows[:data], key=lambda row: _filled(row[1]))[0], True
 
 
 def _loose_cells(line: str, separator: str) -> list[str]:

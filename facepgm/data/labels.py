@@ -39,6 +39,17 @@ def one_spelling(texts: Sequence[str]) -> list[str]:
     return [usual[text.casefold()] for text in spaced]
 
 
+def subjects_in(table: Table, rows: Sequence[int], texts: Sequence[str]) -> list[str]:
+    """Each row's subject, as text; all are empty if the column is."""
+    missing = list(map(is_missing, texts))
+    if all(missing):
+        return [""] * len(texts)
+    if any(missing):
+        row = rows[missing.index(True)]
+        raise table.fault(row, "the subject is missing, though other rows have one")
+    return one_spelling(texts)
+
+
 def column_values(
     table: Table, rows: Sequence[int], column: int, texts: Sequence[str], label: str, graded: bool
 ) -> Floats | list[str | None]:

@@ -1,7 +1,9 @@
 """Recognising what a path holds, and reading it."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from facepgm.data.tracks import Track, open_data_table, read_tracks
 from facepgm.data.unbc import is_unbc, read_unbc
 from facepgm.data.writing import SIMULATED_MARK
 from facepgm.errors import DataError
+from facepgm.filenames import VIDEO_SUFFIXES
 
 _LAYOUTS = ((is_ckplus, read_ckplus), (is_unbc, read_unbc), (is_gfe, read_gfe))
 _CAMERA_RATES = 1, 500
@@ -115,7 +118,11 @@ def _refuse_list_of_files(table: Table) -> None:
 def _in_folder(root: Path, folder: Path, left_out: list[Omission]) -> Iterator[_Found]:
     for path in entries(folder):
         name = path.relative_to(root).as_posix()
-        if path.is_dir() and any(recognises(path) for recognises, _ in _LAYOUTS):
+        if table := _tracked_in(path):
+            left_out.append(
+                Omission(name, f"{table.name} holds its landmarks, and is read instead")
+            )
+        elif path.is_dir() and any(recognises(path) for recognises, _ in _LAYOUTS):
             left_out.append(Omission(name, "it is a corpus of its own; give its path instead"))
         elif path.is_dir() and not is_frame_folder(path):
             if folder.resolve().is_relative_to(path.resolve()):
@@ -133,6 +140,16 @@ def _in_folder(root: Path, folder: Path, left_out: list[Omission]) -> Iterator[_
                 yield path, replace(track, clip=replace(track.clip, name=full_name))
         else:
             left_out.append(Omission(name, "it is no known kind of recording"))
+
+
+def _tracked_in(path: Path) -> Path | None:
+    """The table that a tracker made of a video, or beside which OpenFace left its other output."""
+    suffixes = "|".join(map(re.escape, VIDEO_SUFFIXES))
+    match = re.fullmatch(rf"(.+)({suffixes}|_aligned|_of_details\.txt)", path.name, re.IGNORECASE)
+    if match and (table := path.with_name(match[1] + ".csv")).is_file():
+        with suppress(DataError):
+            return table if "x0" in open_data_table(table).keys else None
+    return None
 
 
 def _labelled(tracks: Sequence[Track]) -> list[Clip]:

@@ -7,10 +7,11 @@ from functools import cache
 from pathlib import Path
 
 from facepgm.data.clip import Label
+from facepgm.data.columns import SUBJECT
 from facepgm.data.corpus import Omission
 from facepgm.data.frame_labels import LabelFile
 from facepgm.data.headers import key
-from facepgm.data.labels import clip_labels, codes_in, label_name, one_spelling
+from facepgm.data.labels import clip_labels, codes_in, label_name, subjects_in
 from facepgm.data.locating import Locator
 from facepgm.data.marks import Marks
 from facepgm.data.numerals import is_missing
@@ -40,7 +41,7 @@ class Manifest:
         self._spans = Spans.of(table)
         self._unused = set(self._texts) - set(self._spans.columns if self._spans else ())
         self._paths, self._faces = self._column("path"), self._column("face_id")
-        self._subjects = self._checked_subjects()
+        self._subjects = subjects_in(table, self._rows, self._column(*SUBJECT))
         self._rates = self._column("rate", "fps", "frame_rate")
         self._frame_labels = self._column("frame_labels", "events")
         self._labels = self._clip_labels()
@@ -81,7 +82,7 @@ class Manifest:
             other = taken.setdefault(track.clip.name, row)
             if other != row:
                 raise self.table.fault(row, f"{self._paths[index]} is in row {other} too")
-            subject, labels = self._subjects[index] or None, self._labels[index]
+            subject, labels = self._subjects[index] or track.clip.subject, self._labels[index]
             found[index] = replace(track, clip=replace(track.clip, subject=subject, labels=labels))
         return found
 
@@ -116,14 +117,6 @@ class Manifest:
             return [""] * len(self._rows)
         self._unused.discard(column)
         return ["" if is_missing(text) else text for text in self._texts[column]]
-
-    def _checked_subjects(self) -> list[str]:
-        subjects = self._column("subject", "subject_id", "participant", "participant_id")
-        if any(subjects) and not all(subjects):
-            index = subjects.index("")
-            problem = f"{self._paths[index]!r} has no subject, though other rows have one"
-            raise self.table.fault(self._rows[index], problem)
-        return one_spelling(subjects)
 
     def _clip_labels(self) -> list[dict[str, Label]]:
         table = self.table

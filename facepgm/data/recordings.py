@@ -69,7 +69,9 @@ def only_track(tracks: Sequence[Track], path: Path, face: str | None = None) -> 
     names = "; ".join(track.clip.name for track in tracks[:10])
     if not chosen:
         raise DataError(f"{path} has no face_id {face}, only: {names}")
-    raise DataError(f"{path} holds {len(tracks)} tracks ({names}); choose one by its face_id")
+    faces = len({track.face for track in chosen})
+    remedy = "choose one by its face_id" if faces > 1 else "give each a file of its own"
+    raise DataError(f"{path} holds {len(tracks)} tracks ({names}); {remedy}")
 
 
 def _whole(clip: Clip, first: int = 0) -> Track:

@@ -11,6 +11,7 @@ from facepgm.data.clip import DEFAULT_RATE, Clip
 from facepgm.data.columns import (
     FRAME,
     MILLISECONDS,
+    SUBJECT,
     TIME,
     flow_columns,
     label_columns,
@@ -19,6 +20,7 @@ from facepgm.data.columns import (
 )
 from facepgm.data.corpus import Omission
 from facepgm.data.frame_files import blanks_as_lost
+from facepgm.data.labels import subjects_in
 from facepgm.data.limits import check_frames
 from facepgm.data.marks import Marks, marks_in_columns
 from facepgm.data.table import Cells, Table, open_table
@@ -44,15 +46,15 @@ def open_data_table(path: Path) -> Table:
 
 
 def read_tracks(table: Table, label_names: Collection[str] = ()) -> list[Track]:
-    """A track for each `face_id`, and for each video named in py-feat's `input` column."""
+    """A track for each subject, `face_id`, and video named in py-feat's `input` column."""
     path, points, labels = table.path, point_columns(table), label_columns(table, label_names)
     regions = flow_columns(table, bool(points))
     plain, left_out = ([], []) if points or regions else plain_columns(table, labels)
     frame, time, success = table.find(*FRAME), table.find(*TIME), table.find("success")
-    face, source = table.find("face_id"), table.find("input")
+    person, source, face = table.find(*SUBJECT), table.find("input"), table.find("face_id")
     clock = [column for column in (frame, time) if column is not None]
     measures = [*points, *(column for pair in regions.values() for column in pair), *plain]
-    texts = [column for column in (success, face, source) if column is not None]
+    texts = [column for column in (success, person, source, face) if column is not None]
     cells = table.read([*measures, *clock], {*texts, *labels}, gapless=not clock)
     if not cells.rows:
         raise table.fault(table.header_row, "there are no frames below this header")
@@ -67,8 +69,8 @@ def read_tracks(table: Table, label_names: Collection[str] = ()) -> list[Track]:
     if success is not None:
         measured[~_succeeded(table, cells, success)] = np.nan
 
-    groups, tracks = _groups(table, cells, face, source), []
-    for (video, face_id), members in groups.items():
+    groups, tracks = _groups(table, cells, person, source, face), []
+    for (subject, video, face_id), members in groups.items():
         numbers, times, chosen = _timeline(
             table,
             rows[members],
@@ -80,10 +82,11 @@ def read_tracks(table: Table, label_names: Collection[str] = ()) -> list[Track]:
         block = np.ascontiguousarray(measured[chosen])
         block[absent] = np.nan
         shapes, flows, values = np.split(block, [len(points), len(measures) - len(plain)], axis=1)
-        parts = [video, face_id and f"face {face_id}"] if len(groups) > 1 else []
+        parts = [subject, video, face_id and f"face {face_id}"] if len(groups) > 1 else []
         clip = Clip(
             ", ".join([path.name, *filter(None, parts)]),
             times,
+            subject or None,
             landmarks=blanks_as_lost(shapes.reshape(len(times), -1, 2)) if points else None,
             flow={region: flows[:, 2 * i : 2 * i + 2] for i, region in enumerate(regions)},
             values=values if plain else None,
@@ -101,10 +104,12 @@ def _succeeded(table: Table, cells: Cells, column: int) -> Bools:
 
 
 def _groups(
-    table: Table, cells: Cells, face: int | None, source: int | None
-) -> dict[tuple[str, str], Ints]:
+    table: Table, cells: Cells, person: int | None, source: int | None, face: int | None
+) -> dict[tuple[str, str, str], Ints]:
     """The indices of each track's rows. Pictures as inputs are frames of one recording."""
-    videos = faces = [""] * len(cells.rows)
+    subjects = videos = faces = [""] * len(cells.rows)
+    if person is not None:
+        subjects = subjects_in(table, cells.rows, cells.texts[person])
     if source is not None:
         videos = ["" if v.lower().endswith(IMAGE_SUFFIXES) else v for v in cells.texts[source]]
     if face is not None:
@@ -112,8 +117,8 @@ def _groups(
         # A frame without a face has no id, and a lone track keeps such frames.
         ids = np.where(np.isnan(ids), np.fmin.reduce(ids, initial=np.inf), ids)
         faces = [f"{number:g}" for number in ids.tolist()]
-    groups: dict[tuple[str, str], list[int]] = {}
-    for index, group in enumerate(zip(videos, faces, strict=True)):
+    groups: dict[tuple[str, str, str], list[int]] = {}
+    for index, group in enumerate(zip(subjects, videos, faces, strict=True)):
         groups.setdefault(group, []).append(index)
     return {g: np.array(groups[g]) for g in sorted(groups, key=lambda g: natural_order(str(g)))}
 

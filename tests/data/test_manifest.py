@@ -71,7 +71,7 @@ def test_a_workbook_equals_its_csv(read, tmp_path):
     [
         ("path\nrec/a.csv\nrec/x.csv\n", "row 3: there is no file 'rec/x.csv'"),
         ("path,subject\nrec/a.csv,1\n,2\n", "row 3: the path is missing"),
-        ("path,subject\nrec/a.csv,1\nrec/b.csv,\n", "row 3: 'rec/b.csv' has no subject"),
+        ("path,subject\nrec/a.csv,1\nrec/b.csv,\n", "row 3: the subject is missing"),
         ("path\nrec/a.csv\nrec/../rec/a.csv\n", "row 3: .* is in row 2 too"),
         ("path,aus\nrec/a.csv,1+smile\n", "row 2: 'SMILE' is not a FACS code"),
         ("path,aus\nrec/a.csv,1.7\n", "row 2: '1.7' is not a FACS code"),

@@ -8,7 +8,7 @@ from facepgm.face.schemes import REGIONS
 from facepgm.tables import write_csv
 from facepgm.video import Extractor
 from facepgm.video.extraction import Extraction
-from tests.data.samples import faces, pts_text, real, write
+from tests.data.samples import faces, pts_text, real, tracker_table, write
 
 
 @pytest.mark.parametrize("name", ["einstein.pts", "takeo.pts"])
@@ -89,6 +89,17 @@ def test_a_folder_without_a_manifest(tmp_path):
         "more/up": "it links to a folder above it",
         "plan.pdf": "it is no known kind of recording",
     }
+
+
+def test_the_output_folder_of_openface_gives_each_recording_once(tmp_path):
+    write(tmp_path, "a.csv", tracker_table(faces(2)))
+    for name in ("a.avi", "a_aligned/frame_det_00_000001.bmp", "a_of_details.txt"):
+        write(tmp_path, name, "1\n")
+    corpus = read_corpus(tmp_path)
+    assert [clip.name for clip in corpus] == ["a.csv"]
+    assert [o.reason for o in corpus.left_out] == [
+        "a.csv holds its landmarks, and is read instead"
+    ] * 3
 
 
 def test_nothing_to_read(tmp_path):

@@ -36,7 +36,6 @@ def test_a_table_as_people_save_it(read, way, header):
         "1,5;2\n3;4,25\n",
         "1.5  2\n3 4.25\n",
         "# a b\n1.5 2\n3 4.25\n",
-        "Walking\n1.5,2\n3,4.25\n",
         ",a,b\n0,1.5,2\n1,3,4.25\n",
         "a,who,b\n1.5,Ann,2\n3,Ann,4.25\n",
     ],
@@ -50,6 +49,7 @@ def test_no_row_of_numbers_is_taken_for_a_header(read, text):
     [
         ("", "is empty"),
         ("frame,a\n", "row 1: there are no frames"),
+        (",frame,a", "row 1: there are no frames"),
         ("a,b\n1,2\n3,x\n", "row 3: 'x' in column 'b' is not a number"),
         ("a,b\n1,2\n\n3,inf\n", "row 4: .* column 'b' is infinite"),
         ("a,b\n1,2\n3\n4,5\n", "row 3: 1 cells, but the header in row 1 has 2"),
@@ -60,6 +60,7 @@ def test_no_row_of_numbers_is_taken_for_a_header(read, text):
         ("a;b\n1,5;2\n1.25;6\n", "row 3: .* different decimal marks"),
         ("a;b\n1;2\n1.200,5;6\n", "row 3: .* leave out thousands separators"),
         ('a,b\n1,2\n"3,4\n', "row 3: a quote is misplaced"),
+        ("speed\n1,5\n2,5\n", "row 2: 2 cells, but the header in row 1 has 1"),
         ("a,a\n1,2\n", "row 1: more than one column is named 'a'"),
         ("a,é\n1,2\n".encode("cp1252"), "row 1: the encoding is not UTF-8"),
         ("a,b\n1,2\n".encode("utf-16"), "row 1: the encoding is not UTF-8"),

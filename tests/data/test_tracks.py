@@ -91,6 +91,11 @@ def test_one_pyfeat_file_of_two_videos(tmp_path):
     assert [(clip.name, len(clip)) for clip in corpus] == [("t.csv, a.mp4", 2), ("t.csv, b.mp4", 2)]
 
 
+def test_subjects_in_one_table_are_never_joined(tmp_path):
+    corpus = read_corpus(write(tmp_path, "t.csv", "subject,a\n007,1\n007,2\n8,3\n"))
+    assert [(c.subject, c.values.tolist()) for c in corpus] == [("007", [[1], [2]]), ("8", [[3]])]
+
+
 def test_rows_are_ordered_by_frame_and_gaps_are_lost(read):
     clip = read("frame,time,a,label\n5,0.4,50,1\n1,0,10,0\n2,0.1,20,1\n")
     assert_array_equal(clip.values[:, 0], [10, 20, NAN, NAN, 50])
