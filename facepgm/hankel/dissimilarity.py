@@ -13,8 +13,8 @@ from facepgm.compiled import kernel
 from facepgm.errors import DataError
 from facepgm.hankel.stacks import Matrices, Stack
 
-# Between dynamics that share nothing.
-FARTHEST = 2 - math.sqrt(2)
+# Dissimilarities closer than this differ by rounding error alone.
+ROUNDING = 1e-12
 # No working array holds many more numbers than this: 16 MB.
 BLOCK = 1 << 21
 # A block of products of columns has this side, and stays in the cache until it has been summed.

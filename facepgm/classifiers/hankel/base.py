@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.classifiers.sequences import as_sequences, class_indices, counting_among
 from facepgm.errors import DataError, SequenceError
+from facepgm.hankel.dissimilarity import ROUNDING
 from facepgm.hankel.matrices import HIGHEST_ORDER, check_count
 
 
@@ -81,6 +82,5 @@ class DynamicsClassifier(ClassifierMixin, BaseEstimator):
 
 def closeness(distances: Floats) -> Floats:
     """(..., classes) distances as shares in proportion to their inverses: the nearest has most."""
-    # Rounding leaves equal matrices up to about 1e-15 apart.
-    inverse = 1 / np.maximum(distances, 1e-12)
+    inverse = 1 / np.maximum(distances, ROUNDING)
     return np.asarray(inverse / inverse.sum(axis=-1, keepdims=True))

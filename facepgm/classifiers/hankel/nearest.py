@@ -8,7 +8,7 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.hankel.base import DynamicsClassifier, closeness
 from facepgm.classifiers.hankel.representations import Representation
-from facepgm.hankel.dissimilarity import blocks
+from facepgm.hankel.dissimilarity import ROUNDING, blocks
 from facepgm.hankel.stacks import bounds_of
 from facepgm.hankel.warping import warped_costs
 
@@ -51,10 +51,12 @@ class VotingClassifier(_NearestClassifier):
 def vote(nearest: Floats) -> Floats:
     """(steps, classes) least distances -> (classes,) shares, in which closeness is one more vote.
 
-    That vote is split among the classes, so it settles a tie and can overturn nothing else.
+    That vote is split among the classes, so it settles a tie and can overturn nothing else. A step
+    that is equally near to two classes, as a motionless one can be, abstains.
     """
-    votes = np.bincount(nearest.argmin(axis=1), minlength=nearest.shape[1])
-    return np.asarray((votes + closeness(nearest.mean(axis=0))) / (len(nearest) + 1))
+    best = nearest <= nearest.min(axis=1, keepdims=True) + ROUNDING
+    votes = best[best.sum(axis=1) == 1].sum(axis=0)
+    return np.asarray((votes + closeness(nearest.mean(axis=0))) / (votes.sum() + 1))
 
 
 class WarpingClassifier(_NearestClassifier):

@@ -13,6 +13,7 @@ from facepgm.classifiers.sequences import as_sequences
 from facepgm.errors import DataError, ModelError
 from facepgm.hankel import Stack, dissimilarities, medoids
 from facepgm.hankel.centring import Centring, centred
+from facepgm.hankel.dissimilarity import ROUNDING
 from facepgm.hankel.matrices import Series
 from facepgm.hankel.stacks import bounds_of
 
@@ -119,8 +120,7 @@ class HankelCodebook(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         check_is_fitted(self)
         table = dissimilarities(X, self.medoids_)
         lengths = np.linalg.norm(table, axis=1, keepdims=True)
-        # A matrix that equals every medoid differs from them by rounding error alone.
-        return np.asarray(table / np.where(lengths > 1e-12, lengths, np.inf))
+        return np.asarray(table / np.where(lengths > ROUNDING, lengths, np.inf))
 
 
 def _counted(seen: Bools, lengths: Ints) -> Ints:

@@ -10,6 +10,7 @@ from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.hankel.base import DynamicsClassifier
 from facepgm.classifiers.hankel.representations import HankelCodebook, HankelMatrix
 from facepgm.hankel.centring import Centring
+from facepgm.hankel.dissimilarity import ROUNDING
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Margins:
     def fitted(cls, features: Floats, labels: Ints, penalty: float = 0.1) -> "Margins":
         """Codebook features differ little, so `penalty` (C) applies to them once standardised."""
         mean, spread = features.mean(axis=0), features.std(axis=0)
-        spread[spread < 1e-12] = np.inf
+        spread[spread < ROUNDING] = np.inf
         svm = LinearSVC(C=penalty, class_weight="balanced", dual=False, tol=1e-3)
         svm.fit((features - mean) / spread, labels)
         weights = svm.coef_ / spread
