@@ -9,8 +9,8 @@ from facepgm.architectures.motion import ABSENT_PRESENT
 from facepgm.arrays import Floats, Ints
 from facepgm.learning.relations import with_commonest
 
-MOST_UNSEEN = 512
-MOST_INTERACTIONS = 128
+MOST_UNSEEN = 4096
+MOST_INTERACTIONS = 48
 # Likeness falls to 1/e over this many differing labels.
 _LIKENESS_SCALE = 3
 

@@ -1,7 +1,7 @@
 """What the classifiers that give all labels of a sequence at once share."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -24,7 +24,7 @@ Evidence = list[dict[str, Any]]
 TRAINING_WEIGHT = 0.5
 # With fewer clips, held-out ones say too little about the weight.
 _ENOUGH_CLIPS = 30
-_CLIPS_AT_ONCE = 256
+_CLIPS_AT_ONCE = 64
 # Added to held-out probabilities, so that a few wrong labels do not decide the weight.
 _DOUBT = 0.01
 
@@ -68,7 +68,7 @@ class JointClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> list[Floats]:
         """For each label, (sequences, states)."""
         check_is_fitted(self)
-        return self._chances(self.model_, self.evidence(X))
+        return posteriors(self.model_, self.evidence(X), self.labels)
 
     def predict(self, X: Any) -> Ints:
         return np.column_stack([chances.argmax(axis=1) for chances in self.predict_proba(X)])
@@ -115,35 +115,41 @@ class JointClassifier(ClassifierMixin, BaseEstimator):
         self.scale_ = np.where(varies, spread if self.standardise else 1.0, np.inf)
         self.variances_ = (spread / self.scale_) ** 2
 
-    def _chances(self, model: Model, evidence: Evidence) -> list[Floats]:
-        posteriors = [
-            posterior
-            for first in range(0, len(evidence), _CLIPS_AT_ONCE)
-            for posterior in model.smooth(evidence[first : first + _CLIPS_AT_ONCE])
-        ]
-        return [np.array([each[name] for each in posteriors]) for name in self.labels]
+    def _under_weights(self, model: Model, evidence: Evidence) -> Callable[[float], list[Floats]]:
+        """Each label's (sequences, states) posterior, as a function of a factor on the weight."""
+        return lambda factor: posteriors(
+            weighted(model, self._frame_weight * factor), evidence, self.labels
+        )
 
     def _best_weight(
         self, evidence: Evidence, codes: Ints, subjects: Sequence[str] | None
     ) -> float:
         if len(evidence) < _ENOUGH_CLIPS:
             return TRAINING_WEIGHT
-        trials = [
-            (self._trained(_some(evidence, train), codes[train])[0], test)
-            for train, test in inner_folds(subjects, len(evidence), seed=self.seed)
-        ]
+        trials = []
+        for train, test in inner_folds(subjects, len(evidence), seed=self.seed):
+            model = self._trained([evidence[i] for i in train], codes[train])[0]
+            trials.append((self._under_weights(model, [evidence[i] for i in test]), codes[test].T))
 
         def loss(power: float) -> float:
-            total = 0.0
-            for model, test in trials:
-                trial = weighted(model, self._frame_weight * 2**power)
-                answers = self._chances(trial, _some(evidence, test))
-                for chances, truth in zip(answers, codes[test].T, strict=True):
-                    total -= np.log(chances[truth >= 0, truth[truth >= 0]] + _DOUBT).sum()
-            return total
+            return -math.fsum(
+                np.log(chances[truth >= 0, truth[truth >= 0]] + _DOUBT).sum()
+                for answers, truths in trials
+                for chances, truth in zip(answers(2**power), truths, strict=True)
+            )
 
-        best = minimize_scalar(loss, bounds=(-3, 3), options={"xatol": 0.4})
+        best = minimize_scalar(loss, bounds=(-3, 3), options={"xatol": 0.3})
         return float(TRAINING_WEIGHT * 2**best.x)
+
+
+def posteriors(model: Model, evidence: Evidence, names: Collection[str]) -> list[Floats]:
+    """(sequences, states) for each of these static variables."""
+    found = [
+        posterior
+        for first in range(0, len(evidence), _CLIPS_AT_ONCE)
+        for posterior in model.smooth(evidence[first : first + _CLIPS_AT_ONCE])
+    ]
+    return [np.array([each[name] for each in found]) for name in names]
 
 
 def weighted(model: Model, weight: float) -> Model:
@@ -151,7 +157,3 @@ def weighted(model: Model, weight: float) -> Model:
     streams = (each for each in model.network.variables if isinstance(each, Continuous))
     changed = (replace(each, weight=weight) for each in streams)
     return Model(model.network.with_variables(*changed), model.parameters)
-
-
-def _some(evidence: Evidence, places: Iterable[int]) -> Evidence:
-    return [evidence[place] for place in places]

@@ -1,9 +1,10 @@
 """The AU network and the expression DBN as classifiers of sequences."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from facepgm.architectures.combinations import Combinations
 from facepgm.architectures.units import (
@@ -14,13 +15,15 @@ from facepgm.architectures.units import (
     face_design,
 )
 from facepgm.arrays import Floats, Ints
-from facepgm.classifiers.joint import TRAINING_WEIGHT, Evidence, JointClassifier
+from facepgm.classifiers.joint import TRAINING_WEIGHT, Evidence, JointClassifier, posteriors
 from facepgm.distributions.additive import AdditiveGaussian
 from facepgm.distributions.table import Table
 from facepgm.graph.network import Network
 from facepgm.inference.model import Model
 from facepgm.learning.discriminative import refine
 from facepgm.learning.em import train
+
+_TINY = 1e-300
 
 
 class CombinationClassifier(JointClassifier):
@@ -77,6 +80,26 @@ class CombinationClassifier(JointClassifier):
         if self.refinements:
             model = refine(model, clips, list(self.labels), iterations=self.refinements).model
         return self._widened(model, seen, len(clips)) if self.unseen else model, fit.history
+
+    def _under_weights(self, model: Model, evidence: Evidence) -> Callable[[float], list[Floats]]:
+        """One pass serves all factors: they raise each combination's likelihood to a power.
+
+        That holds as far as the weight leaves the phases where they are.
+        """
+        (found,) = posteriors(model, evidence, [COMBINATION])
+        joint = model[COMBINATION].probabilities
+        tables = {name: model[name].probabilities for name in self.labels}
+        if self.expression is not None:
+            joint = tables[self.expression][:, None] * joint
+            tables[self.expression] = (joint / np.maximum(joint.sum(axis=0), _TINY)).T
+        prior = np.log(np.maximum(np.atleast_2d(joint).sum(axis=0), _TINY))
+        likelihoods = np.log(np.maximum(found, _TINY)) - prior
+
+        def answers(factor: float) -> list[Floats]:
+            chances = softmax(prior + factor * likelihoods, axis=1)
+            return [chances @ table for table in tables.values()]
+
+        return answers
 
     def _network(self, units: Combinations, faces: Mapping[str, AdditiveGaussian]) -> Network:
         if self.expression is None:

@@ -63,8 +63,13 @@ class AdditiveGaussian:
         result = np.empty((len(values), len(self._rows)))
         for frames, seen in _patterns(values):
             root, means, constants = self._complete if seen.all() else self._marginal(seen)
-            white = solve_triangular(root, values[frames][:, seen].T, lower=True).T
-            result[frames] = white @ means.T + constants - 0.5 * (white**2).sum(axis=1)[:, None]
+            white = solve_triangular(
+                root, values[frames][:, seen].T, lower=True, check_finite=False
+            ).T
+            logs = white @ means.T
+            logs += constants
+            logs -= 0.5 * (white**2).sum(axis=1)[:, None]
+            result[frames] = logs
         return result.reshape(len(values), *self.design.shape[:-1])
 
     def statistics(self, values: Floats, weights: Floats) -> Floats:
@@ -139,6 +144,9 @@ class AdditiveGaussian:
 def _patterns(values: Floats) -> Iterator[tuple[Ints, Bools]]:
     """The frames that have the same dimensions, and those dimensions."""
     seen = ~np.isnan(values)
+    if seen.all():
+        yield np.arange(len(values)), seen[0]
+        return
     alike: dict[bytes, list[int]] = {}
     for frame, pattern in enumerate(seen):
         alike.setdefault(pattern.tobytes(), []).append(frame)
