@@ -34,8 +34,9 @@ def read_ckplus(root: Path) -> Corpus:
             left_out.append(Omission(name, "it has no landmark files"))
             continue
         span = frame_span(files, root / LANDMARKS / take)
-        if facs := _apex_file(root / FACS / take, "_facs.txt"):
-            codings[name] = _units(facs, left_out)
+        facs = _apex_file(root / FACS / take, "_facs.txt")
+        if facs and (shown := _units(facs, left_out)) is not None:
+            codings[name] = shown
         emotion = _apex_file(root / EMOTION / take, "_emotion.txt")
         images = root / IMAGES / take
         clips.append(
@@ -61,9 +62,12 @@ def _apex_file(folder: Path, ending: str) -> Path | None:
     return files[max(files)] if files else None
 
 
-def _units(path: Path, left_out: list[Omission]) -> set[str]:
+def _units(path: Path, left_out: list[Omission]) -> set[str] | None:
     """Every listed AU is present: an intensity of 0 only means that it was not graded."""
     numbers = read_numbers(path)
+    if not len(numbers):
+        left_out.append(Omission(path.name, "it is empty, so its clip counts as not coded"))
+        return None
     if len(numbers) % 2:
         raise DataError(f"{path}: each line must hold an action unit and its intensity")
     units = set()

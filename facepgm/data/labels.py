@@ -1,6 +1,7 @@
 """From the cells of a label column to label values."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -23,7 +24,13 @@ _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 def label_name(text: str) -> str:
     """Label names are in lower case, except that action units read AU1, AU12 and so on."""
     unit = re.fullmatch(r"au[\s_-]?0*([0-9]{1,2})", text, re.IGNORECASE)
-    return f"AU{unit[1]}" if unit else " ".join(text.lower().split())
+    return f"AU{unit[1]}" if unit else _plain(text)
+
+
+def _plain(text: str) -> str:
+    """Without what differs between typings of one word: case, spacing, width and a full stop."""
+    spaced = " ".join(unicodedata.normalize("NFKC", text).lower().split())
+    return spaced.removesuffix(".") or spaced
 
 
 def is_unit(name: str) -> bool:
@@ -31,12 +38,12 @@ def is_unit(name: str) -> bool:
 
 
 def one_spelling(texts: Sequence[str]) -> list[str]:
-    """Texts that differ only in case or spacing, all spelt in their commonest way."""
-    spaced = [" ".join(text.split()) for text in texts]
-    usual: dict[str, str] = {}
-    for text, _ in Counter(sorted(spaced, reverse=True)).most_common():
-        usual.setdefault(text.casefold(), text)
-    return [usual[text.casefold()] for text in spaced]
+    """Texts that are typings of the same word, all spelt in their commonest way."""
+    counts, usual = Counter(texts), dict[str, str]()
+    for text in sorted(counts, key=lambda text: (counts[text], text), reverse=True):
+        usual.setdefault(_plain(text), " ".join(text.split()))
+    spellings = {text: usual[_plain(text)] for text in counts}
+    return [spellings[text] for text in texts]
 
 
 def subjects_in(table: Table, rows: Sequence[int], texts: Sequence[str]) -> list[str]:
@@ -78,7 +85,7 @@ def column_values(
         if slip and text in wordy:
             raise table.fault(row, f"{text!r} in column {name!r} is no plain number, as others are")
     return [
-        None if is_missing(text) else text.lower() if text.lower() in EMOTIONS else text
+        None if is_missing(text) else label_name(text) if label_name(text) in EMOTIONS else text
         for text in one_spelling(texts)
     ]
 

@@ -37,6 +37,11 @@ def test_ckplus(ckplus):
     assert [o.item for o in corpus.left_out] == ["AU 1.7 in S005_001_00000004_facs.txt", "S011_001"]
 
 
+def test_an_empty_facs_file_is_no_neutral_face(ckplus):
+    write(ckplus, "FACS/S005/001/S005_001_00000004_facs.txt", "")
+    assert read_corpus(ckplus)[0].labels == {"emotion": "disgust"}
+
+
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [

@@ -139,7 +139,7 @@ def test_a_missing_landmark_column_is_named(read):
 
 
 def test_label_columns_never_become_features(read):
-    clip = read("a,label,label_AU12\n1,Rest,0\n2,walk,C\n3,,\n4,REST,2\n")
+    clip = read("a,label,label_AU12\n1,Rest,0\n2,walk,C\n3,,\n4,REST.,2\n")
     assert clip.columns == ("a",)
     assert_array_equal(clip.frame_labels["rest"], [1, 0, NAN, 1])
     assert_array_equal(clip.frame_labels["walk"], [0, 1, NAN, 0])
