@@ -127,7 +127,7 @@ def _sample(
     step = math.ceil(sum(np.count_nonzero(~clip.lost) for clip in clips) / MOST_FRAMES) or 1
     dimension = describe(clips[0], descriptor, alignment, slice(1)).shape[1]
     # Distances are many, and single precision finds their axes twice as fast.
-    precision = np.float64 if descriptor == "L" else np.float32
+    precision: type[np.floating] = np.float64 if descriptor == "L" else np.float32
     sample, count = np.empty((math.ceil(bounds[-1] / step), dimension), precision), 0
     for clip, passed in zip(clips, bounds, strict=False):
         frames = describe(clip, descriptor, alignment, slice(-passed % step, None, step))

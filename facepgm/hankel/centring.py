@@ -26,7 +26,7 @@ def centred(frames: Floats, bounds: Ints, centring: Centring) -> Floats:
         raise ModelError(f"centring cannot be {centring!r}; {choices}")
     if centring in ("none", "window"):
         return frames
-    tracked = ~np.isnan(frames).any(axis=1)
+    tracked = np.asarray(~np.isnan(frames).any(axis=1))
     if centring == "clip":
         sums = np.add.reduceat(np.where(tracked[:, None], frames, 0.0), bounds[:-1])
         counts = np.maximum(np.add.reduceat(tracked, bounds[:-1], dtype=int), 1)

@@ -8,7 +8,7 @@ from facepgm.architectures.hankel import hankel_hmm
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.hankel import HankelWindows
 from facepgm.graph.network import Network
-from facepgm.graph.variables import previous
+from facepgm.graph.variables import Reference, previous
 from facepgm.learning.em import train
 
 # Radians a frame. The regimes differ in nothing else, so no single frame tells them apart.
@@ -19,7 +19,7 @@ _OUTPUTS = np.array([[1.0, 0.0], [0.0, 1.0], [0.7, -0.7]])
 
 _WINDOWS = HankelWindows(window=16, order=8, centring="none")
 _LAGS = 3
-_TRAINING = {"iterations": 40, "tolerance": 1e-4}
+_ITERATIONS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ def decoded_regimes(
 def _hankel_paths(outputs: Floats, known: int, states: int, seed: int) -> Ints:
     net = hankel_hmm(_WINDOWS.end_to_end(outputs[:known])[0], states, tied=True, seed=seed)
     clips = [{"H": windows.observations()} for windows in _WINDOWS.transform(outputs)]
-    model = train(net, clips[:known], seed=seed, **_TRAINING).model
+    model = train(net, clips[:known], seed=seed, iterations=_ITERATIONS).model
     paths = np.array([path["S"] for path in model.decode(clips)])
     # A window speaks for its middle frame, and the first and last ones for the ends.
     margins = _WINDOWS.window // 2, (_WINDOWS.window - 1) // 2
@@ -83,8 +83,8 @@ def _hankel_paths(outputs: Floats, known: int, states: int, seed: int) -> Ints:
 def _gaussian_paths(outputs: Floats, known: int, states: int, seed: int, lags: int) -> Ints:
     net = Network()
     state = net.discrete("S", states, given=[previous("S")])
-    parents = [state, previous("X")] if lags else [state]
+    parents: list[Reference] = [state, previous("X")] if lags else [state]
     net.gaussian("X", outputs.shape[2], given=parents, covariance="full", order=max(lags, 1))
     clips = [{"X": frames} for frames in outputs]
-    model = train(net, clips[:known], seed=seed, restarts=3, **_TRAINING).model
+    model = train(net, clips[:known], seed=seed, restarts=3, iterations=_ITERATIONS).model
     return np.array([path["S"] for path in model.decode(clips)])
