@@ -10,6 +10,7 @@ import typer
 
 if TYPE_CHECKING:
     from facepgm.data import Corpus
+    from facepgm.recognition.inputs import InputForm
     from facepgm.recognition.timelines import Timeline
 
 
@@ -50,7 +51,7 @@ def command(
     from facepgm.tables import write_csv
 
     recogniser = Recogniser.load(file, code or ())
-    corpus = _read(inputs, rate, recogniser.form.rate)
+    corpus = _read(inputs, rate, recogniser.form)
     if not (events or elan or plot or causal):
         write_csv(recogniser.predict(corpus), sys.stdout)
         return
@@ -59,23 +60,25 @@ def command(
     write_csv(event_table(timelines) if events else frame_table(timelines), sys.stdout)
 
 
-def _read(inputs: list[Path], rate: float | None, training_rate: float) -> "Corpus":
+def _read(inputs: list[Path], rate: float | None, form: "InputForm") -> "Corpus":
     from facepgm.data import at_rate
     from facepgm.recognition.inputs import gather
 
     corpus = gather(inputs)
-    for omission in corpus.left_out:
-        print(f"Left out {omission.item}: {omission.reason}", file=sys.stderr)
+    notes = [f"Left out {omission.item}: {omission.reason}" for omission in corpus.left_out]
     if rate is not None:
-        return replace(corpus, clips=[at_rate(clip, rate) for clip in corpus])
-    for note in corpus.notes:
-        print(f"Note: {note}", file=sys.stderr)
-    if untimed := [clip.name for clip in corpus if not clip.timed]:
-        print(
-            f"Note: a recording with no times, such as {untimed[0]}, is taken to have the training "
-            f"rate of {training_rate:.4g} frames a second; --rate sets another.",
-            file=sys.stderr,
+        corpus = replace(corpus, clips=[at_rate(clip, rate) for clip in corpus])
+    else:
+        notes += corpus.notes
+    if any(form.timed(clip) is not clip for clip in corpus):
+        notes.append(
+            "This recogniser instead takes a recording without times to have its training rate, "
+            f"{form.rate:.4g} frames a second; --rate sets another."
         )
+    if form.method and any(clip.flow and not clip.source for clip in corpus):
+        notes.append(f"Flow in a table must come from `facepgm extract --flow {form.method}`.")
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
     return corpus
 
 

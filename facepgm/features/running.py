@@ -25,6 +25,8 @@ _RECENT, _INSTANT = 2.0, 0.07
 _LEAST_SPREAD, _LEAST_STEP = 0.01, 0.002
 # People differ in the side to which they turn, so a side counts only on stronger evidence.
 _SIDED_WEIGHT = 0.3
+# Frames at a time, so that the work stays in the processor's cache.
+_PIECE = 1024
 
 
 class RunningMotion(ClipTransformer):
@@ -40,7 +42,8 @@ class RunningMotion(ClipTransformer):
         self.memory = memory
 
     def describe(self, clip: Clip) -> Floats:
-        return self.stream().describe(clip)
+        stream, starts = self.stream(), range(0, len(clip), _PIECE)
+        return np.concatenate([stream.describe(clip.cut(at, at + _PIECE)) for at in starts])
 
     def stream(self) -> "RunningStream":
         """Describes one recording a piece at a time."""

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,7 +37,7 @@ class OnlineRecogniser:
         lag: int,
         rate: float,
     ) -> None:
-        if not isinstance(lag, Integral) or lag < 0:
+        if not isinstance(lag, int | np.integer) or lag < 0:
             raise ModelError(f"lag must be a whole number of frames from 0, not {lag!r}")
         if not 0 < rate < np.inf:
             raise DataError(f"a frame rate must be above 0, not {rate}")

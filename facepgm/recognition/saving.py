@@ -31,7 +31,8 @@ def load(
     if isinstance(code, str | os.PathLike):
         own = vars(module_from(Path(code)))
     else:
-        own = {each.__name__: each for each in code}
+        named: list[Any] = list(code)
+        own = {each.__name__: each for each in named}
     distributions = [each for each in own.values() if isinstance(each, type) and is_dataclass(each)]
     try:
         content = archive.read(path, KIND, VERSION, [*distributions, Snapshot])

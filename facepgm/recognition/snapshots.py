@@ -5,9 +5,10 @@ models and of scikit-learn, and those that the caller hands in. It never imports
 """
 
 import copyreg
+import inspect
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from importlib import import_module
 from typing import Any
 
@@ -102,11 +103,21 @@ def restore(value: Any, own: Mapping[str, Any]) -> Any:
     arguments, state = restore(value.arguments, own), restore(value.state, own)
     new: Any = found.__new__
     built = found(*arguments) if arguments and _is_compiled(found) else new(found, *arguments)
+    if value.module and isinstance(state, dict):
+        state = _defaults(found) | state
     if state is not None and hasattr(built, "__setstate__"):
         built.__setstate__(state)
     elif state is not None:
         vars(built).update(state)
     return built
+
+
+def _defaults(kind: type) -> dict[str, Any]:
+    """A setting that an estimator gained after the file was saved takes its default."""
+    if not (hasattr(kind, "get_params") or is_dataclass(kind)):
+        return {}
+    settings = inspect.signature(kind).parameters.values()
+    return {each.name: each.default for each in settings if each.default is not each.empty}
 
 
 def _take_object(value: Any, where: str) -> Snapshot:
@@ -115,9 +126,10 @@ def _take_object(value: Any, where: str) -> Snapshot:
     if module and not _is_open(module):
         raise _refusal(f"a {name}", where)
     try:
-        make, arguments, state, *items = (*value.__reduce_ex__(4), None, None)
+        reduced: Any = value.__reduce_ex__(4)
     except TypeError:
         raise _refusal(f"a {name}", where) from None
+    make, arguments, state, *items = [*reduced, None]
     # scikit-learn's compiled classes have a function of their own for `__new__`.
     if make is _NEW or make.__name__ == "newObj":
         arguments = arguments[1:]

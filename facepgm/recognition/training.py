@@ -57,7 +57,7 @@ def train_recogniser(
 
     jointly = abilities(builder).jointly
     groups = [targets] if jointly else [(each,) for each in targets]
-    estimators, calibrations, reads_flow = {}, {}, False
+    estimators, calibrations, reads_flow = {}, dict[str, Any](), False
     for done, group in enumerate(groups):
         if progress:
             progress(done, len(groups))

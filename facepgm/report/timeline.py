@@ -77,7 +77,8 @@ def _band(
     alpha: float = 1.0,
 ) -> None:
     bars = [(start, end - start) for start, end in spans]
-    axes.broken_barh(bars, place, color=colour, alpha=alpha, linewidth=0)
+    # The outline keeps an event that is narrower than a pixel in sight.
+    axes.broken_barh(bars, place, color=colour, alpha=alpha, linewidth=0.3, snap=False)
 
 
 def _spans(timeline: Timeline, marked: Bools) -> list[tuple[float, float]]:

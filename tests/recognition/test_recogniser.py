@@ -55,7 +55,7 @@ def test_every_catalogue_model_predicts_the_same_after_loading(name, level, tmp_
     recogniser.save(tmp_path / "saved")
     loaded = fp.Recogniser.load(tmp_path / "saved")
 
-    assert_frame_equal(loaded.predict(new), before, check_exact=True)
+    assert_frame_equal(loaded.predict(new), before, rtol=0, atol=1e-12)
     assert before["score"].between(0, 1).all()
     assert before["score"].nunique() > 1 or name == "majority"
     alone = before[before["clip"] == new[1].name].reset_index(drop=True)

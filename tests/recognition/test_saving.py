@@ -27,6 +27,7 @@ from sklearn.pipeline import make_pipeline
 import facepgm as fp
 from facepgm.data import Clip, simulate
 from facepgm.data.clip import frame_times
+from facepgm.features.motion import RegionMotion
 from facepgm.recognition.snapshots import Snapshot, restore, take
 from facepgm.storage import archive
 
@@ -194,6 +195,11 @@ def test_a_file_with_a_model_of_a_later_release_is_refused(file):
     rewrite(file, lambda text: text.replace("StaticClassifier", "FutureClassifier"))
     with pytest.raises(fp.DataError, match=r"needs a newer facepgm.*FutureClassifier"):
         fp.Recogniser.load(file)
+
+
+def test_a_setting_that_is_newer_than_the_file_takes_its_default():
+    older = Snapshot("object", "facepgm.features.motion", "RegionMotion", state={"head": True})
+    assert restore(older, {}).get_params() == RegionMotion(head=True).get_params()
 
 
 @pytest.mark.parametrize("damage", ["empty", "cut", "flipped", "text"])
