@@ -83,7 +83,7 @@ def paint_face(rng: np.random.Generator) -> Picture:
     for side in (np.arange(68), IBUG_68.mirror):
         _paint_eye(canvas, side, skin, hair)
     shape = canvas.cover.shape
-    texture = sum(depth * blotches(rng, shape, size) for depth, size in ((0.025, 1.2), (0.02, 3)))
+    texture = 0.025 * blotches(rng, shape, 1.2) + 0.02 * blotches(rng, shape, 3)
     colour = canvas.colour * (1 + texture)[..., None]
     return np.dstack([colour, 255 * canvas.cover]).clip(0, 255).astype(np.uint8)
 

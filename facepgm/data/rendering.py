@@ -36,8 +36,8 @@ class Portrait:
         self._skin = paint_face(self._rng)
         wall = self._rng.uniform(120, 190) + 12 * blotches(self._rng, size[::-1], 6)
         self._wall = np.dstack([wall] * 3).clip(0, 255).astype(np.uint8)
-        self._grain = noise * self._rng.standard_normal((size[1] + 64, size[0] + 64, 1))
-        self._grain = self._grain.round().astype(np.int16).repeat(3, axis=2)
+        grain = noise * self._rng.standard_normal((size[1] + 64, size[0] + 64, 1))
+        self._grain = grain.round().astype(np.int16).repeat(3, axis=2)
 
     def picture(self, landmarks: Floats) -> Picture:
         """The face with these (68, 2) landmarks, in pixels."""
@@ -114,5 +114,5 @@ def write_rendered_faces(
                 assert clip.landmarks is not None
                 video = f"videos/{clip.name}.avi"
                 write_video(root / video, portrait.film(steadied(clip.landmarks)), clip.rate)
-                rows.append({"file": video, "subject": subject, **clip.labels})
+                rows.append({"path": video, "subject": subject, **clip.labels})
         write_csv(pd.DataFrame(rows), root / "manifest.csv")

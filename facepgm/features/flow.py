@@ -11,6 +11,7 @@ from facepgm.data.clip import Clip
 from facepgm.data.corpus import Corpus, Omission
 from facepgm.data.resampling import resample
 from facepgm.errors import DataError
+from facepgm.features.base import plain_values
 from facepgm.features.motion import RegionMotion
 from facepgm.video import Extractor, Layout
 from facepgm.video.entropy import CANDIDATES, most_informative, motion_counts
@@ -96,6 +97,8 @@ class PolarMotion(RegionMotion):
 
     def describe(self, clip: Clip) -> Floats:
         motion = super().describe(clip)
+        if plain_values(clip) is not None:
+            return motion
         columns = motion.shape[1] - 4 * self.head
         polar = as_polar(motion[:, :columns].reshape(len(motion), -1, 2))
         return np.hstack([polar.reshape(len(motion), -1), motion[:, columns:]])

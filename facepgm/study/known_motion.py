@@ -49,7 +49,7 @@ def known_pairs(faces: int = 6, sizes: Sequence[float] = SIZES, seed: int = 0) -
     """For each simulated face and size, a shift of the head and a change of expression."""
     for number, rng in enumerate(np.random.default_rng(seed).spawn(faces)):
         portrait, face = Portrait(seed * 1000 + number, (_SIDE, _SIDE)), random_face(rng)
-        shown = np.isin(ACTION_UNITS, _EXPRESSIONS[number % len(_EXPRESSIONS)])
+        shown = np.isin(ACTION_UNITS, _EXPRESSIONS[number % len(_EXPRESSIONS)]).astype(np.float64)
         start, end = (deform(face, strength * shown) * _EYE_DISTANCE for strength in (0.2, 0.6))
         change = (end - start) / abs(as_complex(end - start)).max()
         start += (_SIDE / 2, _SIDE / 3)
@@ -93,6 +93,6 @@ def agreement(flowing: Sequence[Clip], marked: Sequence[Clip]) -> "pd.Series[flo
     ends = [region_centres(np.asarray(clip.landmarks)[[0, -1]]) for clip in marked]
     moved = np.diff(ends, axis=1)[:, 0]
     first, second = (
-        pd.DataFrame(np.vstack(a.transpose(2, 0, 1)), columns=REGIONS) for a in (flow, moved)
+        pd.DataFrame(np.vstack([a[..., 0], a[..., 1]]), columns=REGIONS) for a in (flow, moved)
     )
     return first.corrwith(second)

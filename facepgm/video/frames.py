@@ -169,6 +169,5 @@ def _check_end(capture: "cv2.VideoCapture", path: Path, frames: int) -> None:
     if any(capture.grab() for _ in range(_RETRIES)):
         raise DataError(f"{path} is damaged: frame {frames} (from 0) cannot be decoded")
     if not frames:
-        raise DataError(
-            f"{path} gives no frames: OpenCV cannot decode its codec ({_codec(capture)}); {_CONVERT}"
-        )
+        cause = f"OpenCV cannot decode its codec ({_codec(capture)})"
+        raise DataError(f"{path} gives no frames: {cause}; {_CONVERT}")

@@ -1,0 +1,75 @@
+"""python benchmarks/video.py [VIDEO]
+
+Optical flow against scikit-image's, and the speed and memory of the whole chain. Without VIDEO,
+the chain runs on a simulated face at 640 × 480.
+"""
+
+import subprocess
+import sys
+import tempfile
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+from skimage.registration import optical_flow_ilk
+from timing import best_time
+
+from facepgm.data import simulate
+from facepgm.data.rendering import Portrait, steadied
+from facepgm.study.known_motion import flow_errors, known_pairs
+from facepgm.video import Extractor, read_frames
+from facepgm.video.flow import FLOWS
+from facepgm.video.writing import write_video
+
+SHORT, LONG = 300, 6000
+# A fresh process for each length, since a peak never falls. Its own `ru_maxrss` would start at its
+# parent's.
+PEAK = """
+import re, sys
+from facepgm.video import Extractor
+Extractor(cache=False).extract(sys.argv[1])
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def scikit_image(before, after, earlier):
+    return np.dstack(optical_flow_ilk(before / 255, after / 255)[::-1])
+
+
+def flows():
+    table = flow_errors(list(known_pairs(faces=3)), {"optical_flow_ilk": scikit_image, **FLOWS})
+    methods = table.groupby("method", sort=False)
+    times, errors = methods["milliseconds"].median(), methods["error"].mean()
+    print("256 × 256, known motion of 0.3 to 5 px: time, times faster, region-mean error")
+    for name, taken in times.items():
+        print(f"  {name:18}{taken:7.1f} ms{times.iloc[0] / taken:7.1f}×{errors[name]:8.3f} px")
+
+
+def simulated_video(path, frames):
+    there = list(Portrait().film(steadied(simulate(1, 1)[0].landmarks)))
+    write_video(path, islice(cycle(there + there[::-1]), frames), 30)
+    return path
+
+
+def chain(video):
+    frames = sum(1 for _ in read_frames(video))
+    decoding = best_time(lambda: sum(1 for _ in read_frames(video)))
+    print(f"The whole chain on {frames} frames: frames a second; time over that of decoding")
+    for flow in FLOWS:
+        taken = best_time(lambda flow=flow: Extractor(flow=flow, cache=False).extract(video), 3)
+        print(f"  {flow:18}{frames / taken:7.0f}{taken / decoding:10.1f}×")
+
+
+def memory(short, long):
+    peaks = [int(subprocess.check_output([sys.executable, "-c", PEAK, v])) for v in (short, long)]
+    print(f"Peak: {peaks[0] / 1024:.0f} MB for {SHORT} frames, {peaks[1] / 1024:.0f} for {LONG}")
+    print(f"  {(peaks[1] - peaks[0]) / (LONG - SHORT):.1f} kB more a frame; its features take 1.3")
+
+
+if __name__ == "__main__":
+    flows()
+    with tempfile.TemporaryDirectory() as scratch:
+        short = simulated_video(Path(scratch, "short.mp4"), SHORT)
+        chain(sys.argv[1] if sys.argv[1:] else short)
+        if sys.platform == "linux":
+            memory(short, simulated_video(Path(scratch, "long.mp4"), LONG))

@@ -1,0 +1,1 @@
+from tests.video.films import own_cache  # noqa: F401
