@@ -48,7 +48,7 @@ def peer_smooth(peer, readings, frames):
     for chain in CHAINS:
         inference.addTarget(chain)
     inference.makeInference(frames)
-    return {chain: inference.posteriors(chain) for chain in CHAINS}
+    return inference
 
 
 def main():
@@ -57,12 +57,12 @@ def main():
         clip = {name: each for name, each in model.sample(frames).items() if name.islower()}
         readings = {(name, t): int(clip[name][t]) for name in clip for t in range(frames)}
         theirs, ours = partial(peer_smooth, peer, readings, frames), partial(model.smooth, clip)
-        for chain, tensors in theirs().items():
-            np.testing.assert_allclose(ours()[chain], [t.toarray() for t in tensors], atol=1e-9)
+        inference = theirs()
+        for chain in CHAINS:
+            expected = [tensor.toarray() for tensor in inference.posteriors(chain)]
+            np.testing.assert_allclose(ours()[chain], expected, atol=1e-9)
         own, other = best_time(ours), best_time(theirs)
-        print(
-            f"{frames:5} frames: {1e3 * own:.2f} ms to {1e3 * other:.1f} ms, {other / own:.0f}x"
-        )
+        print(f"{frames:5} frames: {1e3 * own:.2f} ms to {1e3 * other:.1f} ms, {other / own:.0f}x")
 
 
 if __name__ == "__main__":

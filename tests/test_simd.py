@@ -4,7 +4,7 @@ import numba
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from facepgm.inference.exponentials import exp_negative, log_positive
+from facepgm.exponentials import exp_negative, log_positive
 from facepgm.simd import WIDTH, load, store
 
 

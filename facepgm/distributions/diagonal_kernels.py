@@ -41,7 +41,7 @@ def fill_tiles(values: Floats, centre: Floats, tiles: Floats) -> tuple[Ints, Flo
 
 @kernel
 def coefficients(means: Floats, variances: Floats, centre: Floats) -> Floats:
-    """(rows, d, [scale, shift, constant]): a value's log-density is constant - (x scale + shift)²."""
+    """(rows, d, [scale, shift, constant]): a log-density is constant - (x scale + shift)²."""
     rows, d = means.shape
     result = np.empty((rows, d, 3))
     for row in range(rows):

@@ -10,28 +10,23 @@ from typing import NamedTuple
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.compiled import kernel
+from facepgm.distributions import full_kernels as kernels
 from facepgm.distributions.diagonal import floored, pooled
+from facepgm.distributions.diagonal_kernels import fill_tiles
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.moments import Moments
 from facepgm.distributions.protocol import UNUSED_MASS
-from facepgm.distributions.tiles import Span
+from facepgm.distributions.tiles import Span, aligned, padded
+from facepgm.simd import WIDTH
 
-PIECE_FRAMES = 512
-
-
-class Piece(NamedTuple):
-    """Frames that lack the same number of values, few enough to stay in the cache."""
-
-    frames: Ints
-    vectors: Floats  # (len(u), frames), 0 where missing
-    patterns: Ints  # (patterns, missing): which dimensions are missing
-    pattern_of: Ints  # (frames,)
+_NO_SUMS = np.empty((0, 0, 0))
 
 
 class Prepared(NamedTuple):
-    frame_count: int
-    pieces: list[Piece]
+    """Tiles of u. Those in which single values are missing are zeros there, and kept in `gaps`."""
+
+    frames: Floats
+    gaps: tuple[Ints, Floats, Floats]  # their places, their u, and the presence of each x
 
 
 class FullEmission:
@@ -55,101 +50,54 @@ class FullEmission:
         leaders = np.arange(count).reshape(shape)[
             tuple(slice(1) if axis in shared else slice(None) for axis in range(len(shape)))
         ]
-        self._leaders = np.ravel(leaders)
         self._group = np.broadcast_to(np.arange(leaders.size).reshape(leaders.shape), shape).ravel()
-        roots = np.linalg.cholesky(distribution.matrices.reshape(-1, d, d)[self._leaders])
+        self._covariances = distribution.matrices.reshape(-1, d, d)[np.ravel(leaders)]
+        roots = np.linalg.cholesky(self._covariances)
         self._whiteners = np.linalg.inv(roots)
         self._log_roots = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
-        self._constants = -0.5 * d * math.log(math.tau) - self._log_roots[self._group]
-        self._maps = np.concatenate([-self._whiteners @ lags[self._leaders], self._whiteners], 2)
-        self._offsets = (self._whiteners[self._group] @ intercepts[..., None])[..., 0]
+        constants = -0.5 * d * math.log(math.tau) - self._log_roots[self._group]
+        maps = np.concatenate([-self._whiteners @ lags[np.ravel(leaders)], self._whiteners], 2)
+        offsets = (self._whiteners[self._group] @ intercepts[..., None])[..., 0]
+        self._terms = maps, offsets, constants
 
     def prepare(self, values: Floats) -> Prepared:
         """`values` is (frames, [lags, x]); a frame whose lags are incomplete gives no evidence."""
-        d = self._dimension
-        centred = values - np.append(self._lag_centre, self.moments.mean)
-        missing = np.isnan(centred)
-        centred[missing] = 0
-        lacking = np.where(missing[:, :-d].any(axis=1), d, missing[:, -d:].sum(axis=1))
-        pieces = []
-        for count in np.unique(lacking[lacking < d]):
-            alike = np.flatnonzero(lacking == count)
-            for first in range(0, len(alike), PIECE_FRAMES):
-                frames = alike[first : first + PIECE_FRAMES]
-                vectors = np.ones((self._inputs + d, len(frames)))
-                vectors[1:] = centred[frames].T
-                patterns = np.nonzero(missing[frames, -d:])[1].reshape(len(frames), count)
-                pattern_of = frames
-                if count:
-                    patterns, pattern_of = np.unique(patterns, axis=0, return_inverse=True)
-                pieces.append(Piece(frames, vectors, patterns, pattern_of.ravel()))
-        return Prepared(len(values), pieces)
+        d, centre = self._dimension, np.append(self._lag_centre, self.moments.mean)
+        centred = aligned(padded(len(values)) // WIDTH, len(centre), WIDTH)
+        gaps, presence = fill_tiles(values, centre, centred)
+        frames = aligned(len(centred), 1 + len(centre), WIDTH)
+        frames[:, 0], frames[:, 1:] = 1, centred
+        places = np.flatnonzero(gaps >= 0)
+        if len(places):
+            usable = presence[:, :-d].all(axis=1) & presence[:, -d:].any(axis=1)
+            frames[places] *= usable[:, None]
+            partial = (usable & ~presence.all(axis=1)).any(axis=1)
+            places, presence = places[partial], (presence[:, -d:] * usable[:, None])[partial]
+        apart = frames[places]
+        frames[places] = 0
+        return Prepared(frames, (places, apart, presence))
 
     def log_density(self, prepared: Prepared, rows: Ints, out: Span) -> None:
-        result = np.zeros((len(rows), prepared.frame_count))
-        groups, group_of = np.unique(self._group[rows], return_inverse=True)
-        maps = self._maps[groups].reshape(-1, self._maps.shape[2])
-        for piece in prepared.pieces:
-            if piece.patterns.size:
-                residuals, _, spread = self._completed(piece, rows)
-                white = self._whiteners[self._group[rows]] @ residuals
-                volume = np.linalg.slogdet(math.tau * spread).logabsdet[:, piece.pattern_of]
-                distances = np.einsum("rdn,rdn->rn", white, white) - volume
-            else:
-                white = (maps @ piece.vectors[1:]).reshape(len(groups), self._dimension, -1)
-                distances = _squared_distances(white, group_of, self._offsets[rows])
-            result[:, piece.frames] = self._constants[rows, None] - 0.5 * distances
-        out.write(result)
-
-    def _completed(self, piece: Piece, rows: Ints) -> tuple[Floats, Floats, Floats]:
-        """Residuals and x, (rows, d, frames), with missing values at their conditional means.
-
-        Also their conditional covariance, (rows, patterns, missing, missing).
-        """
-        whiteners = self._whiteners[self._group[rows]]
-        precisions = whiteners.mT @ whiteners
-        spread = np.linalg.inv(precisions[:, piece.patterns[:, :, None], piece.patterns[:, None]])
-        predicted = self._regression[rows] @ piece.vectors[: self._inputs]
-        residuals = piece.vectors[self._inputs :] - predicted
-        gaps = np.s_[:, piece.patterns[piece.pattern_of], np.arange(len(piece.frames))[:, None]]
-        residuals[gaps] = 0
-        pull = (precisions @ residuals)[gaps]
-        residuals[gaps] = -np.einsum("rnij,rnj->rni", spread[:, piece.pattern_of], pull)
-        return residuals, predicted + residuals, spread
+        members = self._members(rows, out)
+        kernels.densities(prepared.frames, *self._terms, members, out.tiles)
+        self._fill_gaps(prepared, members, out, _NO_SUMS)
 
     def statistics(self, prepared: Prepared, rows: Ints, weights: Span) -> Floats:
         """(rows, len(u), len(u)). A group's x xᵀ is only ever summed, so one member holds it."""
-        size = self._inputs + self._dimension
-        sums = np.zeros((len(rows), size, size))
-        _, holders, group_of = np.unique(self._group[rows], return_index=True, return_inverse=True)
-        members = (group_of == np.arange(len(holders))[:, None]).astype(np.float64)
-        posteriors = weights.read()
-        for piece in prepared.pieces:
-            share = posteriors[:, piece.frames]
-            if piece.patterns.size:
-                sums += self._expected_sums(piece, rows, share)
-                continue
-            sums[:, 0] += share @ piece.vectors.T
-            pooled_share = share[holders] if len(holders) == len(rows) else members @ share
-            for holder, group_share in zip(holders, pooled_share, strict=True):
-                sums[holder, 1:, 1:] += (piece.vectors[1:] * group_share) @ piece.vectors[1:].T
-        sums[:, :, 0] = sums[:, 0]
-        result = np.zeros((len(self._group), size, size))
-        result[rows] = sums
-        return result
+        size, members = self._inputs + self._dimension, self._members(rows, weights)
+        sums = np.zeros((len(self._group), size, size))
+        kernels.weighted_sums(prepared.frames, members, weights.tiles, sums)
+        self._fill_gaps(prepared, members, weights, sums)
+        return sums + np.tril(sums, -1).mT
 
-    def _expected_sums(self, piece: Piece, rows: Ints, share: Floats) -> Floats:
-        _, completed, spread = self._completed(piece, rows)
-        vectors = np.repeat(piece.vectors[None], len(rows), axis=0)
-        vectors[:, self._inputs :] = completed
-        sums: Floats = (vectors * share[:, None]) @ vectors.mT
-        mass = np.zeros(spread.shape[:2])
-        np.add.at(mass.T, piece.pattern_of, share.T)
-        places = self._inputs + piece.patterns
-        np.add.at(
-            sums, np.s_[:, places[:, :, None], places[:, None]], spread * mass[..., None, None]
-        )
-        return sums
+    def _members(self, rows: Ints, span: Span) -> Ints:
+        members = np.column_stack([self._group[rows], rows, np.arange(span.first, span.last)])
+        return members[np.argsort(members[:, 0], kind="stable")]
+
+    def _fill_gaps(self, prepared: Prepared, members: Ints, span: Span, sums: Floats) -> None:
+        if len(prepared.gaps[0]):
+            values = self._covariances, self._regression
+            kernels.with_gaps(*prepared.gaps, *values, members, span.tiles, sums)
 
     def mass(self, statistics: Floats) -> Floats:
         return statistics[:, 0, 0].reshape(self.distribution.means.shape[:-1])
@@ -221,16 +169,4 @@ def raised_to_floor(matrices: Floats, previous: Floats, floor: Floats) -> Floats
         widths, directions = np.linalg.eigh(scaled)
         scaled = (directions * np.maximum(widths, least)[..., None, :]) @ directions.mT
     result: Floats = (scaled + scaled.mT) * (unit / 2)
-    return result
-
-
-@kernel
-def _squared_distances(white: Floats, group_of: Ints, offsets: Floats) -> Floats:
-    """(rows, frames) from whitened frames (groups, d, frames) and intercepts (rows, d)."""
-    result = np.zeros((len(offsets), white.shape[2]))
-    for row in range(len(offsets)):
-        for i in range(white.shape[1]):
-            source, offset, total = white[group_of[row], i], offsets[row, i], result[row]
-            for t in range(len(total)):
-                total[t] += (source[t] - offset) ** 2
     return result

@@ -105,7 +105,7 @@ def _each(
 
 
 def _framewise(variable: Variable, values: list[Any], counts: Ints) -> list[Any]:
-    """Each clip's frames as an array or None. Lengths are noted in `counts`, where -1 is unknown."""
+    """Each clip's frames as an array or None. Lengths go in `counts`, where -1 is unknown."""
     plain = isinstance(variable, Continuous) and set(map(type, values)) == {np.ndarray}
     if plain and _are_matrices(values, variable):
         lengths = np.array(list(map(len, values)))

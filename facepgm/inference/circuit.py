@@ -75,7 +75,7 @@ class Circuit:
             offset, edges, frontier = offset + padded(inputs), edges + len(pairs), outcomes[table]
         starts = np.cumsum(np.concatenate([[0], *fan_ins]), dtype=np.intp)
         self.wiring = Wiring(starts, np.concatenate(sources), np.concatenate(real))
-        # What a lane holds of each weight: its cell, value, log and count, for first and later frames.
+        # A lane holds each weight's cell, value, log and count, for first and later frames.
         self.numbers = 8 * WIDTH * edges
 
     def edge_cells(self, lanes: Mapping[str, Ints], count: int) -> Ints:

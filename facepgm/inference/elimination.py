@@ -8,7 +8,7 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compiled import inlined, kernel
-from facepgm.inference.exponentials import exp_negative, log_positive
+from facepgm.exponentials import exp_negative, log_positive
 from facepgm.simd import WIDTH, if_above, item, load, maximum, splat, store, total_of
 
 # Smaller posteriors count as 0, so that no product runs on slow subnormal numbers.

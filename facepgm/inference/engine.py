@@ -96,7 +96,7 @@ class Engine:
         return marginals | self._gathered(self._visit(visit, whole)[1])
 
     def paths(self, parameters: Parameters, rng: np.random.Generator | None) -> dict[str, Ints]:
-        """The best states of static and chain variables; with `rng`, a draw of all discrete ones."""
+        """The best states of static and chain variables; with `rng`, a draw of every state."""
         statics = self._solved(parameters, best=rng is None)
         chosen = statics.choose(rng) | {n: self.batch.columns[n] for n in self.plan.statics.known}
         streams = dict(zip(self.parts, rng.spawn(len(self.parts)), strict=True)) if rng else {}

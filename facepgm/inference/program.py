@@ -11,7 +11,7 @@ from facepgm.inference.schedule import Schedule
 
 
 class Source(NamedTuple):
-    """Where a factor's logs lie, (lanes, *scope): in rows of the tiles or, if constant, in cells."""
+    """Where a factor's logs lie, (lanes, *scope): in rows of tiles or, if constant, in cells."""
 
     places: Ints
     constant: bool = False

@@ -16,8 +16,8 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compiled import inlined, kernel
+from facepgm.exponentials import exp_negative, log_positive
 from facepgm.inference.elimination import NEGLIGIBLE
-from facepgm.inference.exponentials import exp_negative, log_positive
 from facepgm.simd import (
     WIDTH,
     Vector,

@@ -25,7 +25,7 @@ def spread_out(points: Floats, count: int, rng: np.random.Generator) -> Floats:
         best = distances.sum(axis=1).argmin()
         seeds.append(tried[best])
         nearest = distances[best]
-    return np.array(seeds) + rng.normal(scale=0.01, size=(count, points.shape[1]))
+    return rng.normal(np.array(seeds), 0.01)
 
 
 def k_means(points: Floats, count: int, rng: np.random.Generator) -> Ints:
