@@ -22,7 +22,7 @@ class CustomEmission:
     def prepare(self, values: Floats) -> Prepared:
         seen = ~np.isnan(values)
         partial = getattr(self.distribution, "partial", False)
-        complete = seen.any(axis=1) if partial else seen.all(axis=1)
+        complete = np.asarray(seen.any(axis=1) if partial else seen.all(axis=1))
         prepare = getattr(self.distribution, "prepare", np.asarray)
         return prepare(values[complete]) if complete.any() else values[:0], complete
 

@@ -69,7 +69,7 @@ class FullEmission:
         frames[:, 0], frames[:, 1:] = 1, centred
         places = np.flatnonzero(gaps >= 0)
         if len(places):
-            usable = presence[:, :-d].all(axis=1) & presence[:, -d:].any(axis=1)
+            usable = np.asarray(presence[:, :-d].all(axis=1) & presence[:, -d:].any(axis=1))
             frames[places] *= usable[:, None]
             partial = (usable & ~presence.all(axis=1)).any(axis=1)
             places, presence = places[partial], (presence[:, -d:] * usable[:, None])[partial]

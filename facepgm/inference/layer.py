@@ -147,7 +147,7 @@ class Layer:
         tile, place = np.divmod(np.arange(self.width)[:, None], WIDTH)
         steps = zip(self.layout.plan.schedule.steps, self.layout.program.steps[:, 0], strict=True)
         for step, first in list(steps)[-2::-1]:
-            above = (lanes, *(chosen[axis] for axis in step.scope[:-1]), 0)
+            above: Any = (lanes, *(chosen[axis] for axis in step.scope[:-1]), 0)
             rows = first + np.ravel_multi_index(above, self.layout.shape(step.scope))
             odds = tiles[tile, rows[:, None] + np.arange(step.shape[-1]), place]
             chosen[step.scope[-1]] = odds.argmax(axis=1) if rng is None else draw(odds, rng)

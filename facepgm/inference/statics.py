@@ -49,7 +49,8 @@ class Statics:
 
     def lane_posteriors(self, chain: Chain, columns: Places) -> Floats:
         """(lanes, columns), after `statistics` or `marginals`."""
-        return self._tiles[self._index(chain, columns)]
+        posteriors: Floats = self._tiles[self._index(chain, columns)]
+        return posteriors
 
     def choose(self, rng: np.random.Generator | None) -> dict[str, Ints]:
         """Each column's states: drawn or, if solved with `best`, the best."""
