@@ -37,8 +37,12 @@ def read_bif(path: str | os.PathLike[str]) -> Model:
     """A model whose variables are all static, since these formats know nothing of time."""
     title, reader, _ = _format(path)
     try:
-        network = reader(string=Path(path).read_text(encoding="utf-8-sig")).get_model()
-        return from_pgmpy(network, Path(path).stem)
+        text = Path(path).read_text(encoding="utf-8-sig")
+        if not text.strip():
+            raise ValueError("it is empty")
+        if reader is BIFReader:  # it sees a block's end only at the very end of a line
+            text = re.sub(r"\}(?!\s*;)", "}\n", text)
+        return from_pgmpy(reader(string=text).get_model(), Path(path).stem)
     except OSError:
         raise
     except Exception as error:  # pgmpy's readers fail in many ways of their own

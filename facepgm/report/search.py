@@ -17,7 +17,8 @@ def search_report(search: Search) -> Report:
     """The standard report of the headline arms, led by the search itself."""
     report, best = study_report(search.headline()), search.best()
     simulated = "On simulated data: " * search.results.run["data"]["simulated"]
-    report.answer = simulated + _answer(best.iloc[-1], len(search.settings))
+    static = search.results.summary()["accuracy"]["static"]
+    report.answer = simulated + _answer(best.iloc[-1], len(search.settings), static)
     section = report.section(
         "The search",
         "A nested score is of settings chosen inside each training fold, so it tells what to "
@@ -26,10 +27,10 @@ def search_report(search: Search) -> Report:
     )
     report.sections.insert(0, report.sections.pop())
     caption = "Each target's most accurate setting on the test folds, beside the nested choice."
-    section.table("best-settings", best, caption, shown=readable(best))
+    section.table("best-settings", best, caption, shown=readable(best), footer=1)
     caption = "Accuracy on the test folds by number of states, with a line for each mixture size."
     section.figure("accuracy-by-size", size_plot(search.grid()), caption)
-    section.table("grid", search.grid().round(4), "Every setting.", folded=True)
+    section.table("grid", search.grid(), "Every setting.", folded=True)
     return report
 
 
@@ -50,30 +51,30 @@ def size_plot(grid: pd.DataFrame) -> Figure:
     targets = sorted(grid["target"].unique(), key=lambda name: (name != MEAN, len(name), name))
     sizes = sorted(grid["mixtures"].unique())
     with styled():
-        figure, axes = panels(len(targets), 6, (1.12, 1.05), (0.6, 0.75, 0.1, 0.5), (0.42, 0.6))
+        figure, axes = panels(len(targets), 6, (1.12, 1.05), (0.7, 0.75, 0.1, 0.55), (0.42, 0.6))
         for target, panel in zip(targets, axes, strict=True):
             for rank, size in enumerate(sizes):
                 line = grid[(grid["target"] == target) & (grid["mixtures"] == size)]
-                colour = colormaps["viridis"](0.9 * rank / max(len(sizes) - 1, 1))
+                colour = colormaps["viridis"](0.82 * rank / max(len(sizes) - 1, 1))
                 accuracy = 100 * line["accuracy"]
                 panel.plot(line["states"], accuracy, ".-", c=colour, lw=1, ms=3, label=str(size))
             panel.set_title(shortened(target, 16))
             panel.xaxis.set_major_locator(MaxNLocator(4, integer=True))
             panel.yaxis.set_major_locator(MaxNLocator(3, integer=True))
-        axes[0].set_ylabel("Accuracy %")
-        axes[(len(axes) - 1) // 6 * 6].set_xlabel("States")
+        figure.supxlabel("States", size=9)
+        figure.supylabel("Accuracy, %", size=9, x=0.06 / figure.get_figwidth())
         handles, labels = axes[0].get_legend_handles_labels()
         figure.legend(handles, labels, title="Mixtures", ncols=len(sizes), loc="upper center")
     return figure
 
 
-def _answer(mean: pd.Series, settings: int) -> str:
+def _answer(mean: pd.Series, settings: int, static: float) -> str:
     optimistic = (
         f"The best of {settings} settings on the test folds, which is optimistic, gives "
-        f"{mean['optimistic_accuracy']:.1%} accuracy; always answering the commonest class gives "
-        f"{mean['majority_accuracy']:.1%}."
+        f"{mean['optimistic_accuracy']:.1%}. The static baseline has {static:.1%} accuracy, and "
+        f"always answering the commonest class {mean['majority_accuracy']:.1%}."
     )
     if pd.isna(mean.get("nested_accuracy")):
         return optimistic
     nested = f"{mean['nested_accuracy']:.1%}"
-    return f"With their size chosen inside the training folds, HMMs reach {nested}. {optimistic}"
+    return f"Sized inside the training folds, HMMs reach {nested} accuracy. {optimistic}"

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from facepgm.architectures.motion import ABSENT_PRESENT
 from facepgm.errors import DataError, ModelError, suggestion

@@ -13,6 +13,7 @@ from facepgm.report.style import printable
 
 MISSING = "–"
 
+_AT_MOST_A_LINE_WIDE = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -53,7 +54,7 @@ class Table:
         return figures or [False] * len(self.header)
 
     def latex(self) -> str:
-        """A `table` environment, for the booktabs package."""
+        """A `table` environment, for the booktabs and graphicx packages."""
         body = [
             [
                 rf"\textbf{{{_escaped(cell)}}}" if (row, column) in self.bold else _escaped(cell)
@@ -67,8 +68,9 @@ class Table:
         alignment = "".join("r" if numeric else "l" for numeric in self.numeric)
         return "\n".join([
             r"\begin{table}", r"\centering", rf"\caption{{{_escaped(self.caption)}}}",
-            rf"\label{{tab:{self.name}}}", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule",
-            lines[0], r"\midrule", *lines[1:], r"\bottomrule", r"\end{tabular}", r"\end{table}", "",
+            rf"\label{{tab:{self.name}}}", _AT_MOST_A_LINE_WIDE + "{%",
+            rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", lines[0], r"\midrule", *lines[1:],
+            r"\bottomrule", r"\end{tabular}}", r"\end{table}", "",
         ])  # fmt: skip
 
 

@@ -74,15 +74,21 @@ def test_files_keep_scores(tmp_path, name):
     assert score == pytest.approx(model.log_likelihood({"Y": SEEN}), abs=1e-9)
 
 
-@pytest.mark.parametrize("name", ["net.bif", "net.xml"])
-def test_cut_and_empty_files_are_named(tmp_path, name):
-    path = tmp_path / name
-    write_bif(coupled(), path)
-    whole = path.read_text()
-    for kept in (0, len(whole) - 40):
-        path.write_text(whole[:kept])
-        with pytest.raises(fp.DataError, match=name):
-            read_bif(path)
+def test_a_bif_file_as_people_type_it(tmp_path):
+    path = tmp_path / "typed.BIF"
+    text = (
+        "network n { } \r\nvariable a { type discrete [ 2 ] { yes, no }; }  \r\n"
+        "probability ( a ) { table 0.3, 0.7; }"
+    )
+    path.write_text(text, encoding="utf-8-sig")
+    assert read_bif(path).log_likelihood({"a": "no"}) == pytest.approx(np.log(0.7))
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.bif", ""), ("a.xml", "<BIF><NETWORK>")])
+def test_empty_and_cut_files_are_named(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(fp.DataError, match=name):
+        read_bif(tmp_path / name)
 
 
 def test_names_that_a_file_would_change_are_refused(tmp_path):

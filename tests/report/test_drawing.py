@@ -77,6 +77,15 @@ def test_copies_become_a_plate(regions, name, caption):
     assert [plate.caption.text for plate in diagram.plates] == [caption]
 
 
+def test_two_chains_with_their_own_labels_become_a_plate():
+    net = fp.Network()
+    emotion = net.discrete("emotion", 7, static=True)
+    for au in ("AU4", "AU12"):
+        net.discrete(au, 2, given=[emotion], static=True)
+        net.discrete(f"S {au}", 3, given=[au, fp.previous(f"S {au}")])
+    assert [plate.caption.text for plate in net.draw().diagram.plates] == ["i = 4, 12"]
+
+
 def test_a_part_that_differs_stays_outside_the_plate():
     net = networks.state_dbn("abcde")
     net.gaussian("V f", 2, given=["S", net.discrete("M f", 4, given=["S"])])

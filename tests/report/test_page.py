@@ -74,7 +74,7 @@ def test_latex_is_escaped(folder):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
 def test_latex_compiles(folder, tmp_path):
     table = (folder / "tables" / "scores.tex").read_text(encoding="utf-8")
-    source = r"\documentclass{article}\usepackage{booktabs}\begin{document}" + table
+    source = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}" + table
     (tmp_path / "paper.tex").write_text(source + r"\end{document}", encoding="utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
     assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0

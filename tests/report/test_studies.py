@@ -7,9 +7,11 @@ import pytest
 from facepgm.data import simulate
 from facepgm.report import study_report, write_report
 from facepgm.report.plots import roc_curves
+from facepgm.report.search import search_report
 from facepgm.report.sentences import answer
 from facepgm.report.tables import Table
-from facepgm.study import Arm, Contrast, cross_validate, evaluate
+from facepgm.study import Arm, Conditions, Contrast, cross_validate, evaluate
+from facepgm.study.topologies import search
 from tests.report.test_page import ODD, Page
 
 QUICK = {"iterations": 1, "mixtures": 1, "calibrate": False}
@@ -90,6 +92,15 @@ def test_roc_curves():
     curve = roc_curves(pd.concat([rows, rows.assign(target="never", truth=0)]))
     assert list(curve) == ["a"]
     assert (curve["a"][0], curve["a"][80], curve["a"][-20]) == (0.5, 0.5, 1)
+
+
+def test_a_search_report_marks_the_optimistic_score(corpus):
+    grid = {"states": "1,2", "mixtures": "1", "nested": False, "target": "AU12"}
+    found = search(corpus, Conditions(**QUICK), **grid, **SMALL)
+    report = search_report(found)
+    assert f"optimistic, gives {found.grid()['accuracy'].max():.1%}" in report.answer
+    assert report.sections[0].title == "The search"
+    assert "hmm 2x1" not in tables(report)["scores"].data["arm"].tolist()
 
 
 def failing(target):

@@ -55,7 +55,11 @@ def fold(items: list[Item]) -> list[Item]:
 def _fold(items: list[Item]) -> list[Item]:
     renamed: dict[str, str] = {}
     standing: dict[str, Item] = {}
-    for number, copies in enumerate(_copies(items)):
+    # Even two chains that each have their own static variable are hard to follow one by one.
+    groups = _copies(items, FEWEST_COPIES) or [
+        copies for copies in _copies(items, 2) if len({item.static for item in copies[0]}) == 2
+    ]
+    for number, copies in enumerate(groups):
         names = [_pattern([item.name for item in role]) for role in zip(*copies, strict=True)]
         repeat = Repeat(number, _caption(names[0][1]))
         for role, (name, _) in zip(zip(*copies, strict=True), names, strict=True):
@@ -70,7 +74,7 @@ def _fold(items: list[Item]) -> list[Item]:
     ]
 
 
-def _copies(items: list[Item]) -> list[list[list[Item]]]:
+def _copies(items: list[Item], fewest: int) -> list[list[list[Item]]]:
     """Groups of copies: parts that match variable for variable, and join the rest alike."""
     children: dict[str, list[tuple[str, int]]] = defaultdict(list)
     for item in items:
@@ -78,7 +82,7 @@ def _copies(items: list[Item]) -> list[list[list[Item]]]:
             children[parent].append((item.key, lag))
     roles = _roles(items, children)
     counts = Counter(roles.values())
-    common = {item.key: item for item in items if counts[roles[item.key]] >= FEWEST_COPIES}
+    common = {item.key: item for item in items if counts[roles[item.key]] >= fewest}
     graph = nx.Graph()
     graph.add_nodes_from(common)
     graph.add_edges_from((p, key) for key, i in common.items() for p, _ in i.parents if p in common)
@@ -92,7 +96,7 @@ def _copies(items: list[Item]) -> list[list[list[Item]]]:
             for links in (item.parents, children[item.key])
         )
         groups[signature].append(part)
-    return [copies for copies in groups.values() if len(copies) >= FEWEST_COPIES]
+    return [copies for copies in groups.values() if len(copies) >= fewest]
 
 
 def _roles(items: list[Item], children: dict[str, list[tuple[str, int]]]) -> dict[str, int]:
@@ -115,12 +119,12 @@ def _roles(items: list[Item], children: dict[str, list[tuple[str, int]]]) -> dic
 def _caption(indices: list[str]) -> str:
     if all(map(str.isdecimal, indices)):
         indices = sorted(indices, key=int)
-    if indices == [str(number) for number in range(1, len(indices) + 1)]:
+    if len(indices) > 3 and indices == [str(n) for n in range(1, len(indices) + 1)]:
         return f"i = 1 … {len(indices)}"
-    begun = ", ".join(indices[:3]) if max(map(len, indices)) <= 4 else indices[0]
-    if len(indices) == 4 and begun != indices[0]:
-        return f"i = {begun}, {indices[-1]}"
-    return f"{len(indices)} copies: i = {begun} … {indices[-1]}"
+    short = max(map(len, indices)) <= 4
+    if len(indices) <= (4 if short else 2):
+        return f"i = {', '.join(indices)}"
+    return f"{len(indices)} copies: i = {', '.join(indices[: 3 if short else 1])} … {indices[-1]}"
 
 
 def _pattern(names: Sequence[str]) -> tuple[str, list[str]]:

@@ -38,7 +38,8 @@ def _laid(
     nodes: Sequence[Node],
     laid: Sequence[Edge],
 ) -> tuple[float, dict[Edge, Floats]]:
-    total, paths = 0.0, {}
+    total = 0.0
+    paths: dict[Edge, Floats] = {}
     price = clutter([edge.path for edge in laid])
     for fan in fans:
         by_slice = []

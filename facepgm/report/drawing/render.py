@@ -21,6 +21,9 @@ from facepgm.report.drawing.diagram import (
 )
 from facepgm.report.style import BLUE, INK, MUTED, SHADE, WASH, printable, styled
 
+_DOT_SPREAD = 1.8
+"""Graphviz's nodes are larger than ours."""
+
 
 class _Canvas:
     """A figure without axes, on which later things cover earlier ones."""
@@ -101,7 +104,8 @@ def as_figure(diagram: Diagram) -> Figure:
 def as_dot(diagram: Diagram) -> str:
     """For `dot` to lay out anew, or for `neato -n` to draw at the same places."""
     ids = {node: f"n{index}" for index, node in enumerate(diagram.nodes)}
-    lines = [f"digraph {_quoted(diagram.title)} {{", '  node [fontname="Helvetica"];']
+    lines = [f"digraph {_quoted(diagram.title)} {{", '  splines=true; fontname="Helvetica";']
+    lines += [f'  {kind} [fontname="Helvetica"];' for kind in ("node", "edge")]
     if not any(edge.label for edge in diagram.edges):
         lines.append("  newrank=true;")
         for y in sorted({node.y for node in diagram.nodes}):
@@ -109,10 +113,11 @@ def as_dot(diagram: Diagram) -> str:
     else:
         lines.append("  rankdir=LR;")
     for node, name in ids.items():
+        x, y = node.centre * (_DOT_SPREAD, -_DOT_SPREAD)
         label = _quoted(node.name, *node.details, *[node.note] * bool(node.note))
         lines.append(
             f"  {name} [label={label}, shape={'ellipse' if node.round else 'box'}, style=filled, "
-            f'fillcolor="{SHADE if node.shaded else "white"}", pos="{node.x:.0f},{-node.y:.0f}"];'
+            f'fillcolor="{SHADE if node.shaded else "white"}", pos="{x:.0f},{y:.0f}"];'
         )
     for index, plate in enumerate(diagram.plates):
         members = "; ".join(ids[node] for node in plate.nodes)
