@@ -18,6 +18,7 @@ from facepgm.hankel.clustering import MOST_MEDOIDS
 from facepgm.hankel.matrices import HIGHEST_ORDER, check_count, check_window
 from facepgm.recognition.contract import Target, recognises
 
+AutoCentring = Literal["auto", Centring]
 RawCentring = Literal["none", "first", "clip"]
 
 
@@ -50,7 +51,7 @@ def hankel_nn(
     target: Target,
     frames: Frames = _WHITENED,
     order: int = 2,
-    centring: Centring | None = None,
+    centring: AutoCentring = "auto",
     window: int | None = None,
     medoids: int | None = None,
     seed: int = 0,
@@ -63,7 +64,9 @@ def hankel_nn(
         given = _given(centring=centring, window=window, medoids=medoids)
         return _model(frames, hankel.NearestDetector(order=order, seed=seed, **given))
     _refuse_for_clips(window=window, medoids=medoids)
-    return _model(frames, hankel.VotingClassifier(hankel.HankelMatrix(order, centring or "clip")))
+    return _model(
+        frames, hankel.VotingClassifier(hankel.HankelMatrix(order, **_given(centring=centring)))
+    )
 
 
 @recognises("clips", "frames")
@@ -71,7 +74,7 @@ def hankel_svm(
     target: Target,
     frames: Frames = _WHITENED,
     order: int = 2,
-    centring: Centring | None = None,
+    centring: AutoCentring = "auto",
     window: int | None = None,
     codebook: int = 50,
     seed: int = 0,
@@ -182,7 +185,7 @@ def _model(frames: Frames, classifier: Any, *between: tuple[str, Any]) -> Pipeli
 
 
 def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+    return {name: value for name, value in options.items() if value not in (None, "auto")}
 
 
 def _refuse_for_clips(**options: int | None) -> None:

@@ -30,13 +30,15 @@ def emotion_report(
         report.warnings.append("These faces are simulated; the published figures are for CK+.")
     if not results.failures.empty:
         report.warnings.append("Some fits failed, and their arms are left out: see failures.csv.")
-    report.section("Recall by class").table(
-        "table1",
-        table,
+    section = report.section("Scores")
+    caption = (
         "In percent. Where a model is random, these are means over repeats, and sd is the standard "
-        "deviation of the mean recall. Published: that of Lo Presti and La Cascia on CK+.",
-        shown=in_percent(table),
+        "deviation of the mean recall. Published: that of Lo Presti and La Cascia on CK+."
     )
+    overall = ["published", "mean recall", "sd", "accuracy"]
+    section.table("table1", table, caption, shown=in_percent(table[overall]))
+    recalls = table.drop(columns=overall)
+    section.table("recalls", recalls, "Each class's recall, in percent.", shown=in_percent(recalls))
     section = report.section("Where the errors fall")
     section.figure(
         "confusion",

@@ -7,8 +7,10 @@ import numpy as np
 from facepgm.architectures.hankel import hankel_hmm
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.hankel import HankelWindows
+from facepgm.distributions.table import Table
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Reference, previous
+from facepgm.hankel.matrices import check_count
 from facepgm.learning.em import train
 
 # Radians a frame. The regimes differ in nothing else, so no single frame tells them apart.
@@ -18,7 +20,8 @@ _MEAN_STAY = 80
 _OUTPUTS = np.array([[1.0, 0.0], [0.0, 1.0], [0.7, -0.7]])
 
 _WINDOWS = HankelWindows(window=16, order=8, centring="none")
-_LAGS = 3
+# The autoregression spans as many frames as a column of a Hankel matrix.
+_LAGS = _WINDOWS.order - 1
 _ITERATIONS = 40
 
 
@@ -35,6 +38,8 @@ def simulate(count: int, frames: int, noise: float, rng: np.random.Generator) ->
 
     Each output has a variance near 1, before noise of standard deviation `noise` is added.
     """
+    check_count("the number of recordings", count)
+    check_count("frames", frames, least=_WINDOWS.window)
     jumps = rng.integers(1, len(TURNS), (count, frames))
     jumps *= rng.random((count, frames)) < 1 / _MEAN_STAY
     regimes = (rng.integers(len(TURNS), size=(count, 1)) + jumps.cumsum(axis=1)) % len(TURNS)
@@ -82,9 +87,13 @@ def _hankel_paths(outputs: Floats, known: int, states: int, seed: int) -> Ints:
 
 def _gaussian_paths(outputs: Floats, known: int, states: int, seed: int, lags: int) -> Ints:
     net = Network()
-    state = net.discrete("S", states, given=[previous("S")])
+    # From uniform transitions, EM often ends with two regimes in one state.
+    lasting = Table(0.97 * np.eye(states) + 0.03 / states, start=np.full(states, 1 / states))
+    state = net.discrete("S", states, given=[previous("S")], initial=lasting)
     parents: list[Reference] = [state, previous("X")] if lags else [state]
     net.gaussian("X", outputs.shape[2], given=parents, covariance="full", order=max(lags, 1))
     clips = [{"X": frames} for frames in outputs]
-    model = train(net, clips[:known], seed=seed, restarts=3, iterations=_ITERATIONS).model
+    model = train(
+        net, clips[:known], init="random", seed=seed, restarts=3, iterations=_ITERATIONS
+    ).model
     return np.array([path["S"] for path in model.decode(clips)])

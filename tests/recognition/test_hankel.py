@@ -39,3 +39,10 @@ def test_the_kernel_models_inner_folds_are_by_subject(faces, monkeypatch):
     subjects = np.array([clip.subject for clip in faces])
     assert seen
     assert not any(set(subjects[train]) & set(subjects[test]) for train, test in seen)
+
+
+@pytest.mark.parametrize("model", ["hankel-nn", "hankel-svm"])
+@pytest.mark.parametrize(("given", "used"), [("none", "none"), ("auto", "clip")])
+def test_no_centring_is_not_mistaken_for_the_default(faces, model, given, used):
+    settings = build(model, select_targets(faces, "emotion"), {"centring": given}).get_params()
+    assert [value for name, value in settings.items() if name.endswith("centring")] == [used]

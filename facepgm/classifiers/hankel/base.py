@@ -18,7 +18,7 @@ class DynamicsClassifier(ClassifierMixin, BaseEstimator):
     """Base of the classifiers of whole (frames, dimension) sequences.
 
     A sequence with too few tracked frames in a row to fill one column of a Hankel matrix says
-    nothing. Training leaves it out, and prediction gives it the class shares.
+    nothing. Training leaves it out, and prediction gives every class the same score.
     """
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
@@ -30,7 +30,7 @@ class DynamicsClassifier(ClassifierMixin, BaseEstimator):
         """(sequences, classes). Rows sum to 1 and rank the classes, but are not calibrated."""
         check_is_fitted(self)
         sequences = as_sequences(X, self.n_features_in_)
-        chances = np.tile(self.class_prior_, (len(sequences), 1))
+        chances = np.full((len(sequences), len(self.classes_)), 1 / len(self.classes_))
         usable = np.flatnonzero(self._usable(sequences))
         if len(usable):
             with counting_among(usable):
@@ -62,8 +62,7 @@ class DynamicsClassifier(ClassifierMixin, BaseEstimator):
             raise DataError(
                 f"training needs two classes with {self._order()} tracked frames in a row"
             )
-        self.classes_, self.class_prior_ = classes[kept], np.bincount(labels) / len(labels)
-        self.n_features_in_ = sequences[0].shape[1]
+        self.classes_, self.n_features_in_ = classes[kept], sequences[0].shape[1]
         return [sequences[index] for index in usable], labels, usable
 
     def _usable(self, sequences: list[Floats]) -> Bools:

@@ -48,7 +48,8 @@ def test_awkward_sequences_have_defined_answers(classifier):
     chances = fitted.predict_proba(queries)
     assert_allclose(chances.sum(axis=1), 1)
     assert fitted.classes_[chances[2].argmax()] == "b"
-    assert_allclose(chances[4:], [np.array([10, 6, 6]) / 22] * 2)
+    assert_allclose(chances[4:], 1 / 3)
+    assert np.ptp(chances[:4], axis=1).min() > 0
     assert_allclose([fitted.predict_proba([one])[0] for one in queries], chances, atol=1e-3)
 
 
