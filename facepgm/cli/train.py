@@ -36,7 +36,9 @@ def command(
     _check_replaceable(out)
     corpus = read_corpus(data)
     if corpus.left_out:
-        print(f"Left out: {len(corpus.left_out)}; `facepgm info` says why.", file=sys.stderr)
+        print("Note: some of DATA is left out; `facepgm info` says why.", file=sys.stderr)
+    for note in corpus.notes:
+        print(f"Note: {note}", file=sys.stderr)
     with progress_bar("models") as progress:
         recogniser = train_recogniser(
             corpus,
@@ -55,15 +57,9 @@ def command(
 
 def _check_replaceable(out: Path) -> None:
     """A slip of the hand must not put a recogniser in the place of a manifest or a recording."""
-    from facepgm.filenames import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+    from facepgm.data.recordings import RECORDING_SUFFIXES
 
     if out.is_dir():
         raise DataError(f"{out} is a folder; --out takes the name of a file")
-    if out.exists() and out.suffix.lower() in (
-        ".csv",
-        ".xlsx",
-        ".py",
-        *IMAGE_SUFFIXES,
-        *VIDEO_SUFFIXES,
-    ):
+    if out.exists() and out.suffix.lower() in (".py", *RECORDING_SUFFIXES):
         raise DataError(f"{out} is there already and is no recogniser; choose another name")

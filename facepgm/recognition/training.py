@@ -50,8 +50,6 @@ def train_recogniser(
     targets, notes = targets_and_notes(corpus, target)
     clips = [clip for clip in corpus if any(is_labelled(clip, each) for each in targets)]
     form = InputForm.of(clips)
-    if not any(clip.timed for clip in clips):
-        notes.append("The files give no times; if their rate is another, add a rate column.")
     clips = [form.conform(clip) for clip in clips]
     targets = tuple(replace(each, example=form.conform(each.example)) for each in targets)
 

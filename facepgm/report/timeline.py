@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from facepgm.arrays import Bools, Floats
@@ -50,19 +49,19 @@ def timeline_plot(timelines: Sequence[Timeline], truth: Sequence[Floats] | None 
 
 
 def _panel(axes: Axes, timeline: Timeline) -> None:
-    classes, curves = timeline.classes, list[Line2D]()
-    for index in range(1, len(classes)):
-        colour = PALETTE[(index - 1) % len(PALETTE)]
-        points = _thinned(timeline.times, timeline.probabilities[:, index])
-        curves += axes.plot(*points, color=colour, linewidth=0.9)
-        own = [e for e in timeline.events if len(classes) == 2 or e.label == classes[index]]
-        _band(axes, [(e.onset, e.offset) for e in own], _EVENTS, colour, 0.35)
-        _band(axes, [(e.apex_start, e.apex_end) for e in own], _EVENTS, colour)
+    curves, names = timeline.probabilities[:, 1:].T, timeline.classes[1:]
+    if len(names) > len(PALETTE):
+        curves, names = curves.sum(axis=0, keepdims=True), ("any",)
+    lines = []
+    for curve, name, colour in zip(curves, names, PALETTE, strict=False):
+        lines += axes.plot(*_thinned(timeline.times, curve), color=colour, linewidth=0.9)
+        own = [event for event in timeline.events if len(names) == 1 or event.label == name]
+        _band(axes, [(event.onset, event.offset) for event in own], _EVENTS, colour, 0.35)
+        _band(axes, [(event.apex_start, event.apex_end) for event in own], _EVENTS, colour)
     _band(axes, _spans(timeline, timeline.lost), (0.0, 1.0), RULE)
-    if 2 < len(classes) <= len(PALETTE) + 1:
-        names = [shortened(name, 12) for name in classes[1:]]
-        place = {"loc": "lower right", "bbox_to_anchor": (1, 0.95), "handlelength": 1.0}
-        axes.legend(curves, names, ncols=len(names), columnspacing=0.8, **place)  # type: ignore[call-overload]
+    if len(timeline.classes) > 2:
+        labels = [shortened(name, 20) for name in names]
+        axes.legend(lines, labels, loc="lower right", bbox_to_anchor=(1, 0.95), ncols=len(names))
     count = len(timeline.events)
     about = f"{shortened(timeline.target)} in {shortened(timeline.clip, 50)}"
     axes.set_title(f"{about}: {count} event{'s' * (count != 1)}", loc="left")
