@@ -22,6 +22,5 @@ if __name__ == "__main__":
         print(f"{name:28}{best_time(lambda draw=draw: draw().svg):6.2f} s")
     results = compare(simulate(), Conditions(iterations=1, calibrate=False), folds=2, workers=1)
     with tempfile.TemporaryDirectory() as folder:
-        print(
-            f"{'report, 10 arms × 17 AUs':28}{best_time(lambda: write_report(results, folder)):6.2f} s"
-        )
+        seconds = best_time(lambda: write_report(results, folder))
+    print(f"{'report, 10 arms × 17 AUs':28}{seconds:6.2f} s")

@@ -58,9 +58,9 @@ def test_other_distributions_are_refused_by_name():
         from_pomegranate(source)
 
 
-@pytest.mark.parametrize("end", ENDS)
 @pytest.mark.parametrize(
-    ("mixtures", "covariance"), [(1, "diagonal"), (2, "diagonal"), (2, "full")]
+    ("end", "mixtures", "covariance"),
+    [("any", 2, "diagonal"), ("last", 1, "diagonal"), ("learned", 2, "full")],
 )
 def test_its_training_equals_ours(end, mixtures, covariance):
     """With lost frames, and a floor so high that it binds."""

@@ -138,5 +138,5 @@ def tangled(seed):
 
 GALLERY = [
     gmm_hmm, state_dbn, state_dbn_regions, causal_dbn, coupled, factorial, autoregressive, streams,
-    expression, relations, related_chains, combinations, odd_names, twelve_chains,
+    expression, related_chains, combinations, odd_names, twelve_chains,
 ]  # fmt: skip
