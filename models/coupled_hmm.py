@@ -1,6 +1,6 @@
 """Coupled chains: each half of the face has its own state, which follows the past of both.
 
-The upper half takes the first `upper` columns. Try it, or your edit of it:
+Try it, or your edit of it:
 
     facepgm evaluate DATA --model models/coupled_hmm.py:network --target emotion
 """
@@ -10,7 +10,8 @@ from pathlib import Path
 import facepgm as fp
 
 
-def network(classes: list[str], dimension: int, upper: int = 16, states: int = 3) -> fp.Network:
+def network(classes: list[str], dimension: int, states: int = 3) -> fp.Network:
+    upper = dimension // 4 * 2  # regions come from the top down, two columns each
     net = fp.Network("Coupled HMM")
     label = net.discrete("Class", classes, static=True)
     past = [fp.previous("S Upper"), fp.previous("S Lower")]

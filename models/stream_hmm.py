@@ -1,6 +1,6 @@
 """Weighted streams: one chain, and a Gaussian for each half of the face or for each modality.
 
-A stream that a clip lacks gives no evidence. The first takes the first `upper` columns. Try it:
+A stream that a clip lacks gives no evidence. Try it, or your edit of it:
 
     facepgm evaluate DATA --model models/stream_hmm.py:network --target emotion
 """
@@ -10,7 +10,8 @@ from pathlib import Path
 import facepgm as fp
 
 
-def network(classes: list[str], dimension: int, upper: int = 16, weight: float = 0.5) -> fp.Network:
+def network(classes: list[str], dimension: int, weight: float = 0.5) -> fp.Network:
+    upper = dimension // 4 * 2  # regions come from the top down, two columns each
     net = fp.Network("Stream HMM")
     label = net.discrete("Class", classes, static=True)
     s = net.discrete("S", 3, given=[label, fp.previous("S")], topology=fp.left_to_right())

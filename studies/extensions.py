@@ -32,6 +32,7 @@ CHAINS = [
     Arm("minimum-duration-hmm"),
     Arm("explicit-duration-hmm"),
     Arm("factorial-hmm"),
+    Arm("autoregressive-hmm"),
     Arm("stream-hmm"),
 ]
 DAMAGES = {

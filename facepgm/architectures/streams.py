@@ -1,4 +1,4 @@
-"""Several streams of evidence, or several chains.
+"""Several streams of evidence, several chains, or evidence that follows its own past.
 
 Given `classes`, each network has a static class variable `label` above all else. Other keywords are
 those of `Network.gaussian`.
@@ -77,6 +77,23 @@ def factorial_hmm(
         for name in (f"S {number}" for number in range(1, chains + 1))
     ]
     net.gaussian("V", dimension, [*above, *causes], **gaussian)
+    return net
+
+
+def autoregressive_hmm(
+    dimension: int,
+    order: int = 1,
+    classes: Sequence[str] = (),
+    states: int = 3,
+    topology: Topology | None = None,
+    label: str = "AU",
+    **gaussian: Any,
+) -> Network:
+    """A switching linear system: S, left to right by default, chooses how V follows its past."""
+    net = Network("Autoregressive HMM")
+    above = class_above(net, label, classes)
+    state = net.discrete("S", states, [*above, previous("S")], topology=topology or left_to_right())
+    net.gaussian("V", dimension, [*above, state, previous("V")], order=order, **gaussian)
     return net
 
 

@@ -24,6 +24,8 @@ Evidence = list[dict[str, Any]]
 TRAINING_WEIGHT = 0.5
 # With fewer clips, held-out ones say too little about the weight.
 _ENOUGH_CLIPS = 30
+# More would take time, and hardly move one number.
+_MOST_HELD_OUT = 300
 _CLIPS_AT_ONCE = 64
 # Added to held-out probabilities, so that a few wrong labels do not decide the weight.
 _DOUBT = 0.01
@@ -126,8 +128,12 @@ class JointClassifier(ClassifierMixin, BaseEstimator):
     ) -> float:
         if len(evidence) < _ENOUGH_CLIPS:
             return TRAINING_WEIGHT
-        trials = []
-        for train, test in inner_folds(subjects, len(evidence), seed=self.seed):
+        trials, wanted, rng = [], _MOST_HELD_OUT, np.random.default_rng(self.seed)
+        for train, fold in inner_folds(subjects, len(evidence), seed=self.seed):
+            if not wanted:
+                break
+            test = rng.permutation(fold)[:wanted]
+            wanted -= len(test)
             model = self._trained([evidence[i] for i in train], codes[train])[0]
             trials.append((self._under_weights(model, [evidence[i] for i in test]), codes[test].T))
 

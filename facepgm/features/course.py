@@ -126,6 +126,8 @@ class Course(ClipTransformer):
 
     def _with_change(self, values: Floats) -> list[Floats]:
         first = np.take_along_axis(values, np.isnan(values).argmin(axis=0)[None], axis=0)
+        # One sighting, as in a still picture, says nothing of movement.
+        first[:, (~np.isnan(values)).sum(axis=0) < 2] = np.nan
         return [values - first, *[SHAPE_SCALE * values] * self.shape]
 
 
@@ -152,7 +154,7 @@ def _stretch_means(frames: Floats, times: Floats, cuts: Floats) -> Floats:
     """`cuts` run from 0 to 1 over the tracked part. A frame stands for the time since the last."""
     tracked = np.flatnonzero(~np.isnan(frames).all(axis=1))
     if len(tracked) < 2:
-        return np.full((len(cuts) - 1, frames.shape[1]), np.nan)
+        return np.tile(np.fmax.reduce(frames), (len(cuts) - 1, 1))
     times, frames = times[tracked[0] : tracked[-1] + 1], frames[tracked[0] + 1 : tracked[-1] + 1]
     edges = np.interp(times, times[[0, -1]], [0, 1])
     shares = np.diff(np.clip(edges, cuts[:-1, None], cuts[1:, None]), axis=1).round(12)

@@ -49,6 +49,7 @@ MODELS = {
     "stream-hmm": "chains:stream_hmm",
     "coupled-hmm": "chains:coupled_hmm",
     "factorial-hmm": "chains:factorial_hmm",
+    "autoregressive-hmm": "chains:autoregressive_hmm",
     "minimum-duration-hmm": "chains:minimum_duration_hmm",
     "explicit-duration-hmm": "chains:explicit_duration_hmm",
     "phase-hmm": "frames:phase_hmm",

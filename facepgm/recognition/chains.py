@@ -108,6 +108,12 @@ def explicit_duration_hmm(
     return settings.model(target, network)
 
 
+def autoregressive_hmm(target: Target, settings: Settings = DEFAULT, order: int = 1) -> ClipModel:
+    """A switching linear system: each state predicts the motion from its last `order` frames."""
+    size = settings.motion(target).dimension
+    return settings.model(target, streams.autoregressive_hmm(size, order, **settings.graph(target)))
+
+
 def _halves(motion: Motion) -> dict[str, int]:
     """Columns that are not those of the standard regions are cut in the middle."""
     if motion.dimension < 2:

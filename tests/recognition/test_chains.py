@@ -16,10 +16,15 @@ def fitted(model, **options):
 
 
 @pytest.mark.parametrize(
-    "kind", ["stream", "coupled", "factorial", "minimum-duration", "explicit-duration"]
+    "kind",
+    ["stream", "coupled", "factorial", "minimum-duration", "explicit-duration"],
 )
 def test_each_tells_seven_emotions_apart(kind):
     assert fitted(f"{kind}-hmm").score(TEST, encode(TEST, EMOTION[0])) > 0.5
+
+
+def test_autoregression_with_its_many_parameters_is_at_twice_chance():
+    assert fitted("autoregressive-hmm").score(TEST, encode(TEST, EMOTION[0])) > 2 / 7
 
 
 def test_refinement_fits_the_training_labels_better():

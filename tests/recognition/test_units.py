@@ -64,6 +64,10 @@ def test_a_clip_with_no_face_gets_the_training_shares(network):
     assert np.array(network.predict_proba([lost]))[:, 0, 1] == pytest.approx(shares, abs=0.04)
 
 
+def test_a_still_picture_is_judged_by_its_shape(network):
+    assert accuracy(network, clips=[clip.cut(len(clip) - 1, len(clip)) for clip in TEST]) > 0.85
+
+
 @pytest.mark.parametrize("options", [{"streams": "halves"}, {"refinements": 2}, {"unseen": False}])
 def test_variants_learn(options):
     assert accuracy(fitted("au-network", options=QUICK | options)) > 0.87
