@@ -24,7 +24,8 @@ def filmed_corpus(run: Run, subjects: int) -> Corpus:
     if run.data is None and not folder.exists():
         write_rendered_faces(folder, subjects, seed=run.seed)
     corpus = read_corpus(folder)
-    filmed = {clip.name for clip in _tracked(corpus, Extractor())}
+    with progress_bar("clips") as progress:
+        filmed = {clip.name for clip in with_flow(corpus, Extractor(), True, progress)}
     clips = [clip for clip in corpus if clip.name in filmed]
     notes = list(corpus.notes)
     if len(clips) < len(corpus):
@@ -46,17 +47,13 @@ def compare_front_ends(
 ) -> Results:
     """The paper's HMMs with these `options` behind each {arm: (flow, regions)}, and baselines."""
     # Measured here once, the flow comes from the cache in every worker.
-    for flow, regions in front_ends.values():
-        _tracked(
-            corpus, Extractor(flow=flow, regions=CANDIDATES if regions == LEARNED else regions)
-        )
+    with progress_bar("front ends") as progress:
+        for done, (flow, regions) in enumerate(front_ends.values(), 1):
+            layout = CANDIDATES if regions == LEARNED else regions
+            with_flow(corpus, Extractor(flow=flow, regions=layout), track=True)
+            progress(done, len(front_ends))
     arms = [Arm(name, on_flow("hmm", options, *ends)) for name, ends in front_ends.items()]
     settings = ", ".join(f"{name} {value}" for name, value in options.items())
     note = f"The HMMs have their default settings and {settings}; facepgm's tracker finds the face."
-    tracked = _tracked(corpus, Extractor())
+    tracked = with_flow(corpus, Extractor(), track=True)
     return run.cross_validate(tracked, [*arms, "majority", "static"], notes=[note], **study)
-
-
-def _tracked(corpus: Corpus, extractor: Extractor) -> Corpus:
-    with progress_bar("clips") as progress:
-        return with_flow(corpus, extractor, track=True, progress=progress)

@@ -22,7 +22,7 @@ from facepgm.video.entropy import CANDIDATES, candidate_names
 LEARNED = "learned"
 
 # Every fold and target of a study asks for the same few layouts of the same clips.
-_MEASURED: WeakKeyDictionary[Clip, dict[Extractor, Clip]] = WeakKeyDictionary()
+_MEASURED: WeakKeyDictionary[Clip, dict[tuple[str, Layout], Clip]] = WeakKeyDictionary()
 
 
 def _inner_has(method: str) -> Callable[[Any], bool]:
@@ -63,21 +63,21 @@ class FlowModel(ClassifierMixin, BaseEstimator):
     def _measured(self, clips: Sequence[Clip]) -> list[Clip]:
         # Each fold learns other regions, but all are among the boxes that learning has measured.
         boxes = candidate_names(self.layout_) if self.regions == LEARNED else None
+        return [_tracked(clip, self.flow, self.layout_, boxes) for clip in clips]
+
+
+def _tracked(clip: Clip, flow: str, layout: Layout, boxes: Sequence[str] | None = None) -> Clip:
+    """`boxes` are the names in CANDIDATES of the layout's regions."""
+    known = _MEASURED.setdefault(clip, {})
+    if (flow, layout) not in known:
         if boxes is None:
-            return _tracked(clips, Extractor(flow=self.flow, regions=self.layout_))
-        renamed = dict(zip(self.layout_.names, boxes, strict=True))
-        return [
-            replace(clip, flow={name: clip.flow[box] for name, box in renamed.items()})
-            for clip in _tracked(clips, Extractor(flow=self.flow, regions=CANDIDATES))
-        ]
-
-
-def _tracked(clips: Sequence[Clip], extractor: Extractor) -> list[Clip]:
-    known = [_MEASURED.setdefault(clip, {}) for clip in clips]
-    for clip, kept in zip(clips, known, strict=True):
-        if extractor not in kept:
-            kept[extractor] = measured(clip, extractor, track=True)
-    return [kept[extractor] for kept in known]
+            found = measured(clip, Extractor(flow=flow, regions=layout), track=True)
+        else:
+            every = _tracked(clip, flow, CANDIDATES)
+            pairs = zip(layout.names, boxes, strict=True)
+            found = replace(every, flow={name: every.flow[box] for name, box in pairs})
+        known[flow, layout] = found
+    return known[flow, layout]
 
 
 def on_flow(

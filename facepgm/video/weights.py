@@ -100,5 +100,7 @@ def _installer() -> list[str]:
     made_by_uv = settings.is_file() and b"\nuv =" in settings.read_bytes()
     if uv and (made_by_uv or not find_spec("pip")):
         return [uv, *_UV, "--python", sys.executable, "--target"]
-    pip = [sys.executable, "-P", "-m", "pip"]
+    # Any pip will do, as the build is fixed.
+    other = None if find_spec("pip") else shutil.which("pip3")
+    pip = [other] if other else [sys.executable, "-P", "-m", "pip"]
     return [*pip, *_PIP, "--retries", "1", "--no-input", "--disable-pip-version-check", "--dest"]
