@@ -73,7 +73,7 @@ def test_simulated_regimes_turn_at_their_stated_speeds():
 
 
 def test_only_models_of_dynamics_find_the_regimes(tmp_path):
-    run_study("switching_lti.py", tmp_path, recordings=4, frames=400)
+    run_study("switching_lti.py", tmp_path)
     accuracy = pd.read_csv(tmp_path / "accuracy.csv", index_col="model")["noise 0.1"]
     assert accuracy[["Hankel HMM", "Switching autoregression"]].min() > 85
     assert accuracy[["Gaussian HMM", "Commonest regime"]].max() < 60
