@@ -18,11 +18,12 @@ class Shape(ClipTransformer):
 
 
 class ApexDisplacement(ClipTransformer):
-    """Each clip as (1, 2 × points): its last fully tracked shape less its first."""
+    """Each clip as (1, 2 × points): the last known value of each coordinate less its first."""
 
     def describe(self, clip: Clip) -> Floats:
         shapes = Shape().describe(clip)
-        tracked = shapes[~np.isnan(shapes).any(axis=1)]
-        if not len(tracked):
-            raise DataError(f"{clip.name} has no frame without missing values")
-        return np.asarray(tracked[-1:] - tracked[:1])
+        known, columns = ~np.isnan(shapes), np.arange(shapes.shape[1])
+        if not known.any():
+            raise DataError(f"{clip.name} has no frame that was tracked")
+        first, last = known.argmax(axis=0), -1 - known[::-1].argmax(axis=0)
+        return np.asarray(shapes[last, columns] - shapes[first, columns])[None]

@@ -76,6 +76,7 @@ def test_the_apex_is_the_last_tracked_frame(dropping):
     landmarks = dropping.landmarks.copy()
     landmarks[-1] = np.nan
     expected = np.zeros((68, 2))
+    landmarks[:, 0] = expected[0] = np.nan
     expected[7:10, 1] = 0.45
     change = ApexDisplacement().describe(replace(dropping, landmarks=landmarks))
     assert_allclose(change, expected.reshape(1, -1), atol=1e-12)
