@@ -30,7 +30,7 @@ def main(run: Run, folds: str = "10", mixtures: int = 1, subjects: int = 10) -> 
         {"mixtures": mixtures},
         folds=folds,
         title="Optical flow methods",
-        contrasts=[Contrast(method, methods[0], method) for method in methods[1:]],
+        contrasts=[Contrast(f"{method} flow", methods[0], method) for method in methods[1:]],
     )
     pairs = list(known_pairs(faces=12, seed=run.seed))
     errors = error_table(flow_errors(pairs, {method: FLOWS[method] for method in methods}))
@@ -45,7 +45,7 @@ def main(run: Run, folds: str = "10", mixtures: int = 1, subjects: int = 10) -> 
     section = report.section("The flow itself", "These do not depend on any classifier.")
     for name, table, caption in (
         ("flow_errors", errors, ERRORS),
-        ("flow_agreement", agreements.round(3).reset_index(names="region"), AGREEMENT),
+        ("flow_agreement", agreements.round(3).reset_index(), AGREEMENT),
     ):
         run.table(name, table, caption)
         section.table(name, table, f"{caption}.")

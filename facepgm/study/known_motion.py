@@ -14,6 +14,7 @@ from facepgm.face.alignment import as_complex, as_points
 from facepgm.face.deformation import ACTION_UNITS, deform, random_face
 from facepgm.face.regions import region_centres
 from facepgm.face.schemes import REGIONS
+from facepgm.features.base import landmarks_of
 from facepgm.features.motion import RegionMotion
 from facepgm.video.flow import FLOWS, Flow
 from facepgm.video.images import Field, Grey, grey
@@ -84,15 +85,17 @@ def error_table(errors: pd.DataFrame) -> pd.DataFrame:
 
 
 def agreement(flowing: Sequence[Clip], marked: Sequence[Clip]) -> "pd.Series[float]":
-    """For each region, Pearson's r between summed flow and the movement of other landmarks.
+    """Pearson's r, over clips, between summed flow and the movement of other landmarks.
 
-    Both lists hold the same clips. Each clip gives two values, its x and its y movement.
+    Both lists hold the same clips. Each region has a value for x, for y, and for both pooled.
     """
     summed = RegionMotion(REGIONS, "displacement", source="flow").transform(flowing)
     flow = np.array([rows[-1] for rows in summed]).reshape(-1, len(REGIONS), 2)
-    ends = [region_centres(np.asarray(clip.landmarks)[[0, -1]]) for clip in marked]
+    ends = [region_centres(landmarks_of(clip)[[0, -1]]) for clip in marked]
     moved = np.diff(ends, axis=1)[:, 0]
-    first, second = (
-        pd.DataFrame(np.vstack([a[..., 0], a[..., 1]]), columns=REGIONS) for a in (flow, moved)
-    )
-    return first.corrwith(second)
+    values = {}
+    for name, axes in (("y", [1]), ("x", [0]), ("both", [0, 1])):
+        for index, region in enumerate(REGIONS):
+            first, second = (pd.Series(moves[:, index, axes].ravel()) for moves in (flow, moved))
+            values[name, region] = first.corr(second)
+    return pd.Series(values).rename_axis(["axis", "region"])

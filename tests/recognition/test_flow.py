@@ -79,5 +79,5 @@ def test_the_study_of_flows_runs(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(known_motion, "known_pairs", lambda **settings: pairs)
     assert run_study("optical_flow", folder, tmp_path, "--flow", "3drs")["3drs"] > 0.8
     assert pd.read_csv(tmp_path / "flow_errors.csv")["method"].tolist() == ["lucas-kanade", "3drs"]
-    agreement = pd.read_csv(tmp_path / "flow_agreement.csv", index_col="region")
-    assert (agreement.loc["left_lip_corner"] > 0.85).all()
+    agreement = pd.read_csv(tmp_path / "flow_agreement.csv", index_col=["axis", "region"])
+    assert (agreement.loc["both", "left_lip_corner"] > 0.85).all()
