@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from facepgm.arrays import Floats
-from facepgm.data.limits import check_frames
+from facepgm.data.limits import MAX_FRAMES, check_frames
 from facepgm.data.numerals import usual_mark
 from facepgm.data.sheets import text_lines
 
-WORTHWHILE_BYTES = 16 * 2**20
-"""Below this size, importing pandas takes longer than it saves."""
+WORTHWHILE_BYTES = 2 * MAX_FRAMES
+"""A smaller file is quick to read by row, and cannot hold too many frames."""
 
 
 def read_regular(
