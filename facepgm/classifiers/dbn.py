@@ -191,10 +191,6 @@ class CausalDBNClassifier(GenerativeClassifier):
             joint = np.column_stack([self.model_.log_likelihood(c, self.scoring) for c in clips])
         return np.asarray(joint - np.log(self.class_prior_))
 
-    def _comparable(self, scores: Floats, frames: Ints) -> Floats:
-        # The odds of the last frame's state do not grow with the sequence's length.
-        return scores
-
 
 def _last_frame_only(sequences: list[Floats], labels: Ints) -> list[Ints]:
     arrays = [np.full(len(values), -1) for values in sequences]

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from facepgm.arrays import Floats, Ints
+from facepgm.arrays import Bools, Floats, Ints
 from facepgm.classifiers.calibration import Calibration
 from facepgm.classifiers.sequences import as_sequences, class_indices
 
@@ -16,9 +16,9 @@ from facepgm.classifiers.sequences import as_sequences, class_indices
 class GenerativeClassifier(ClassifierMixin, BaseEstimator):
     """Base of the classifiers of (frames, dimension) arrays that give a likelihood a class.
 
-    A subclass supplies `_train` and `_log_likelihoods`. With `calibrate`, log-likelihoods per
-    observed frame are turned into probabilities by a `Calibration` fitted on the training
-    sequences; without, by Bayes' rule, which is overconfident because frames are not independent.
+    A subclass supplies `_train` and `_log_likelihoods`. With `calibrate`, log-likelihoods are
+    turned into probabilities by a `Calibration` fitted on the training sequences; without, by
+    Bayes' rule, which is overconfident because frames are not independent.
     """
 
     calibrate: bool
@@ -37,12 +37,12 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
         """(sequences, classes). A sequence with nothing observed gets the class shares."""
         check_is_fitted(self)
         sequences = as_sequences(X, self.n_features_in_)
-        scores, frames = self._log_likelihoods(sequences), _observed_frames(sequences)
-        uninformative = (frames == 0) | np.isneginf(scores).all(axis=1)
+        scores = self._log_likelihoods(sequences)
+        uninformative = _unobserved(sequences) | np.isneginf(scores).all(axis=1)
         scores[uninformative] = 0.0
         if self.calibration_ is None:
             return np.asarray(softmax(scores + np.log(self.class_prior_), axis=1))
-        chances = self.calibration_.predict_proba(self._comparable(scores, frames))
+        chances = self.calibration_.predict_proba(scores)
         chances[uninformative] = self.class_prior_
         return chances
 
@@ -57,10 +57,6 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
     def _log_likelihoods(self, sequences: list[Floats]) -> Floats:
         raise NotImplementedError
 
-    def _comparable(self, scores: Floats, frames: Ints) -> Floats:
-        """Scores on one scale for short and long sequences."""
-        return np.asarray(scores / np.maximum(frames, 1)[:, None])
-
     def _begin(self, X: Any, y: ArrayLike) -> tuple[list[Floats], Ints]:
         sequences = as_sequences(X)
         self.classes_, labels = class_indices(y, len(sequences))
@@ -71,12 +67,9 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
     def _finish(self, sequences: list[Floats], labels: Ints) -> Self:
         self.calibration_ = None
         if self.calibrate:
-            scores = self._comparable(self._log_likelihoods(sequences), _observed_frames(sequences))
-            self.calibration_ = Calibration().fit(scores, labels)
+            self.calibration_ = Calibration().fit(self._log_likelihoods(sequences), labels)
         return self
 
 
-def _observed_frames(sequences: list[Floats]) -> Ints:
-    seen = ~np.isnan(np.concatenate(sequences)).all(axis=1)
-    starts = np.cumsum([0, *map(len, sequences[:-1])])
-    return np.asarray(np.add.reduceat(seen, starts, dtype=np.intp))
+def _unobserved(sequences: list[Floats]) -> Bools:
+    return np.array([np.isnan(values).all() for values in sequences])
