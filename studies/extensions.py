@@ -2,19 +2,41 @@
 
 from typing import Literal
 
+import numpy as np
+
 from facepgm import Network
 from facepgm.cli.scripts import Run, script
-from facepgm.data import Corpus
+from facepgm.data import Clip, Corpus
 from facepgm.face.parts import LOWER_FACE, UPPER_FACE
 from facepgm.face.schemes import REGIONS
+from facepgm.features.course import Course
+from facepgm.recognition.catalogue import build
+from facepgm.recognition.clips import ClipModel
+from facepgm.recognition.contract import Target, recognises
 from facepgm.report import study_report
 from facepgm.report.damage import damage_plot
 from facepgm.study import Arm, Contrast
 from facepgm.study.damage import Damage, damaged
 
+
+class LastFrame(Course):
+    def describe(self, clip: Clip) -> np.ndarray:
+        """Every step is the last frame, which is still measured from the first."""
+        frames = Course(**self.get_params() | {"steps": None}).describe(clip)
+        return np.tile(frames[-1], (self.steps, 1))
+
+
+@recognises("clips", jointly=True)
+def ends_only(targets: tuple[Target, ...], seed: int = 0) -> ClipModel:
+    """The AU network on the first and last frames alone."""
+    model = build("au-network", targets, seed=seed)
+    return model.set_params(features=LastFrame(**model.features.get_params()))
+
+
 HALVES = Arm("two streams", "au-network", {"streams": "halves"})
 # Each differs from au-network in one thing.
 VARIANTS = [
+    Arm("first and last frame", ends_only),
     Arm("one step", "au-network", {"steps": 1}),
     Arm("equal steps", "au-network", {"taper": False}),
     Arm("no shape", "au-network", {"shape": False}),
@@ -48,7 +70,9 @@ DAMAGES = {
 
 
 def units(run: Run, corpus: Corpus, folds: str) -> None:
-    variants = [arm for arm in VARIANTS if "emotion" in corpus.label_names or arm.options]
+    variants = [
+        arm for arm in VARIANTS if "emotion" in corpus.label_names or arm.model != "expression-dbn"
+    ]
     apart = Arm("independent AUs", "au-relations", {"most_parents": 0})
     contrasts = [Contrast(arm.name, "au-network", arm.name) for arm in variants] + [
         Contrast("relations", apart.name, "au-relations"),
