@@ -5,14 +5,19 @@ Vectors add, subtract, multiply and divide with each other and with scalars. Ind
 checked nor wrapped, and any that are left out at the end are 0.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
+
+from facepgm.arrays import Floats
+from facepgm.compiled import kernel
 
 WIDTH = 8
 Vector: TypeAlias = Any
@@ -72,14 +77,11 @@ def _maximum(builder: Any, a: Any, b: Any) -> Any:
     return _if_above(builder, a, b, a, b)
 
 
-def _folded(combine: Callable[..., Any]) -> Any:
-    def emit(builder: Any, vector: Any) -> Any:
-        for half in (4, 2, 1):
-            swapped = _PLACES([place ^ half for place in range(WIDTH)])
-            vector = combine(builder, vector, builder.shuffle_vector(vector, vector, swapped))
-        return builder.extract_element(vector, ir.IntType(32)(0))
-
-    return _operation(types.float64, emit)
+def _total(builder: Any, vector: Any) -> Any:
+    for half in (4, 2, 1):
+        swapped = _PLACES([place ^ half for place in range(WIDTH)])
+        vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, swapped))
+    return builder.extract_element(vector, ir.IntType(32)(0))
 
 
 def _below(builder: Any, value: Any, limit: Any) -> Any:
@@ -99,8 +101,7 @@ def _biased_exponent(builder: Any, value: Any) -> Any:
 splat = _operation(_VECTOR, lambda builder, value: value)
 maximum = _operation(_VECTOR, _maximum)
 if_above = _operation(_VECTOR, _if_above)
-total_of = _folded(lambda builder, a, b: builder.fadd(a, b))
-largest_of = _folded(_maximum)
+total_of = _operation(types.float64, _total)
 # An integer with a bit set for each place that lies below the limit.
 below = _operation(types.int64, _below)
 low_bits_as_exponent = _operation(_VECTOR, _low_bits_as_exponent)
@@ -143,3 +144,25 @@ load = _access(_VECTOR, _load)
 store = _access(_VECTOR, _store)
 # One element, without the test for a negative index that Numba would add.
 item = _access(None, lambda builder, address: builder.load(address))
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def _aligned(count: int) -> Floats:
+    memory = np.empty(count + WIDTH)
+    skip = -np.intp(memory.ctypes.data) // 8 % WIDTH
+    return memory[skip : skip + count]
+
+
+def aligned(*shape: int) -> Floats:
+    """An empty array that begins on a cache line. A vector that lies across two is slow."""
+    array: Floats = _aligned(math.prod(shape))
+    return array.reshape(shape)
+
+
+@kernel
+def scratch(count: int) -> Floats:
+    """Aligned zeros, for kernels."""
+    array: Floats = _aligned(count)
+    for place in range(count):
+        array[place] = 0.0
+    return array

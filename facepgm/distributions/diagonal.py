@@ -12,8 +12,8 @@ from facepgm.distributions import diagonal_kernels as kernels
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.moments import Moments
 from facepgm.distributions.protocol import UNUSED_MASS
-from facepgm.distributions.tiles import Span, aligned, padded
-from facepgm.simd import WIDTH
+from facepgm.distributions.tiles import Span, padded
+from facepgm.simd import WIDTH, aligned
 
 
 class Prepared(NamedTuple):

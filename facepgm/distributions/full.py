@@ -16,8 +16,8 @@ from facepgm.distributions.diagonal_kernels import fill_tiles
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.moments import Moments
 from facepgm.distributions.protocol import UNUSED_MASS
-from facepgm.distributions.tiles import Span, aligned, padded
-from facepgm.simd import WIDTH
+from facepgm.distributions.tiles import Span, padded
+from facepgm.simd import WIDTH, aligned
 
 _NO_SUMS = np.empty((0, 0, 0))
 

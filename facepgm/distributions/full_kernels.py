@@ -12,7 +12,12 @@ from facepgm.arrays import Floats, Ints
 from facepgm.compiled import inlined, kernel
 from facepgm.distributions.diagonal_kernels import RUN
 from facepgm.exponentials import log_positive
-from facepgm.simd import WIDTH, if_above, item, load, splat, store, total_of
+from facepgm.simd import WIDTH, if_above, item, load, scratch, splat, store, total_of
+
+
+@kernel
+def _vectors(count: int) -> Floats:
+    return scratch(count * WIDTH).reshape(count, WIDTH)
 
 
 @inlined
@@ -26,7 +31,7 @@ def densities(
 ) -> None:
     """`maps` (groups, d, len(u) - 1) whiten a frame, and `offsets` (rows, d) are whitened means."""
     d, inputs = offsets.shape[1], frames.shape[1] - offsets.shape[1]
-    white = np.empty((d, WIDTH))
+    white = _vectors(d)
     for tile in range(len(frames)):
         for k in range(len(members)):
             group, row, place = members[k, 0], members[k, 1], members[k, 2]
@@ -74,7 +79,7 @@ def weighted_sums(frames: Floats, members: Ints, weights: Floats, sums: Floats) 
     holds the sum for all of it.
     """
     size = frames.shape[1]
-    own, pooled = np.empty((RUN, WIDTH)), np.empty((RUN, WIDTH))
+    own, pooled = _vectors(RUN), _vectors(RUN)
     for begin in range(0, len(frames), RUN):
         end = min(begin + RUN, len(frames))
         for k in range(len(members)):
@@ -109,9 +114,9 @@ def with_gaps(
     the missing ones given them all.
     """
     (_, d, inputs), learning = regression.shape, len(sums) > 0
-    spread, gains = np.empty((d, d, WIDTH)), np.empty((d, d, WIDTH))
-    column, precisions = np.empty((d, WIDTH)), np.empty((d, WIDTH))
-    u, volume = np.empty((inputs + d, WIDTH)), splat(0.0)
+    spread, gains = _vectors(d * d).reshape(d, d, WIDTH), _vectors(d * d).reshape(d, d, WIDTH)
+    column, precisions = _vectors(d), _vectors(d)
+    u, volume = _vectors(inputs + d), splat(0.0)
     for tile in range(len(places)):
         for i in range(inputs):
             store(u, (i,), load(frames, (tile, i)))

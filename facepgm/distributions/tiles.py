@@ -4,7 +4,6 @@ All that is known of a few frames lies together, and each row of a tile is one v
 tile is padded with frames whose values are ignored and whose posterior is 0.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +15,6 @@ from facepgm.simd import WIDTH
 
 def padded(count: int) -> int:
     return -(-count // WIDTH) * WIDTH
-
-
-def aligned(*shape: int) -> Floats:
-    """An empty array that begins on a cache line, so that no vector lies across two."""
-    memory = np.empty(math.prod(shape) + WIDTH)
-    skip = -memory.__array_interface__["data"][0] % (8 * WIDTH)
-    return np.ndarray(shape, buffer=memory, offset=skip)
 
 
 def tiled(matrix: NDArray[Any]) -> NDArray[Any]:

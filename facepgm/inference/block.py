@@ -35,9 +35,10 @@ class Block:
 
     def filter(self, parameters: Parameters) -> Run:
         chain, tiles = self.chain, self.layer.fill(parameters)
-        states, weights = self.layer.eliminate(parameters, tiles), parameters.at(chain.edges)
-        steps = forward(*chain.wiring, *weights, self.bounds, chain.origin, True, states)
-        return Run(tiles, weights, states, steps)
+        states, logs = self.layer.eliminate(parameters, tiles, as_odds=True)
+        weights = parameters.at(chain.edges)
+        forward(*chain.wiring, *weights, self.bounds, chain.origin, True, states, logs)
+        return Run(tiles, weights, states, logs[:, : self.layer.width])
 
     def conclude(self, parameters: Parameters, run: Run, end: bool = True) -> tuple[Floats, Floats]:
         """Log-likelihoods (lanes, sequences), and the posterior of each sequence's last state."""
@@ -84,7 +85,7 @@ class Block:
 
     def best(self, parameters: Parameters) -> tuple[Floats, Floats]:
         """Best-path scores (lanes, frames, states), and those of whole sequences by last state."""
-        scores = self.layer.eliminate(parameters, self.layer.fill(parameters))
+        scores, _ = self.layer.eliminate(parameters, self.layer.fill(parameters))
         best_scores(*self.chain.wiring, parameters.logs.take(self.chain.edges), self.bounds, scores)
         return scores, self._ended(parameters, scores.take(self._last, axis=1))
 

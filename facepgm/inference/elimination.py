@@ -4,15 +4,19 @@ It serves both a slice, where a column is a frame, and the static variables, whe
 Both passes work in place. What is kept lies a column at a time: (lanes, columns, states or more).
 """
 
+import math
+
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compiled import inlined, kernel
 from facepgm.exponentials import exp_negative, log_positive
-from facepgm.simd import WIDTH, if_above, item, load, maximum, splat, store, total_of
+from facepgm.simd import WIDTH, if_above, item, load, maximum, scratch, splat, store, total_of
 
 # Smaller posteriors count as 0, so that no product runs on slow subnormal numbers.
 NEGLIGIBLE = 1e-290
+TINY = 1e-250
+LOG_TINY = math.log(TINY)
 
 
 @inlined
@@ -29,11 +33,14 @@ def eliminate(
     logs: Floats,
     tiles: Floats,
     best: bool,
+    as_odds: bool,
     kept: Floats,
+    peaks: Floats,
 ) -> None:
     """Fill `kept` with the logs that remain, padded with -inf; with `best`, maximise, not sum.
 
-    Each clique is left holding its odds: exponentials, shifted so that the largest is 1.
+    `peaks` (lanes, padded columns) gets their largest. Odds are exp(log - peak): each clique is
+    left holding its own, and `as_odds` keeps them too, except that those below TINY stay logs.
     """
     offsets = np.zeros(tiles.shape[1])
     for k in range(len(constants)):
@@ -64,13 +71,23 @@ def eliminate(
                 first, result = first + size, result + 1
 
         first, states = steps[-1, 0], (steps[-1, 1] - steps[-1, 0]) // lanes
+        begin, count = tile * WIDTH, min(WIDTH, columns - tile * WIDTH)
         for lane in range(lanes):
-            for column in range(tile * WIDTH, min(tile * WIDTH + WIDTH, columns)):
-                store(kept, (lane, column, room - WIDTH), splat(-np.inf))
-                for state in range(states):
-                    row = first + lane * states + state
-                    log = item(tiles, (tile, row, column - tile * WIDTH)) + item(offsets, (row,))
-                    kept[np.uintp(lane), np.uintp(column), np.uintp(state)] = log
+            peak = splat(-np.inf)
+            for row in range(first, first + states):
+                log = store(tiles, (tile, row), load(tiles, (tile, row)) + item(offsets, (row,)))
+                peak = maximum(peak, log)
+            for row in range(first, first + states if as_odds else first):
+                log = load(tiles, (tile, row)) - maximum(peak, -1e308)
+                store(tiles, (tile, row), if_above(log, LOG_TINY, exp_negative(log), log))
+            store(peaks, (lane, begin), peak)
+            for place in range(count):
+                store(kept, (lane, begin + place, room - WIDTH), splat(-np.inf))
+            for state in range(states):
+                for place in range(count):
+                    value = item(tiles, (tile, first + state, place))
+                    kept[np.uintp(lane), np.uintp(begin + place), np.uintp(state)] = value
+            first += states
 
 
 @kernel
@@ -87,18 +104,18 @@ def distribute(
 
     The posteriors of constants, summed over columns, are added to `counts`.
     """
-    tallies = np.zeros((tiles.shape[1], WIDTH))
+    tallies = scratch(tiles.shape[1] * WIDTH)
     lanes, columns, _ = kept.shape
     for tile in range(len(tiles)):
         for link in range(len(links)):
             store(tiles, (tile, item(links, (link, 1))), splat(0.0))
         first, states = steps[-1, 0], (steps[-1, 1] - steps[-1, 0]) // lanes
         for lane in range(lanes):
-            for place in range(WIDTH):
-                column = tile * WIDTH + place
-                for state in range(states):
-                    posterior = item(kept, (lane, column, state)) if column < columns else 0.0
-                    row = first + lane * states + state
+            for state in range(states):
+                row = first + lane * states + state
+                store(tiles, (tile, row), splat(0.0))
+                for place in range(min(WIDTH, columns - tile * WIDTH)):
+                    posterior = item(kept, (lane, tile * WIDTH + place, state))
                     tiles[np.uintp(tile), np.uintp(row), np.uintp(place)] = posterior
 
         for step in range(len(steps) - 1, -1, -1):
@@ -114,8 +131,12 @@ def distribute(
                     store(tiles, (tile, row), if_above(share, NEGLIGIBLE, share, 0.0))
                 first, result = first + size, result + 1
             for row in range(steps[step, 0], end if len(constants) else 0):
-                store(tallies, (row,), load(tallies, (row,)) + load(tiles, (tile, row)))
+                store(
+                    tallies,
+                    (row * WIDTH,),
+                    load(tallies, (row * WIDTH,)) + load(tiles, (tile, row)),
+                )
             for link in range(steps[step, 4], steps[step, 5]):
                 _add_row(tiles, tile, item(links, (link, 1)), item(links, (link, 0)))
     for k in range(len(constants)):
-        counts[constants[k, 1]] += total_of(load(tallies, (constants[k, 0],)))
+        counts[constants[k, 1]] += total_of(load(tallies, (constants[k, 0] * WIDTH,)))

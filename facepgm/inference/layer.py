@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.distributions.tiles import Span, aligned, padded, tiled
+from facepgm.distributions.tiles import Span, padded, tiled
 from facepgm.graph.variables import Continuous, Parent
 from facepgm.inference.batch import Columns
 from facepgm.inference.cells import ONE, ZERO
@@ -14,7 +14,7 @@ from facepgm.inference.columns import UNOBSERVED
 from facepgm.inference.elimination import distribute, eliminate
 from facepgm.inference.layout import Layout, Lookup
 from facepgm.inference.parameters import Parameters
-from facepgm.simd import WIDTH
+from facepgm.simd import WIDTH, aligned
 
 
 @dataclass
@@ -94,11 +94,14 @@ class Layer:
                 out.view[...] *= variable.weight
         return tiles
 
-    def eliminate(self, parameters: Parameters, tiles: Floats, best: bool = False) -> Floats:
-        """The logs that remain, (lanes, columns, padded states)."""
+    def eliminate(
+        self, parameters: Parameters, tiles: Floats, *, best: bool = False, as_odds: bool = False
+    ) -> tuple[Floats, Floats]:
+        """What remains, (lanes, columns, padded states), and its peaks (lanes, padded columns)."""
         kept = aligned(self.layout.lane_count, self.width, self.layout.room)
-        eliminate(*self.layout.program, parameters.logs, tiles, best, kept)
-        return kept
+        peaks = np.empty((len(kept), len(tiles) * WIDTH))
+        eliminate(*self.layout.program, parameters.logs, tiles, best, as_odds, kept, peaks)
+        return kept, peaks
 
     def distribute(self, tiles: Floats, kept: Floats) -> Floats:
         """From the posterior of what was kept, that of every factor; returns constants' counts."""

@@ -107,11 +107,11 @@ class OnlineFilter:
         begins = not self.frames
         layer = Layer(chain.layout, columns, 1, begins)
         tiles = layer.fill(self._parameters)
-        states = layer.eliminate(self._parameters, tiles)
+        states, logs = layer.eliminate(self._parameters, tiles, as_odds=True)
         before = chain.origin if begins else self._latest[chain.place].beliefs[:, 0]
-        logs = forward(
-            *chain.wiring, *self._weights[chain.place], _ONE_FRAME, before, begins, states
-        )
+        weights = self._weights[chain.place]
+        forward(*chain.wiring, *weights, _ONE_FRAME, before, begins, states, logs)
+        logs = logs[:, :1]
         if not begins:
             logs += self._latest[chain.place].log_likelihoods
         return _Frame(layer, tiles, states, logs)

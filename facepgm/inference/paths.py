@@ -10,7 +10,7 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.compiled import inlined, kernel
 from facepgm.inference.recursion import Phase, advance, log_of
-from facepgm.simd import WIDTH, item, load, maximum, splat, store
+from facepgm.simd import WIDTH, item, load, maximum, scratch, splat, store
 
 
 @inlined
@@ -30,10 +30,10 @@ def _advance_best(
 def best_scores(
     starts: Ints, sources: Ints, real: Ints, logs: Floats, bounds: Ints, states: Floats
 ) -> None:
-    """Turn evidence into the log joint of the best path that ends in each state."""
+    """Turn the evidence's logs into the log joint of the best path that ends in each state."""
     lanes, _, room = states.shape
     new = WIDTH * len(real)
-    nodes = np.empty(room + new)
+    nodes = scratch(room + new)
     for lane in range(lanes):
         for sequence in range(len(bounds) - 1):
             for at in range(0, room, WIDTH):
@@ -68,14 +68,14 @@ def trace_back(
     _, frames, room = states.shape
     path = np.empty(frames, np.intp)
     new = WIDTH * len(real)
-    nodes = np.empty(room + new)
+    nodes = scratch(room + new)
     for sequence in range(len(bounds) - 1):
         lane, state = lanes[sequence], last[sequence]
         for t in range(bounds[sequence + 1] - 1, bounds[sequence], -1):
             path[t] = state
             for at in range(0, room, WIDTH):
                 store(nodes, (at,), load(states, (lane, t - 1, at)))
-            groups, later = (new - room) // WIDTH, np.intp(1)
+            groups, later = (new - room) // WIDTH, min(t, 1)
             if rng is None:
                 _advance_best(nodes, groups, starts, sources, logs, (lane, later))
             else:

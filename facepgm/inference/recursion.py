@@ -7,7 +7,7 @@ any other is redone in logs.
 
 The first three arguments of each kernel are a circuit's `Wiring`. `weights` and their `logs` are
 (lanes, [first frame, later frames], edges, WIDTH). `states` is (lanes, frames, padded states), and
-is overwritten: evidence becomes filtered beliefs, and those become posteriors.
+is overwritten: the evidence's odds become filtered beliefs, and those become posteriors.
 """
 
 import math
@@ -16,24 +16,23 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compiled import inlined, kernel
-from facepgm.exponentials import exp_negative, log_positive
-from facepgm.inference.elimination import NEGLIGIBLE
+from facepgm.exponentials import log_positive
+from facepgm.inference.elimination import LOG_TINY, NEGLIGIBLE, TINY
 from facepgm.simd import (
     WIDTH,
     Vector,
     below,
     if_above,
     item,
-    largest_of,
     load,
     maximum,
+    scratch,
     splat,
     store,
     total_of,
 )
 
-TINY, SAFE = 1e-250, 1e-220
-LOG_TINY = math.log(TINY)
+SAFE = 1e-220
 # How far the sum of the running beliefs may stray from 1 before they are scaled back.
 DRIFT = 1e30
 
@@ -105,30 +104,29 @@ def advance(
 
 @inlined
 def _normalise(
-    nodes: Floats, real: Ints, states: Floats, where: tuple[int, int], peak: float, total: float
+    nodes: Floats, real: Ints, states: Floats, where: tuple[int, int], total: float
 ) -> tuple[float, float]:
-    """Turn the joints at the head of `nodes` into beliefs; return their sum as a peak and total."""
+    """Turn the joints at the head of `nodes` into beliefs; their sum was exp(first) × second."""
     (lane, t), room, new = where, states.shape[2], WIDTH * len(real)
-    scale, log_total = 1 / total, np.nan
+    scale, shift, log_total = 1 / total, 0.0, np.nan
     if total < SAFE:
-        scale, log_total = 0.0, -np.inf
+        scale, shift, total = 0.0, -np.inf, 1.0
         for state in range(room):
-            log_total = _add_logs(log_total, log_of(nodes[new + state]) + states[lane, t, state])
-        peak, total = log_total, 1.0
+            shift = _add_logs(shift, log_of(nodes[new + state]) + log_of(states[lane, t, state]))
     for at in range(0, room, WIDTH):
         joints = load(nodes, (at,))
         low = below(joints, TINY) | below(store(nodes, (at,), joints * scale), TINY)
         low, state = low & item(real, ((new - room + at) // WIDTH,)), at
         while low:
             if low & 1:
-                predicted, evidence = item(nodes, (new + state,)), item(states, (lane, t, state))
+                predicted, odds = item(nodes, (new + state,)), item(states, (lane, t, state))
                 belief = -np.inf
-                if min(predicted, evidence) > -np.inf:
-                    log_total = peak + math.log(total) if math.isnan(log_total) else log_total
-                    belief = _belief_of(log_of(predicted) + evidence - log_total)
+                if min(predicted, odds) > -np.inf:
+                    log_total = shift + math.log(total) if math.isnan(log_total) else log_total
+                    belief = _belief_of(log_of(predicted) + log_of(odds) - log_total)
                 nodes[np.uintp(state)] = belief
             low, state = low >> 1, state + 1
-    return peak, total
+    return shift, total
 
 
 @kernel
@@ -142,15 +140,16 @@ def forward(
     before: Floats,
     begins: bool,
     states: Floats,
-) -> Floats:
+    peaks: Floats,
+) -> None:
     """Filter every sequence in every lane, from the beliefs `before` (lanes, padded states).
 
-    Returns each frame's log-likelihood given the frames before it, (lanes, frames).
+    `peaks` (lanes, padded frames) becomes each frame's log-likelihood given the frames before it.
     """
     lanes, frames, room = states.shape
-    steps, totals = np.empty((lanes, frames)), np.ones(frames + WIDTH)
+    gains = np.ones(frames + WIDTH)
     new = WIDTH * len(real)
-    nodes = np.empty(room + new)
+    nodes = scratch(room + new)
     for lane in range(lanes):
         for sequence in range(len(bounds) - 1):
             for at in range(0, room, WIDTH):
@@ -158,30 +157,28 @@ def forward(
             later, carried = 0 if begins else 1, 1.0
             for t in range(bounds[sequence], bounds[sequence + 1]):
                 advance(nodes, len(real), starts, sources, real, weights, logs, (lane, later))
-                later, highest, sums, low = 1, splat(-np.inf), splat(0.0), 0
-                for at in range(0, room, WIDTH):
-                    highest = maximum(highest, load(states, (lane, t, at)))
-                peak = largest_of(highest)
-                for at in range(0, room, WIDTH):
-                    odds = exp_negative(load(states, (lane, t, at)) - peak)
+                later, sums, low = 1, splat(0.0), 0
+                for group in range(room // WIDTH):
+                    at = group * WIDTH
+                    odds = maximum(load(states, (lane, t, at)), 0.0)
                     joints = store(nodes, (at,), maximum(load(nodes, (new + at,)), 0.0) * odds)
-                    low |= below(joints, TINY) & item(real, ((new - room + at) // WIDTH,))
+                    low |= below(joints, TINY) & item(real, ((new - room) // WIDTH + group,))
                     sums += joints
                 total = total_of(sums)
                 # The next frame need not wait for a division, as long as nothing can be lost.
                 if low or not 1 / DRIFT < total < DRIFT:
-                    peak, total = _normalise(nodes, real, states, (lane, t), peak, total)
-                    gain, carried = total / carried, 1.0
+                    shift, total = _normalise(nodes, real, states, (lane, t), total)
+                    peaks[lane, t] += shift
+                    gains[np.uintp(t)], carried = total / carried, 1.0
                 else:
-                    gain, carried = total / carried, total
-                for at in range(0, room, WIDTH):
+                    gains[np.uintp(t)], carried = total / carried, total
+                for group in range(room // WIDTH):
+                    at = group * WIDTH
                     store(states, (lane, t, at), load(nodes, (at,)) * (1 / carried))
-                steps[np.uintp(lane), np.uintp(t)], totals[np.uintp(t)] = peak, gain
         for t in range(0, frames, WIDTH):
-            store(totals, (t,), log_positive(load(totals, (t,))))
+            store(gains, (t,), log_positive(load(gains, (t,))))
         for t in range(frames):
-            steps[lane, t] += totals[t]
-    return steps
+            peaks[lane, t] += gains[t]
 
 
 @kernel
@@ -203,9 +200,9 @@ def backward(
     [0, 1], so plain probabilities lose nothing here. Returns the expected count of every edge.
     """
     lanes, _, room = states.shape
-    counts = np.zeros(weights.shape)
+    counts = scratch(weights.size).reshape(weights.shape)
     new = WIDTH * len(real)
-    nodes, mass = np.empty(room + new), np.zeros(room + new)
+    nodes, mass = scratch(room + new), scratch(room + new)
     for lane in range(lanes):
         for sequence in range(len(bounds) - 1):
             begin = bounds[sequence]

@@ -34,8 +34,8 @@ class Statics:
             self._tiles[:, first:last] = 0
         for chain, columns, logs in scores:
             self._tiles[self._index(chain, columns)] = logs
-        self._kept = layer.eliminate(parameters, self._tiles, best)
-        self.log_likelihoods: Floats = self._kept[0, :, 0].copy()
+        self._kept, peaks = layer.eliminate(parameters, self._tiles, best=best)
+        self.log_likelihoods: Floats = peaks[0, : layer.width]
 
     def statistics(self, weights: Floats | float) -> Statistics:
         self._kept[0, :, 0] = weights
