@@ -11,7 +11,7 @@ import numpy as np
 
 from facepgm.errors import DataError
 from facepgm.files import replacing
-from facepgm.storage.encoding import Arrays, UnlistedClassError, decode, encode
+from facepgm.storage.encoding import UnlistedClassError, decode, encode
 
 MAX_BYTES = 2**32
 _CONTENT = "content.json"
@@ -19,15 +19,15 @@ _CONTENT = "content.json"
 
 def write(path: str | os.PathLike[str], kind: str, content: Any, version: int) -> None:
     """Save nested lists, tuples, dicts, scalars, arrays, models and dataclasses, atomically."""
-    arrays: Arrays = []
+    arrays: dict[int, Any] = {}
     header = {"format": "facepgm", "version": version, "kind": kind}
     text = json.dumps(header | {"content": encode(content, arrays), "arrays": len(arrays)})
-    if len(text) + sum(array.nbytes + 256 for array in arrays) > MAX_BYTES:
+    if len(text) + sum(array.nbytes + 256 for _, array in arrays.values()) > MAX_BYTES:
         raise DataError(f"{path}: this {kind} is past the limit of {MAX_BYTES:,} bytes")
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         # A ZipInfo has a fixed date, so equal contents give equal files.
         archive.writestr(zipfile.ZipInfo(_CONTENT), text)
-        for place, array in enumerate(arrays):
+        for place, array in arrays.values():
             with archive.open(zipfile.ZipInfo(f"{place}.npy"), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
 

@@ -17,8 +17,6 @@ from facepgm.graph.topologies import Topology
 from facepgm.graph.variables import Continuous, Discrete, Parent
 from facepgm.inference.model import Model
 
-Arrays = list[NDArray[Any]]
-
 _BUILT_IN = (
     AdditiveGaussian,
     Continuous,
@@ -34,15 +32,17 @@ _BUILT_IN = (
 )
 
 
-def encode(value: Any, arrays: Arrays) -> Any:
-    """Anything but a scalar or a list becomes {tag: contents}; arrays are appended to `arrays`."""
+def encode(value: Any, arrays: dict[int, tuple[int, NDArray[Any]]]) -> Any:
+    """Anything but a scalar or a list becomes {tag: contents}.
+
+    `arrays` gathers each array once, by its id, with its place in their order.
+    """
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, np.ndarray) and value.dtype != object:
-        arrays.append(value)
-        return {"array": len(arrays) - 1}
+        return {"array": arrays.setdefault(id(value), (len(arrays), value))[0]}
     if isinstance(value, np.ndarray):
         return {"objects": [value.shape, encode(value.ravel().tolist(), arrays)]}
     if isinstance(value, list):
@@ -71,7 +71,7 @@ def _arguments(value: Any) -> dict[str, Any]:
     )
 
 
-def decode(encoded: Any, arrays: Arrays, types: Iterable[type], source: str) -> Any:
+def decode(encoded: Any, arrays: list[NDArray[Any]], types: Iterable[type], source: str) -> Any:
     classes = {each.__name__: each for each in (*types, *_BUILT_IN)}
 
     def build(node: Any) -> Any:
