@@ -17,12 +17,15 @@ from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.folds import inner_folds
 from facepgm.classifiers.hankel.base import DynamicsClassifier
 from facepgm.classifiers.hankel.representations import HankelMatrix
-from facepgm.hankel import similarities
+from facepgm.errors import DataError
+from facepgm.hankel import Stack, similarities
 from facepgm.hankel.centring import Centring
 from facepgm.hankel.matrices import STILL, check_count
 
 # The weights of dynamics, direction and shape, then the SVM's C. Of equal scores the first wins.
 SETTINGS = tuple(product([(1.0, 1.0, 1.0), (2.0, 1.0, 1.0), (1.0, 1.0, 2.0)], [1.0, 10.0]))
+# The three kernels of this many take 600 MB.
+MOST_SEQUENCES = 5000
 
 
 class KernelClassifier(DynamicsClassifier):
@@ -43,6 +46,11 @@ class KernelClassifier(DynamicsClassifier):
     def fit(self, X: Any, y: ArrayLike, subjects: Sequence[str | None] | None = None) -> Self:
         check_count("folds", self.folds, least=2)
         sequences, labels, usable = self._begin(X, y)
+        if len(sequences) > MOST_SEQUENCES:
+            raise DataError(
+                f"the kernel SVM trains on at most {MOST_SEQUENCES:,} sequences, not "
+                f"{len(sequences):,}; the codebook SVM takes any number"
+            )
         apexes = _ends(sequences)[1]
         self.mean_shape_ = apexes.mean(axis=0)
         spread = float(np.sqrt(apexes.var(axis=0).sum()))
@@ -75,7 +83,7 @@ class KernelClassifier(DynamicsClassifier):
         linear = (mine @ theirs.T for mine, theirs in zip(own[1:], other[1:], strict=True))
         return np.dstack([similarities(own[0], other[0]), *linear])
 
-    def _described(self, sequences: list[Floats]) -> tuple[Any, Floats, Floats]:
+    def _described(self, sequences: list[Floats]) -> tuple[Stack, Floats, Floats]:
         firsts, apexes = _ends(sequences)
         lengths = np.linalg.norm(apexes - firsts, axis=1, keepdims=True)
         moving = lengths > STILL * np.abs(apexes).max(axis=1, keepdims=True)

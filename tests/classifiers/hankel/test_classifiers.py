@@ -149,3 +149,8 @@ def test_the_kernel_model_takes_the_setting_that_wins_its_inner_folds(monkeypatc
     X, y = waves(np.random.default_rng(0), 30)
     fitted = hankel.KernelClassifier().fit(X, y, subjects=[str(i // 3) for i in range(30)])
     assert (fitted.weights_, fitted.penalty_) == dynamics
+
+
+def test_the_kernel_model_refuses_more_sequences_than_fit_in_memory():
+    with pytest.raises(fp.DataError, match="at most 5,000"):
+        hankel.KernelClassifier().fit([np.eye(2)] * 5002, [0, 1] * 2501)
