@@ -5,8 +5,9 @@ import sys
 import time
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from threadpoolctl import ThreadpoolController
 
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.baselines import MajorityClassifier
+from facepgm.classifiers.generative import GenerativeClassifier
+from facepgm.classifiers.hmm import HMMClassifier
 from facepgm.data.clip import Clip
 from facepgm.errors import FacePGMError, ModelError
-from facepgm.recognition.clips import final_step
+from facepgm.recognition.clips import ClipModel, features_of, final_step
 from facepgm.recognition.contract import Target
 from facepgm.recognition.fitting import fit, probabilities, staged_probabilities
 
@@ -83,8 +86,10 @@ def run_job(bench: Bench, job: Job) -> Outcome:
 def _fit_and_predict(bench: Bench, job: Job, estimator: Any) -> dict[str, Any]:
     targets = [bench.targets[index] for index in job.targets]
     test = [bench.unlabelled[index] for index in job.test]
+    train = [bench.clips[index] for index in job.train]
+    _do_shared_work(estimator, train + test)
     started = time.perf_counter()
-    fitted = fit(estimator, [bench.clips[index] for index in job.train], targets, job.jointly)
+    fitted = fit(estimator, train, targets, job.jointly)
     trained = time.perf_counter()
     if job.stages and not isinstance(fitted, MajorityClassifier):
         answers = staged_probabilities(fitted, test, targets)
@@ -101,6 +106,21 @@ def _fit_and_predict(bench: Bench, job: Job, estimator: Any) -> dict[str, Any]:
         "histories": {str(label): np.asarray(steps, float) for label, steps in histories.items()},
         "model": getattr(decider, "model_", None) if job.keep_model else None,
     }
+
+
+def _do_shared_work(estimator: Any, clips: Sequence[Clip]) -> None:
+    """What all arms reuse must not count in the time of the one that happens to come first."""
+    if isinstance(final_step(estimator), GenerativeClassifier):
+        _load_kernels()
+    if isinstance(estimator, ClipModel):
+        # The fit meets the same error, and names its clip.
+        with suppress(FacePGMError):
+            features_of(estimator.features, clips)
+
+
+@cache
+def _load_kernels() -> None:
+    HMMClassifier(2, 2, iterations=1).fit([[0.0, 1, 2], [2.0, 0, 1]], [0, 1])
 
 
 @lru_cache(maxsize=1)
