@@ -8,6 +8,7 @@ import pytest
 import facepgm as fp
 from facepgm.cli.scripts import Run
 from facepgm.data import simulate
+from facepgm.report import Report
 from facepgm.study import Arm, cross_validate
 
 ROOT = Path(__file__).parents[2]
@@ -17,6 +18,8 @@ FACES = simulate(4, 7)
 def test_the_study_pairs_every_extension_with_its_reference(tmp_path, monkeypatch):
     monkeypatch.setattr(Run, "corpus", lambda _: FACES)
     monkeypatch.setattr("facepgm.recognition.targets.PAPER_AUS", ("AU1", "AU2", "AU25"))
+    # The standard sections take most of the time, and have their own tests.
+    monkeypatch.setattr("facepgm.report.study_report", lambda _: Report("Extensions", ""))
     study = runpy.run_path(str(ROOT / "studies" / "extensions.py"))
     with Run(None, tmp_path, workers=1) as run:
         study["main"](run, folds="2")
