@@ -4,6 +4,7 @@ import pickle
 import threading
 import warnings
 from collections.abc import Generator, Sequence
+from concurrent.futures import CancelledError
 
 from facepgm.errors import FacePGMError
 from facepgm.inference.threading import threads
@@ -37,6 +38,10 @@ def run_on_cluster(
         for future in as_completed(running, loop=client.loop):
             try:
                 outcome = future.result()
+            except CancelledError:
+                raise FacePGMError(
+                    f"lost the Dask scheduler at {address}; finished fits need not run again"
+                ) from None
             except Exception as error:
                 outcome = Outcome(error=f"{type(error).__name__}: {error}")
             yield running.pop(future), outcome
