@@ -9,15 +9,16 @@ import numpy as np
 from facepgm.arrays import Floats
 from facepgm.compiled import kernel
 from facepgm.data.clip import Clip
+from facepgm.face.alignment import align
 from facepgm.face.regions import head_pose, region_centres
-from facepgm.face.schemes import REGIONS
+from facepgm.face.schemes import REGIONS, scheme_of
 from facepgm.features.base import ClipTransformer, landmarks_of, plain_values
 
 _RIGHT = [index for index, name in enumerate(REGIONS) if name.startswith("right_")]
 _LEFT = [REGIONS.index(REGIONS[index].replace("right_", "left_")) for index in _RIGHT]
 _MIDDLE = [index for index in range(len(REGIONS)) if index not in _RIGHT + _LEFT]
 # Half of the face's and head's coordinates keep their sign in a mirror, and half change it.
-_HALF = len(REGIONS) + 2
+_HALF = len(REGIONS) + 3
 
 # Seconds over which the means forget: for the posture before an event, and for speed.
 _RECENT, _INSTANT = 2.0, 0.07
@@ -30,11 +31,11 @@ _PIECE = 1024
 
 
 class RunningMotion(ClipTransformer):
-    """Each clip as (frames, 90): how the 13 regions and the head stand and move.
+    """Each clip as (frames, 96): how the 13 regions, the eyelids and the head stand and move.
 
-    The columns are 15 symmetric coordinates against the last `memory` seconds, against the last
-    two seconds and against the last instant; the size of that last change in all 30 coordinates;
-    and the 15 sided coordinates against `memory`. A plain table gives four columns for each of
+    The columns are 16 symmetric coordinates against the last `memory` seconds, against the last
+    two seconds and against the last instant; the size of that last change in all 32 coordinates;
+    and the 16 sided coordinates against `memory`. A plain table gives four columns for each of
     its own: the value, its departure from the running mean, its change, and the size of that.
     """
 
@@ -82,7 +83,7 @@ class RunningStream:
         return np.hstack([symmetric, recent, change[:, :_HALF], speed, sided])
 
     def _coordinates(self, landmarks: Floats) -> Floats:
-        """(frames, 30): those that a mirror leaves alone, then those whose sign it changes."""
+        """(frames, 32): those that a mirror leaves alone, then those whose sign it changes."""
         if self._origin is None:
             head = head_pose(landmarks)
             tracked = np.flatnonzero(~np.isnan(head[:, 0]))
@@ -90,11 +91,11 @@ class RunningStream:
         else:
             head = head_pose(np.concatenate([self._origin, landmarks]))[1:]
         x, y = np.moveaxis(region_centres(landmarks), 2, 0)
-        symmetric = [(x[:, _LEFT] - x[:, _RIGHT]) / 2, (y[:, _LEFT] + y[:, _RIGHT]) / 2]
-        sided = [(x[:, _LEFT] + x[:, _RIGHT]) / 2, (y[:, _LEFT] - y[:, _RIGHT]) / 2]
-        return np.hstack(
-            [*symmetric, y[:, _MIDDLE], head[:, 1::2], *sided, x[:, _MIDDLE], head[:, ::2]]
-        )
+        right, left = _eye_openings(landmarks)
+        y_right, y_left = np.hstack([y[:, _RIGHT], right]), np.hstack([y[:, _LEFT], left])
+        symmetric = [(x[:, _LEFT] - x[:, _RIGHT]) / 2, (y_left + y_right) / 2, y[:, _MIDDLE]]
+        sided = [(x[:, _LEFT] + x[:, _RIGHT]) / 2, (y_left - y_right) / 2, x[:, _MIDDLE]]
+        return np.hstack([*symmetric, head[:, 1::2], *sided, head[:, ::2]])
 
     def _standard(self, name: str, values: Floats, seconds: float, least: float) -> Floats:
         centred = self._centred(name, values, seconds)
@@ -109,6 +110,16 @@ class RunningStream:
             self._sums[name] = np.zeros((2, values.shape[1]))
         kept = np.exp(-self._steps / seconds)
         return _running_mean(np.array(values, order="C"), kept, self._sums[name])
+
+
+def _eye_openings(landmarks: Floats) -> list[Floats]:
+    """(frames, 1) for the right eye and the left. An eye's centre hardly moves as it closes."""
+    scheme, heights = scheme_of(landmarks.shape[1]), align(landmarks)[..., 1]
+    openings = []
+    for eye in (scheme.regions["right_eye"], scheme.regions["left_eye"]):
+        lower = scheme.neutral[eye, 1] > 0
+        openings.append(heights[:, eye] @ (np.where(lower, 2, -2) / len(eye))[:, None])
+    return openings
 
 
 @kernel
