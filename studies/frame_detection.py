@@ -17,7 +17,7 @@ def main(run: Run, target: str = "frames", folds: str = "loso", lag: int = 5) ->
     answering live costs. Without DATA, on simulated pain.
     """
     corpus = run.corpus(lambda: simulated(run.seed))
-    lagged = f"online, lag {lag}"
+    lagged = f"online-lag-{lag}"
     arms = [
         "phase-hmm",
         Arm(lagged, "phase-hmm", {"lag": lag}),

@@ -9,7 +9,6 @@ from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.calibration import Calibration
 from facepgm.classifiers.folds import inner_folds
 from facepgm.data.clip import Clip
-from facepgm.errors import FacePGMError
 from facepgm.recognition import fitting
 from facepgm.recognition.contract import UNLABELLED, Target
 from facepgm.recognition.targets import encode
@@ -39,7 +38,7 @@ def calibrations(
         try:
             fitted = fitting.fit(estimator, train, targets, jointly)
             found = fitting.probabilities(fitted, [clip.unlabelled() for clip in test], targets)
-        except FacePGMError:
+        except ValueError:
             # The fit on all clips succeeded, so this part of them is too small for the model.
             continue
         for target, chances in zip(targets, found, strict=True):

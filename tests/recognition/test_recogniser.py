@@ -10,6 +10,9 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import facepgm as fp
 from facepgm.data import Clip, Corpus, resample, simulate, simulate_pain
@@ -166,6 +169,15 @@ def test_held_out_subjects_mend_a_model_that_learns_its_training_clips_by_heart(
     )
     # The classes do not differ, so even odds are the best answer.
     assert mended < np.log(2) + 0.03 < own - 0.1
+
+
+def test_a_model_that_needs_every_training_clip_is_still_trained():
+    def every_neighbour(target):
+        last = FunctionTransformer(lambda clips: [clip.values[-1] for clip in clips])
+        return make_pipeline(last, KNeighborsClassifier(24))
+
+    recogniser = trained(every_neighbour, "kind", corpus=signals(24, 1.0, 0), calibration_folds=3)
+    assert recogniser.predict(signals(1, 1.0, 1))["score"].tolist() == [0.5]
 
 
 def test_notes_say_what_calibration_could_not_do(smile):
