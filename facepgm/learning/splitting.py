@@ -16,9 +16,6 @@ from facepgm.graph.variables import Continuous, Discrete, Parent, Variable
 from facepgm.inference.batch import Batch
 from facepgm.inference.model import Model
 
-# The halves of a component move this many standard deviations to either side.
-SPLIT_OFFSET = 0.2
-
 
 def split_mixtures(model: Model, size: int | Mapping[str, int]) -> Model:
     """The model with every mixture, or the named ones, grown to this many components."""
@@ -152,6 +149,23 @@ def _split_gaussian(gaussian: Gaussian, axis: int, sources: Ints, signs: Floats)
         index = sources.reshape(sources.shape + (1,) * (values.ndim - sources.ndim))
         return np.take_along_axis(values, index, axis=axis)
 
-    variances = copied(gaussian.variances)
-    means = copied(gaussian.means) + SPLIT_OFFSET * signs[..., None] * np.sqrt(variances)
-    return Gaussian(means, variances, copied(gaussian.covariances), copied(gaussian.coefficients))
+    means = copied(gaussian.means) + signs[..., None] * copied(_offsets(gaussian, axis))
+    rest = gaussian.variances, gaussian.covariances, gaussian.coefficients
+    return Gaussian(means, *map(copied, rest))
+
+
+def _offsets(gaussian: Gaussian, axis: int) -> Floats:
+    """One standard deviation, along the longest axis in units of each dimension's own.
+
+    Halves that start much closer, as HTK's do, sit on a saddle that EM takes hundreds of steps to
+    leave. A diagonal Gaussian has no longest axis, so it takes a fixed, irregular direction that
+    changes with the mixture's size; EM soon turns that towards the data's.
+    """
+    deviations, shape = np.sqrt(gaussian.variances), gaussian.means.shape
+    direction = np.cos(2 * np.arange(shape[-1]) + shape[axis] * np.arange(shape[-1]) ** 2 + 0.5)
+    if gaussian.covariances is None:
+        return deviations * direction / np.linalg.norm(direction)
+    correlations = gaussian.covariances / deviations[..., None] / deviations[..., None, :]
+    widths, axes = np.linalg.eigh(correlations)
+    longest = axes[..., -1] * np.sqrt(widths[..., -1:])
+    return np.asarray(deviations * longest * np.copysign(1, longest @ direction)[..., None])

@@ -22,7 +22,8 @@ from facepgm.learning.step import gaussians, values_of
 def flat_start(
     network: Network, batch: Batch, moments: Mapping[str, Moments], rng: np.random.Generator
 ) -> Parameters:
-    """Uniform tables, and every Gaussian at the data's mean and variance.
+    """Every Gaussian at the data's mean and variance, and uniform tables, except that the states
+    of a left-to-right chain expect equal shares of an average clip.
 
     EM can never part states that are alike in every way. So along such a parent, and no other,
     means move halfway to frames that lie far apart, and tables are perturbed.
@@ -40,10 +41,22 @@ def flat_start(
 
     def weights(variable: Discrete) -> Floats | None:
         shape = network.shape(variable.name)
+        if variable.topology and variable.topology.kind == "left-to-right":
+            return _lingering(variable, shape, batch.lengths.mean() / variable.size)
         varied = _only(variable.parents, shape, alike)
         return None if math.prod(varied) == 1 else rng.uniform(0.5, 1.5, (*varied, shape[-1]))
 
     return _start(network, moments, means, weights)
+
+
+def _lingering(variable: Discrete, shape: tuple[int, ...], frames: float) -> Floats:
+    """Odds under which a state lasts this long; with even ones the last takes most frames."""
+    assert variable.topology is not None
+    ways_on = np.maximum(variable.topology.transitions(variable.size).sum(axis=1) - 1, 1)
+    odds = np.ones(shape)
+    own = np.moveaxis(odds, variable.parents.index(Parent(variable.name, lagged=True)), -2)
+    own[..., *np.diag_indices(variable.size)] = np.maximum((frames - 1) * ways_on, 1)
+    return odds
 
 
 def random_start(

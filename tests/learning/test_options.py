@@ -83,11 +83,31 @@ def test_a_flat_start_grows_mixtures_by_splitting():
     assert_allclose(np.sort(fit.model["V"].means.ravel()), [-6, 0, 9], atol=0.15)
 
 
+@pytest.mark.parametrize("covariance", ["diagonal", "full"])
+@pytest.mark.parametrize(
+    "means",
+    [[[-5], [5]], [[-5, 5], [5, -5]], [[0, -5], [0, 5]], [[-5, -5], [-5, 5], [5, -5], [5, 5]]],
+)
+def test_the_defaults_find_clear_clusters(means, covariance):
+    net = fp.Network()
+    net.gaussian("V", len(means[0]), given=[net.discrete("M", len(means))], covariance=covariance)
+    values = np.random.default_rng(0).normal(np.repeat(means, 400, axis=0))
+    learned = fp.train(net, [{"V": values}]).model["V"].means
+    assert sorted(learned.round().tolist()) == means
+
+
+def test_the_defaults_find_the_segments_of_long_clips():
+    rng, levels = np.random.default_rng(0), [0, 6, -3, 3, 9]
+    clips = [{"V": rng.normal(np.repeat(levels, rng.integers(30, 60, 5)))} for _ in range(10)]
+    learned = fp.train(hmm(5, fp.left_to_right(), 1), clips).model["V"].means
+    assert_allclose(learned.ravel(), levels, atol=0.2)
+
+
 def test_the_heaviest_component_is_split():
     model = fp.Model(mixture(2), {"M": fp.Table([0.2, 0.8]), "V": fp.Gaussian([[0], [10]], [4])})
     grown = fp.split_mixtures(model, 3)
     assert_allclose(grown["M"].probabilities, [0.2, 0.4, 0.4])
-    assert_allclose(grown["V"].means.ravel(), [0, 10.4, 9.6])
+    assert_allclose(grown["V"].means.ravel(), [0, 12, 8])
 
 
 def test_a_segmental_start_cuts_clips_evenly():
