@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from facepgm.distributions.exemplar import HankelExemplar
+from facepgm.distributions.table import Table
 from facepgm.errors import DataError
 from facepgm.graph.network import Network
 from facepgm.graph.variables import previous
@@ -32,7 +33,12 @@ def hankel_hmm(
     label = []
     if isinstance(windows, Mapping):
         label.append(net.discrete("Class", list(windows), static=True, frozen=True))
-    state = net.discrete("S", states, given=[*label, previous("S")], pseudo_count=PSEUDO_COUNT)
+    # The exemplars tell the states apart, so the transitions need no random start.
+    even = np.full((*exemplars.shape[: len(label)], states, states), 1 / states)
+    start = Table(even, start=even[..., 0])
+    state = net.discrete(
+        "S", states, [*label, previous("S")], initial=start, pseudo_count=PSEUDO_COUNT
+    )
     node = HankelExemplar(exemplars if label else exemplars[0], tied=tied)
     net.custom("H", node.dimension, node, given=[*label, state])
     return net

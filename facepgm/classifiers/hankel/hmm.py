@@ -60,7 +60,7 @@ class HankelHMMClassifier(DynamicsClassifier):
         clips = [
             {"Class": names[c], "H": own} for c, own in zip(labels[order], values, strict=True)
         ]
-        fit = train(network, clips, iterations=self.iterations, tolerance=0, seed=self.seed)
+        fit = train(network, clips, iterations=self.iterations, tolerance=0)
         self.model_, self.histories_ = fit.model, {"all classes": fit.history}
 
     def _chances(self, sequences: list[Floats]) -> Floats:

@@ -115,11 +115,7 @@ def test_the_joint_network_is_one_hmm_for_each_class():
     clips = [{"H": windows.observations()} for windows in representation.transform(own)]
     network = hankel_hmm(representation.end_to_end(own)[0], 3)
     labelled = [clip | {"Class": "b"} for clip in clips]
-    start = fp.train(network, clips, iterations=0).model
-    assert_allclose(start["H"].exemplars, joint["H"].exemplars[1])
-    table = fp.Table(joint["S"].probabilities[1], start=joint["S"].start[1])
-    node = fp.HankelExemplar(start["H"].exemplars, joint["H"].rates[1])
-    alone = fp.Model(network, {"S": table, "H": node}).log_likelihood(clips)
+    alone = fp.train(network, clips, iterations=5, tolerance=0).model.log_likelihood(clips)
     assert_allclose(joint.log_likelihood(labelled), alone + np.log(1 / 3))
 
 
