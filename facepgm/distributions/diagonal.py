@@ -110,5 +110,7 @@ def _fit_means(
             keep = frozen or count <= UNUSED_MASS
             offset = old[row, i] - centre[i] if keep else first / count
             means[row, i] = old[row, i] if keep else centre[i] + offset
-            scatter[row, i] = second - offset * (2 * first - offset * count)
+            spread = second - offset * (2 * first - offset * count)
+            # Less than this is only what rounding left of the subtraction.
+            scatter[row, i] = spread if abs(spread) > 1e-13 * abs(second) else 0.0
     return means, scatter, mass

@@ -153,14 +153,16 @@ def _least_squares_step(statistics: Floats, regression: Floats) -> Floats:
     inputs = regression.shape[2]
     gram = statistics[:, :inputs, :inputs]
     gradient = statistics[:, inputs:, :inputs] - regression @ gram
-    scale = np.sqrt(np.maximum(np.diagonal(gram, axis1=1, axis2=2), 1e-300))[:, None]
-    inverse = np.linalg.pinv(gram / scale / scale.mT, rcond=1e-12, hermitian=True)
-    return np.where(gram[:, :1, :1] > UNUSED_MASS, (gradient / scale) @ inverse / scale, 0.0)
+    squares = np.diagonal(gram, axis1=1, axis2=2)[:, None]
+    # An input that is always 0 must not be scaled up, or rounding would pass for a slope.
+    unit = (squares > 1e-250) / np.sqrt(np.maximum(squares, 1e-250))
+    inverse = np.linalg.pinv(gram * unit * unit.mT, rcond=1e-12, hermitian=True)
+    return np.where(gram[:, :1, :1] > UNUSED_MASS, (gradient * unit) @ inverse * unit, 0.0)
 
 
 def raised_to_floor(matrices: Floats, previous: Floats, floor: Floats) -> Floats:
     """The likeliest covariances with no direction narrower than the floor, or than before."""
-    unit = np.sqrt(np.outer(floor, floor))
+    unit = np.outer(np.sqrt(floor), np.sqrt(floor))
     scaled = (matrices + matrices.mT) / (2 * unit)
     try:
         np.linalg.cholesky(scaled - np.eye(len(floor)))

@@ -50,6 +50,8 @@ class Gaussian:
     ) -> None:
         centres = fixed_array(means, "means")
         square = (*centres.shape, centres.shape[-1])
+        if variances is not None:
+            variances = fixed_array(variances, "variances")
         if covariances is None and variances is not None and np.shape(variances) == square:
             covariances, variances = variances, None
         if covariances is not None:

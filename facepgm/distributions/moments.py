@@ -42,7 +42,9 @@ class Moments:
     @classmethod
     def for_scoring(cls, means: Floats) -> "Moments":
         """Only a centre, taken from the model so that no score depends on other clips."""
-        centre = means.reshape(-1, means.shape[-1]).mean(axis=0)
+        rows = means.reshape(-1, means.shape[-1])
+        # The mean nearest to 0 costs no state more precision than its own size does.
+        centre = rows[np.abs(rows).argmin(axis=0), np.arange(rows.shape[1])]
         unit = np.ones_like(centre)
         return cls(centre, unit, 0 * unit, unit, 0.0, 0)
 

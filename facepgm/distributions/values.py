@@ -13,7 +13,9 @@ def fixed_array(values: ArrayLike, what: str) -> Floats:
         array = np.array(values, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise ModelError(f"{what} must be an array of numbers: {error}") from None
-    if array.ndim == 0 or array.size == 0 or not np.isfinite(array).all():
-        raise ModelError(f"{what} must be a non-empty array of finite numbers")
+    if array.ndim == 0 or array.size == 0:
+        raise ModelError(f"{what} must be an array with at least one axis and one number")
+    if not np.isfinite(array).all():
+        raise ModelError(f"{what} must be finite")
     array.flags.writeable = False
     return array

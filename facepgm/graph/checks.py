@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import NoReturn
 
-from facepgm.distributions.gaussian import GaussianOptions
+import numpy as np
+
+from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.protocol import Distribution
 from facepgm.errors import ModelError, suggestion
 from facepgm.graph.topologies import Topology
@@ -13,10 +15,22 @@ from facepgm.graph.variables import Continuous, Discrete, Parent, Variable
 
 MAX_STATES = 2**16
 MAX_PARAMETERS = 2**24
+MAX_PARENTS = 24
 
 
 def refuse(name: str, problem: str) -> NoReturn:
     raise ModelError(f"{name!r}: {problem}")
+
+
+def check_count(what: str, number: object, least: int = 1, most: int = 2**24) -> None:
+    if not isinstance(number, Integral) or not least <= int(number) <= most:
+        raise ModelError(f"{what} must be a whole number from {least} to {most:,}, not {number!r}")
+
+
+def generator(seed: int | np.random.Generator | None) -> np.random.Generator:
+    if not isinstance(seed, np.random.Generator | None):
+        check_count("seed", seed, least=0, most=2**128)
+    return np.random.default_rng(seed)
 
 
 def check_declaration(variable: Variable, earlier: Mapping[str, Variable]) -> None:
@@ -26,6 +40,8 @@ def check_declaration(variable: Variable, earlier: Mapping[str, Variable]) -> No
         refuse(name, "a variable's name must be a non-empty string")
     if name in earlier:
         refuse(name, "the network already has a variable of this name")
+    if len(variable.parents) > MAX_PARENTS:
+        refuse(name, f"{len(variable.parents)} parents are past the limit of {MAX_PARENTS}")
     if len(set(variable.parents)) < len(variable.parents):
         refuse(name, "a parent is given twice")
     for parent in variable.parents:
@@ -68,6 +84,8 @@ def _check_discrete(variable: Discrete) -> None:
         refuse(name, f"states must be a list of names or a number from 1 to {MAX_STATES:,}")
     if labels and not (all(isinstance(label, str) for label in labels) and _distinct(labels)):
         refuse(name, f"state names must be distinct strings, not {list(labels)}")
+    if variable.frozen not in (True, False):
+        refuse(name, f"a table is frozen whole or not at all, not {variable.frozen!r}")
     if not _within(variable.pseudo_count, 0, math.inf):
         refuse(name, f"pseudo_count must be a number from 0, not {variable.pseudo_count!r}")
     if topology is None:
@@ -91,6 +109,8 @@ def _check_continuous(variable: Continuous) -> None:
         refuse(name, f"weight must be a number from 0, not {variable.weight!r}")
     if variable.gaussian is not None:
         _check_gaussian(name, variable.gaussian)
+        if not isinstance(variable.initial, Gaussian | None):
+            refuse(name, f"initial must be a Gaussian, not {type(variable.initial).__name__}")
     elif isinstance(variable.initial, type) or not isinstance(variable.initial, Distribution):
         refuse(name, "a distribution is an object with log_density, statistics and updated")
 
@@ -122,6 +142,9 @@ def check_complete(variables: Mapping[str, Variable]) -> None:
                 refuse(name, f"previous({parent.name!r}) must be a per-frame discrete variable")
     for name, variable in variables.items():
         count = math.prod(parameter_shape(variable, variables))
+        if isinstance(variable, Continuous) and (options := variable.gaussian):
+            matrices = options.order + (options.covariance == "full")
+            count *= max(matrices * variable.dimension, 1)
         if count > MAX_PARAMETERS:
             refuse(name, f"{count:,} parameters are past the limit of {MAX_PARAMETERS:,}")
         if variable.same_as and _layout(variable, variables) != _layout(

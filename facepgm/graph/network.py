@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Literal, TypeVar
 
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
@@ -53,6 +54,8 @@ class Network:
         pseudo_count: added to the count of every allowed entry
         same_as:      an earlier variable whose table, and options, this one shares
         """
+        if isinstance(states, set | frozenset):
+            refuse(name, "a set of states has no order; give a list")
         size: Any = states
         labels = None
         if isinstance(states, Iterable) and not isinstance(states, str):
@@ -101,7 +104,7 @@ class Network:
         parents = self._parents(name, given)
         axes = [parent for parent in parents if not parent.lagged]
         lagged = len(axes) < len(parents)
-        if not isinstance(order, int) or order < 1 or (order > 1 and not lagged):
+        if not isinstance(order, Integral) or order < 1 or (order > 1 and not lagged):
             refuse(
                 name, f"order is a whole number from 1, and needs previous({name!r}) as a parent"
             )
@@ -112,7 +115,7 @@ class Network:
             variance_floor,
             shrinkage,
             shrink_towards,
-            order if lagged else 0,
+            int(order) if lagged else 0,
             frozen_means=frozen in (True, "means"),
             frozen_covariances=frozen in (True, "covariances"),
         )
@@ -146,7 +149,8 @@ class Network:
         """In the order of declaration, which puts every parent in the slice first."""
         return tuple(self._variables.values())
 
-    def __getitem__(self, name: str) -> Variable:
+    def __getitem__(self, name: str | Variable) -> Variable:
+        name = name.name if isinstance(name, Discrete | Continuous) else name
         if name not in self._variables:
             raise ModelError(f"no variable {name!r}: {suggestion(name, self._variables)}")
         return self._variables[name]
@@ -212,4 +216,20 @@ class Network:
         source = self[self._parents(variable.name, same_as)[0].name]
         if type(source) is not type(variable) or getattr(source, "gaussian", True) is None:
             refuse(variable.name, f"it cannot share with {source.name!r}, which is of another kind")
+        theirs = _options(source)
+        for option, value in _options(variable).items():
+            if value not in (_DEFAULTS[option], theirs[option]):
+                refuse(variable.name, f"it takes its {option} from {source.name!r}; give it there")
         return self[source.same_as] if source.same_as else source
+
+
+def _options(variable: Variable) -> dict[str, Any]:
+    """The settings that belong to a variable's parameters."""
+    if isinstance(variable, Continuous):
+        return {"initial": variable.initial, **vars(variable.gaussian), "order": None}
+    shape = variable.topology and (variable.topology.kind, variable.topology.skip, variable.end)
+    names = ("initial", "frozen", "tied_axes", "pseudo_count")
+    return {"topology": shape} | {name: getattr(variable, name) for name in names}
+
+
+_DEFAULTS = _options(Discrete("", 1)) | _options(Continuous("", 1, gaussian=GaussianOptions()))

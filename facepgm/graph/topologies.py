@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from facepgm.arrays import Bools
+from facepgm.distributions.values import fixed_array
 from facepgm.errors import ModelError, suggestion
 
 End = Literal["any", "last", "learned"]
@@ -65,7 +66,7 @@ def cyclic(skip: int = 0, end: End = "any") -> Topology:
 
 def allowed(mask: ArrayLike, start: ArrayLike | None = None, end: End = "any") -> Topology:
     """The transitions (from, to) that `mask` marks, from the first states that `start` marks."""
-    moves = np.array(mask, dtype=bool)
+    moves = fixed_array(mask, "a topology's mask") != 0
     if moves.ndim != 2 or moves.shape[0] != moves.shape[1] or not moves.any(axis=1).all():
         raise ModelError("a topology's mask must be square and allow a move from every state")
     first = np.ones(len(moves), dtype=bool) if start is None else np.array(start, dtype=bool)

@@ -75,4 +75,4 @@ Reference: TypeAlias = Discrete | Continuous | Parent | str
 
 def previous(variable: Variable | str) -> Parent:
     """The variable in the frame before. By name, it may be one that is declared later."""
-    return Parent(variable if isinstance(variable, str) else variable.name, lagged=True)
+    return Parent(str(getattr(variable, "name", variable)), lagged=True)

@@ -41,11 +41,16 @@ class Batch:
     def extended(self, network: Network, steps: int) -> "Batch":
         """Every sequence followed by frames in which nothing is observed."""
         ends = np.repeat(self.bounds[1:], steps)
+        unseen = {
+            each.name: np.full((self.bounds[-1], each.dimension * (1 + each.order)), np.nan)
+            for each in network.variables
+            if isinstance(each, Continuous) and not (each.static or each.name in self.columns)
+        }
         columns = {
             name: column
             if network[name].static
             else np.insert(column, ends, _blank(network[name]), axis=0)
-            for name, column in self.columns.items()
+            for name, column in (unseen | self.columns).items()
         }
         return Batch(self.bounds + steps * np.arange(len(self.bounds)), columns)
 
@@ -110,9 +115,7 @@ def _framewise(variable: Variable, values: list[Any], counts: Ints) -> list[Any]
     if plain and _are_matrices(values, variable):
         lengths = np.array(list(map(len, values)))
     else:
-        values = _each(
-            lambda v, each: None if each is None else as_frames(v, each), variable, values
-        )
+        values = _each(as_frames, variable, values)
         lengths = np.array([-1 if each is None else len(each) for each in values])
     np.copyto(counts, lengths, where=counts < 0)
     for index in np.flatnonzero((lengths != counts) & (lengths >= 0)).tolist():

@@ -1,5 +1,6 @@
 """One variable's data, in any of the forms that users give it, as numbers or state indices."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,9 +23,13 @@ class BadValueError(Exception):
         self.problem, self.row = problem, row
 
 
-def as_frames(variable: Variable, value: Any) -> NDArray[Any]:
-    """(frames,) states or (frames, d) numbers."""
+def as_frames(variable: Variable, value: Any) -> NDArray[Any] | None:
+    """(frames,) states or (frames, d) numbers; None for a variable that is wholly unobserved."""
+    if _is_blank(value):
+        return None
     if isinstance(variable, Discrete):
+        if isinstance(value, list | tuple):
+            value = [None if state is np.ma.masked else state for state in value]
         array = np.array(value.tolist() if np.ma.isMaskedArray(value) else value, dtype=object)
         array = array[:, 0] if array.shape[1:] == (1,) else array
         if array.ndim != 1:
@@ -45,13 +50,17 @@ def as_one(variable: Variable, value: Any) -> Any:
     if isinstance(variable, Discrete):
         if not isinstance(value, str | int | None) and np.ndim(value):
             raise BadValueError("takes one state here, not a list")
-        return value.item() if isinstance(value, np.ndarray) else value
-    if value is None:
+        return value.tolist() if isinstance(value, np.ndarray) else value  # None if masked
+    if _is_blank(value):
         return np.full(variable.dimension, np.nan)
     vector = _numbers(value)
     if vector.shape != (variable.dimension,) and (vector.ndim or variable.dimension > 1):
         raise BadValueError(f"has shape {vector.shape}, not ({variable.dimension},)")
     return vector.reshape(-1)
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def _numbers(value: Any) -> Floats:

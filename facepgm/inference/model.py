@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import pairwise
-from numbers import Integral
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from facepgm.arrays import Floats
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError, suggestion
-from facepgm.graph.checks import refuse
+from facepgm.graph.checks import check_count, generator, refuse
 from facepgm.graph.network import Network
 from facepgm.graph.topologies import ergodic
 from facepgm.graph.variables import Continuous, Discrete, Variable
@@ -56,6 +55,9 @@ class Model:
         )
         self._network.check()
         self._parameters = Parameters.of(Cells(self._network), given)
+        for variable in network.variables:
+            if variable.same_as and not _same(given[variable.same_as], given[variable.name]):
+                refuse(variable.name, f"it shares {variable.same_as!r}'s values, but has others")
         self._given = given
         self._plans: dict[Observed, Chains] = {}
 
@@ -68,7 +70,7 @@ class Model:
     def parameters(self) -> dict[str, Any]:
         return dict(self._given)
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str | Variable) -> Any:
         return self._given[self._network[name].name]
 
     @overload
@@ -104,9 +106,9 @@ class Model:
 
     def forecast(self, clips: Clips, steps: int = 1) -> Any:
         """The frames after a clip: (steps, states) for discrete variables, and (steps, d) means for
-        observed Gaussians that are not autoregressive.
+        Gaussians that are not autoregressive.
         """
-        _check_count("steps", steps)
+        check_count("steps", steps)
         batch = pack(self._network, clips).extended(self._network, steps)
         future = (batch.bounds[1:, None] + np.arange(-steps, 0)).ravel()
         found = {name: each[future] for name, each in self._marginals(batch, filtered=True).items()}
@@ -143,9 +145,9 @@ class Model:
         """
         lengths: Any = [frames] if np.ndim(frames) == 0 else list(np.asarray(frames).tolist())
         for number in (*lengths, 1 if count is None else count):
-            _check_count("frames and count", number)
+            check_count("frames and count", number)
         lengths *= count or 1
-        network, rng = self._network, np.random.default_rng(seed)
+        network, rng = self._network, generator(seed)
         batch = pack(network, [given or {}] * len(lengths), lengths)
         continuous = [each for each in network.variables if isinstance(each, Continuous)]
         for variable in continuous:
@@ -170,7 +172,7 @@ class Model:
 
         `given` holds what is known of the static variables.
         """
-        _check_count("lag", lag, least=0)
+        check_count("lag", lag, least=0)
         return OnlineFilter(self._parameters, lag, given or {})
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -247,6 +249,7 @@ def _with_exit(variable: Variable, given: object) -> Variable:
     return replace(variable, topology=replace(variable.topology or ergodic(), end="learned"))
 
 
-def _check_count(what: str, number: object, least: int = 1) -> None:
-    if not isinstance(number, Integral) or int(number) < least:
-        raise ModelError(f"{what} must be whole and at least {least}, not {number!r}")
+def _same(a: Any, b: Any) -> bool:
+    """Whether two tables, or two Gaussians, hold equal numbers."""
+    parts = [each.name for each in fields(a)]
+    return type(a) is type(b) and all(np.array_equal(getattr(a, n), getattr(b, n)) for n in parts)

@@ -41,9 +41,9 @@ class OnlineFilter:
         network = parameters.cells.network
         self._parameters, self._lag = parameters, lag
         self._framewise = {each.name: each for each in network.variables if not each.static}
+        statics = pack(network, [given], [1]).columns
         for name in given.keys() & self._framewise.keys():
             raise DataError(f"{name!r} has a value in every frame: pass it to step, not as given")
-        statics = pack(network, given, [1]).columns
         continuous = [each for each in network.variables if isinstance(each, Continuous)]
         absent = {each.name for each in continuous if each.static} - statics.keys()
         names = frozenset(each.name for each in network.variables) - absent

@@ -8,13 +8,14 @@ from itertools import pairwise
 import numpy as np
 
 from facepgm.arrays import Ints
-from facepgm.distributions.tiles import padded
 from facepgm.errors import SequenceError
+from facepgm.graph.checks import refuse
 from facepgm.inference.batch import Batch
 from facepgm.inference.block import Block
 from facepgm.inference.chain import Chains
 from facepgm.inference.columns import UNOBSERVED
 from facepgm.inference.plan import ChainPlan
+from facepgm.simd import WIDTH
 
 # Numbers that a block works on at once: small enough for the cache, large enough to hide Python.
 BLOCK_NUMBERS = 250_000
@@ -65,7 +66,13 @@ def _alike(plan: ChainPlan, batch: Batch) -> Iterator[tuple[Ints, dict[str, int]
 
 def _check_size(plan: ChainPlan, lanes: int, sequences: Ints, lengths: Ints) -> None:
     width, longest = lanes * plan.slice.width, int(lengths.max())
-    if width * padded(longest) + lanes * plan.circuit.numbers > MAX_NUMBERS:
+    if lanes * (plan.circuit.numbers + WIDTH * plan.slice.width) > MAX_NUMBERS:
+        refuse(
+            plan.variables[0].name,
+            f"one frame of it and the chains coupled with it, for {lanes:,} configurations of "
+            f"hidden static parents, is past the limit of {MAX_NUMBERS:,} numbers",
+        )
+    if width * longest > MAX_NUMBERS:
         raise SequenceError(
             int(sequences[lengths.argmax()]),
             f"{longest:,} frames of {width:,} joint states around {plan.variables[0].name!r} are "

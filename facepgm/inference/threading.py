@@ -3,27 +3,28 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
+from threading import Lock
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from facepgm.errors import ModelError
+from facepgm.graph.checks import check_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _limit = ContextVar("facepgm threads", default=_CORES)
+_BLAS_OWNER = Lock()
 
 
 @contextmanager
 def threads(count: int) -> Iterator[None]:
     """Use at most this many threads inside the block; the default is every core."""
-    if count < 1:
-        raise ModelError(f"threads must be at least 1, not {count}")
+    check_count("threads", count)
     token = _limit.set(count)
     try:
         yield
@@ -31,10 +32,17 @@ def threads(count: int) -> Iterator[None]:
         _limit.reset(token)
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    """BLAS's own threads would fight ours, and their number would change the rounding."""
-    limit: AbstractContextManager[object] = _controller().limit(limits=1, user_api="blas")
-    return limit
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS's own threads would fight ours, and their number would change the rounding.
+
+    The limit is the whole process's, so one thread at a time sets it and lifts it.
+    """
+    with ExitStack() as held:
+        if _BLAS_OWNER.acquire(blocking=False):
+            held.callback(_BLAS_OWNER.release)
+            held.enter_context(_controller().limit(limits=1, user_api="blas"))
+        yield
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

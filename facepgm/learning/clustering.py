@@ -1,5 +1,7 @@
 """Groups frames, for starting values."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
@@ -13,12 +15,22 @@ def standardised(values: Floats, moments: Moments) -> Floats:
     return np.nan_to_num((values - moments.mean) / np.sqrt(moments.variance))
 
 
-def spread_out(points: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """(count, d) seeds by greedy k-means++, jittered so that no two are equal."""
+def spread_out(
+    points: Floats, count: int, rng: np.random.Generator, anchors: Mapping[int, Floats] = {}
+) -> Floats:
+    """(count, d) seeds by greedy k-means++, jittered so that no two are equal.
+
+    `anchors` fixes the seeds at some places.
+    """
     if len(points) > MOST_CANDIDATES:
         points = points[rng.choice(len(points), MOST_CANDIDATES, replace=False)]
     seeds, nearest = [], np.full(len(points), 1e30)
-    for _ in range(count):
+    for anchor in anchors.values():
+        nearest = np.minimum(nearest, ((points - anchor) ** 2).sum(axis=1))
+    for place in range(count):
+        if place in anchors:
+            seeds.append(anchors[place])
+            continue
         odds = nearest + 1e-12
         tried = points[rng.choice(len(points), 4, p=odds / odds.sum())]
         distances = np.minimum(nearest, ((points - tried[:, None]) ** 2).sum(axis=2))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Real
 from typing import Literal, get_args
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from facepgm.arrays import Floats
 from facepgm.distributions.moments import Moments
 from facepgm.errors import DataError, ModelError, suggestion
+from facepgm.graph.checks import check_count, generator
 from facepgm.graph.network import Network
 from facepgm.inference.batch import Batch, Clip, pack
 from facepgm.inference.cells import Cells
@@ -73,7 +74,7 @@ def train(
     training = _Training(
         batch, moments_of(network, reference, given is None), iterations, tolerance
     )
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     with one_blas_thread():
         if given is not None:
             return training.run(Parameters.of(Cells(network), given, training.moments), [])
@@ -138,11 +139,9 @@ def _check_settings(
         raise ModelError(f"train takes a Network or a Model, not {type(start).__name__}")
     if init is not None and init not in get_args(Init):
         raise ModelError(f"unknown init {init!r}: {suggestion(init, get_args(Init))}")
-    if not isinstance(iterations, Integral) or iterations < 0:
-        raise ModelError(f"iterations must be a whole number from 0, not {iterations!r}")
-    if not tolerance >= 0:
+    check_count("iterations", iterations, least=0)
+    check_count("restarts", restarts)
+    if not (isinstance(tolerance, Real) and tolerance >= 0):
         raise ModelError(f"tolerance must be a number from 0, not {tolerance!r}")
-    if not isinstance(restarts, Integral) or restarts < 1:
-        raise ModelError(f"restarts must be a whole number from 1, not {restarts!r}")
     if restarts > 1 and isinstance(start, Model) and init is None:
         raise ModelError("a model's values are one start: for restarts, also give init")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
+from facepgm.distributions.gaussian import Gaussian
 from facepgm.distributions.moments import Moments
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent
@@ -12,7 +13,7 @@ from facepgm.inference.batch import Batch, Columns
 from facepgm.inference.columns import UNOBSERVED
 from facepgm.inference.parameters import Parameters
 from facepgm.learning.clustering import k_means, standardised
-from facepgm.learning.starts import flat_start, is_ordered
+from facepgm.learning.starts import flat_start
 from facepgm.learning.step import engine_for, maximised
 
 MOST_ALIGNMENTS = 5
@@ -36,7 +37,7 @@ def segmental_start(
     cut = {
         each.name: _even_cut(batch, each.size)
         for each in hidden
-        if each.topology and each.topology.kind == "left-to-right" and is_ordered(each)
+        if each.topology and each.topology.kind == "left-to-right"
     }
     # What the tables forbid, the labels must avoid: other chains follow from an alignment.
     labels = cut if all(_is_free(each) or each.name in cut for each in hidden) else {}
@@ -45,9 +46,13 @@ def segmental_start(
         for variable in hidden:
             if variable.name not in columns and _is_free(variable):
                 columns |= _clustered(network, variable, Batch(batch.bounds, columns), moments, rng)
-        parameters = _fitted(parameters, Batch(batch.bounds, columns))
+        parameters = _fitted(
+            parameters, batch, {n: columns[n] for n in columns.keys() - batch.columns}
+        )
         paths = engine.paths(parameters, None)
-        aligned = {each.name: paths[each.name] for each in hidden if each.name in paths}
+        # A path is no guide to a variable that nothing has yet given a meaning.
+        guided = [each for each in hidden if each.name in columns or not _is_free(each)]
+        aligned = {each.name: paths[each.name] for each in guided if each.name in paths}
         if all(np.array_equal(path, columns.get(name, [])) for name, path in aligned.items()):
             break
         labels = aligned
@@ -80,7 +85,9 @@ def _clustered(
         each
         for each in network.variables
         if isinstance(each, Continuous) and each.gaussian and Parent(variable.name) in each.parents
-        if each.name in batch.columns and (each.same_as or each.name) in moments
+        if each.initial is None
+        and each.name in batch.columns
+        and (each.same_as or each.name) in moments
     ]
     if not children:
         return {}
@@ -103,8 +110,23 @@ def _clustered(
     return {variable.name: clusters}
 
 
-def _fitted(parameters: Parameters, labelled: Batch) -> Parameters:
-    _, statistics = engine_for(parameters.cells, labelled).statistics(parameters)
+def _fitted(parameters: Parameters, batch: Batch, labels: Columns) -> Parameters:
+    """One M-step on rough labels. Declared initial values stand."""
+    cells = parameters.cells
+    engine = engine_for(cells, Batch(batch.bounds, batch.columns | labels))
+    if (ruled_out := np.isneginf(engine.log_likelihoods(parameters))).any():
+        dropped = ruled_out.repeat(batch.lengths)
+        labels = {name: np.where(dropped, UNOBSERVED, each) for name, each in labels.items()}
+        engine = engine_for(cells, Batch(batch.bounds, batch.columns | labels))
+    _, statistics = engine.statistics(parameters)
     # One more of everything, or a move that these rough labels missed could never be learned.
     statistics.counts += 1
-    return maximised(parameters, statistics)
+    fitted = maximised(parameters, statistics)
+    values, emissions = fitted.values, fitted.emissions
+    for variable in cells.network.variables:
+        if isinstance(variable, Discrete) and variable.initial is not None:
+            for part in filter(lambda each: each is not None, cells.tables[variable.name]):
+                values[part] = parameters.values[part]
+        elif isinstance(variable.initial, Gaussian) and not variable.same_as:
+            emissions[variable.name] = parameters.emissions[variable.name]
+    return Parameters(cells, values, emissions)

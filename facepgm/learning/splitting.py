@@ -10,7 +10,7 @@ from facepgm.arrays import Floats, Ints
 from facepgm.distributions.gaussian import Gaussian
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError
-from facepgm.graph.checks import refuse
+from facepgm.graph.checks import MAX_STATES, check_count, refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent, Variable
 from facepgm.inference.batch import Batch
@@ -25,6 +25,7 @@ def split_mixtures(model: Model, size: int | Mapping[str, int]) -> Model:
     if not sizes:
         raise ModelError(f"{network!r} has no mixture to split")
     for name, wanted in sizes.items():
+        check_count(f"the size of {name!r}", wanted, most=MAX_STATES)
         if network[name].name not in found:
             refuse(name, "it is not a mixture: a slice-local parent of learned Gaussians only")
         if wanted < found[name].size:
@@ -164,7 +165,7 @@ def _offsets(gaussian: Gaussian, axis: int) -> Floats:
     deviations, shape = np.sqrt(gaussian.variances), gaussian.means.shape
     direction = np.cos(2 * np.arange(shape[-1]) + shape[axis] * np.arange(shape[-1]) ** 2 + 0.5)
     if gaussian.covariances is None:
-        return deviations * direction / np.linalg.norm(direction)
+        return np.asarray(deviations * direction / np.linalg.norm(direction))
     correlations = gaussian.covariances / deviations[..., None] / deviations[..., None, :]
     widths, axes = np.linalg.eigh(correlations)
     longest = axes[..., -1] * np.sqrt(widths[..., -1:])

@@ -10,6 +10,7 @@ from facepgm.arrays import Floats
 from facepgm.distributions.gaussian import Gaussian
 from facepgm.distributions.moments import Moments
 from facepgm.graph.network import Network
+from facepgm.graph.topologies import ergodic
 from facepgm.graph.variables import Continuous, Discrete, Parent
 from facepgm.inference.batch import Batch
 from facepgm.inference.cells import Cells
@@ -17,6 +18,11 @@ from facepgm.inference.columns import UNOBSERVED
 from facepgm.inference.parameters import Parameters
 from facepgm.learning.clustering import spread_out, standardised
 from facepgm.learning.step import gaussians, values_of
+
+ENOUGH_LABELS = 20
+# How long an interchangeable state is first expected to last. With no memory, a chain of such
+# states has no reason to part them.
+USUAL_FRAMES = 5
 
 
 def flat_start(
@@ -26,8 +32,9 @@ def flat_start(
     of a left-to-right chain expect equal shares of an average clip.
 
     EM can never part states that are alike in every way. So along such a parent, and no other,
-    means move halfway to frames that lie far apart, and tables are perturbed.
+    means move halfway to labelled frames or to ones far apart, and tables are perturbed.
     """
+    cells = Cells(network)
     alike = {each.name for each in network.variables if _interchangeable(each, batch)}
 
     def means(variable: Continuous) -> Floats:
@@ -36,7 +43,9 @@ def flat_start(
         if math.prod(varied) == 1:
             return scale.mean
         points = standardised(values_of(network, variable, batch), scale)
-        seeds = spread_out(points, math.prod(varied), rng)
+        names = [parent.name for parent in variable.axes if parent.name in alike]
+        anchors = _labelled_centres(network, names, points, batch)
+        seeds = spread_out(points, math.prod(varied), rng, anchors)
         return scale.mean + 0.5 * np.sqrt(scale.variance) * seeds.reshape(*varied, -1)
 
     def weights(variable: Discrete) -> Floats | None:
@@ -44,18 +53,23 @@ def flat_start(
         if variable.topology and variable.topology.kind == "left-to-right":
             return _lingering(variable, shape, batch.lengths.mean() / variable.size)
         varied = _only(variable.parents, shape, alike)
-        return None if math.prod(varied) == 1 else rng.uniform(0.5, 1.5, (*varied, shape[-1]))
+        if math.prod(varied) == 1:
+            return None
+        odds = rng.uniform(0.5, 1.5, (*varied, shape[-1]))
+        chain = variable.name in alike and Parent(variable.name, lagged=True) in variable.parents
+        return odds * _lingering(variable, shape, USUAL_FRAMES) if chain else odds
 
-    return _start(network, moments, means, weights)
+    return _start(cells, moments, means, weights)
 
 
 def _lingering(variable: Discrete, shape: tuple[int, ...], frames: float) -> Floats:
     """Odds under which a state lasts this long; with even ones the last takes most frames."""
-    assert variable.topology is not None
-    ways_on = np.maximum(variable.topology.transitions(variable.size).sum(axis=1) - 1, 1)
+    moves = (variable.topology or ergodic()).transitions(variable.size)
+    ways_on = np.maximum(moves.sum(axis=1) - 1, 1)
     odds = np.ones(shape)
     own = np.moveaxis(odds, variable.parents.index(Parent(variable.name, lagged=True)), -2)
-    own[..., *np.diag_indices(variable.size)] = np.maximum((frames - 1) * ways_on, 1)
+    states = np.arange(variable.size)
+    own[..., states, states] = np.maximum((frames - 1) * ways_on, 1)
     return odds
 
 
@@ -74,26 +88,43 @@ def random_start(
     def weights(variable: Discrete) -> Floats:
         return rng.standard_exponential(network.shape(variable.name))
 
-    return _start(network, moments, means, weights)
+    return _start(Cells(network), moments, means, weights)
 
 
-def is_ordered(variable: Discrete) -> bool:
-    """Whether the topology tells the states apart by when they can occur."""
-    return variable.topology is not None and not variable.topology.starts(variable.size).all()
+def _is_ordered(variable: Discrete) -> bool:
+    """Whether time tells its states apart: they never go back, or go by steps from the first."""
+    if (own_past := Parent(variable.name, lagged=True)) not in variable.parents:
+        return False
+    topology, size = variable.topology or ergodic(), variable.size
+    moves, first = topology.transitions(size), 1.0 * topology.starts(size)
+    if (table := variable.initial) is not None and table.start is not None:
+        given = np.moveaxis(table.probabilities, variable.parents.index(own_past), -2)
+        moves = moves & given.reshape(-1, size, size).any(axis=0)
+        first = table.start.reshape(-1, size).mean(axis=0)
+    by_steps = size > 2 and first[0] > first[1:].max() and not np.triu(moves | moves.T, 2).any()
+    return bool(np.diagonal(moves, 1).all() and (by_steps or not np.tril(moves, -1).any()))
 
 
 def _interchangeable(variable: object, batch: Batch) -> bool:
-    if not isinstance(variable, Discrete) or is_ordered(variable):
+    """Whether neither order nor labels do enough to tell its states apart."""
+    if not isinstance(variable, Discrete) or _is_ordered(variable):
         return False
-    if (table := variable.initial) is not None:
-        first = table.probabilities if table.start is None else table.start
-        if np.ptp(first, axis=-1).any():
-            return False
-    codes = batch.columns.get(variable.name)
-    if codes is None:
-        return True
-    named = np.count_nonzero(np.bincount(codes + 1)[1:])
-    return bool(codes.min() == UNOBSERVED and named < variable.size - 1)
+    codes = batch.columns.get(variable.name, np.array([UNOBSERVED]))
+    unlabelled, *labels = np.bincount(codes + 1, minlength=variable.size + 1)
+    return bool(unlabelled and (not all(labels) or sum(labels) < min(unlabelled, ENOUGH_LABELS)))
+
+
+def _labelled_centres(
+    network: Network, names: list[str], points: Floats, batch: Batch
+) -> dict[int, Floats]:
+    """Where one parent is to be told apart: the mean of the points that each label marks."""
+    if len(names) != 1 or names[0] not in batch.columns:
+        return {}
+    codes = batch.columns[names[0]]
+    if network[names[0]].static and len(codes) != len(points):
+        codes = codes.repeat(batch.lengths)
+    codes = np.resize(codes, len(points))  # Gaussians that share parameters follow one another.
+    return {state: points[codes == state].mean(axis=0) for state in set(codes) - {UNOBSERVED}}
 
 
 def _only(parents: tuple[Parent, ...], shape: tuple[int, ...], names: set[str]) -> list[int]:
@@ -103,17 +134,17 @@ def _only(parents: tuple[Parent, ...], shape: tuple[int, ...], names: set[str]) 
 
 
 def _start(
-    network: Network,
+    cells: Cells,
     moments: Mapping[str, Moments],
     means: Callable[[Continuous], Floats],
     weights: Callable[[Discrete], Floats | None],
 ) -> Parameters:
     """Declared initial values stand; a frozen table without any is uniform."""
+    network = cells.network
     given: dict[str, Any] = {e.name: e.initial for e in network.variables if e.initial is not None}
     for node in gaussians(network):
         if node.name not in given:
             given[node.name] = _gaussian(network, node, means(node), moments[node.name].variance)
-    cells = Cells(network)
     start = Parameters.of(cells, given, moments)
     factors = np.ones(cells.count)
     for variable in network.variables:

@@ -48,6 +48,12 @@ def test_training_keeps_to_the_topology(topology, moves, starts):
         (lambda net: net.discrete("X", 3, [PAST], same_as="S"), "same shape"),
         (lambda net: net.discrete("X", 2, [fp.Network().discrete("S", 2)]), "another network"),
         (lambda net: net.discrete("X", 10_000, [PAST]), "limit"),
+        (lambda net: net.discrete("X", 2, frozen="start"), "whole"),
+        (lambda net: net.discrete("X", {"a", "b"}), "no order"),
+        (lambda net: net.discrete("X", 2, [PAST], topology=fp.cyclic(), same_as="S"), "topology"),
+        (lambda net: net.gaussian("X", 1, ["S"], covariance="full", same_as="V"), "covariance"),
+        (lambda net: net.gaussian("X", 30_000, covariance="full"), "limit"),
+        (lambda net: net.gaussian("X", 1, initial=np.zeros(1)), "must be a Gaussian"),
         (lambda net: net.gaussian("X", 1.5), "dimension"),
         (lambda net: net.gaussian("X", 1, covariance="diag"), "did you mean 'diagonal'"),
         (lambda net: net.gaussian("X", 1, [fp.previous("S")]), "own past"),
@@ -79,3 +85,10 @@ def test_bad_values(values, message):
     model = left_to_right_pair(0, 1)
     with pytest.raises(fp.ModelError, match=message):
         fp.Model(model.network, model.parameters | values)
+
+
+def test_shared_parameters_cannot_differ():
+    net = fp.Network()
+    net.gaussian("B", 1, same_as=net.gaussian("A", 1))
+    with pytest.raises(fp.ModelError, match=r"'B'.*shares"):
+        fp.Model(net, {"A": fp.Gaussian([0], [1]), "B": fp.Gaussian([9], [1])})

@@ -44,6 +44,7 @@ def test_forms_of_values(model, values):
         np.ma.array([1, 7, 0], mask=[0, 1, 0]),
         pd.Series([1, pd.NA, 0], dtype="Int64"),
         [True, None, False],
+        [1, np.ma.masked, 0],
         np.array([[1], [np.nan], [0]]),
     ],
 )
@@ -51,7 +52,7 @@ def test_forms_of_states(model, states):
     assert model.log_likelihood({"S": states}) == model.log_likelihood({"S": [1, None, 0]})
 
 
-@pytest.mark.parametrize("unknown", [None, np.nan, pd.NA])
+@pytest.mark.parametrize("unknown", [None, np.nan, pd.NA, np.ma.masked])
 def test_an_unknown_label_is_summed_over(model, unknown):
     labelled = [{"AU": label, "V": VALUES} for label in ("absent", np.str_("present"), unknown)]
     absent, present, either = model.log_likelihood(labelled)
@@ -79,6 +80,27 @@ def test_an_unknown_label_is_summed_over(model, unknown):
 def test_bad_clips_are_named(model, clip, message):
     with pytest.raises(fp.SequenceError, match=f"clip 1 .*{message}"):
         model.log_likelihood([{"V": VALUES}, clip])
+
+
+def test_a_whole_variable_may_be_nan(model):
+    assert model.log_likelihood({"S": np.nan, "V": VALUES}) == model.log_likelihood({"V": VALUES})
+    assert model.forecast({"S": [0], "V": np.nan})["V"].shape == (1, 2)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model: model.sample(3, seed=-1),
+        lambda model: model.sample(2.5),
+        lambda model: model.forecast({"V": VALUES}, steps=10**10),
+        lambda model: model.online(given=[1]),
+        lambda model: fp.train(model, [{"V": VALUES}], tolerance=None),
+        lambda model: fp.threads(None).__enter__(),
+    ],
+)
+def test_bad_settings_are_refused(model, call):
+    with pytest.raises(fp.FacePGMError):
+        call(model)
 
 
 def test_no_clips_give_no_answers_but_cannot_be_trained_on(model):

@@ -2,14 +2,17 @@
 
 import itertools
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from hmmlearn.hmm import GMMHMM
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
+from threadpoolctl import threadpool_info
 
 import facepgm as fp
+from tests.models import left_to_right_pair
 
 
 def gmm_hmm(rng, states, mixtures, topology, apart):
@@ -105,3 +108,15 @@ def test_results_do_not_depend_on_threads_or_pickling():
     together = fp.train(pickle.loads(pickle.dumps(model)), clips, iterations=3)
     assert_array_equal(alone.history, together.history)
     assert_array_equal(alone.model["V"].means, together.model["V"].means)
+
+
+def test_a_far_state_does_not_blur_a_near_one():
+    expected = -0.5 * (0.6**2 + np.log(2 * np.pi))
+    assert left_to_right_pair(0.1, 1e15).log_likelihood({"V": [0.7]}) == pytest.approx(expected)
+
+
+def test_calls_from_many_threads_leave_blas_as_it_was():
+    model, before = left_to_right_pair(0, 1), threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(model.log_likelihood, [{"V": np.ones(500)}] * 200))) == 1
+    assert threadpool_info()[: len(before)] == before
