@@ -23,7 +23,7 @@ class Calibration(BaseEstimator):
     def fit(self, scores: ArrayLike, y: ArrayLike) -> Self:
         self.classes_, labels, counts = np.unique(y, return_inverse=True, return_counts=True)
         classes = len(counts)
-        relative = _relative(scores)
+        relative = relative_scores(scores)
         finite = relative[np.isfinite(relative)]
         # A class that a clip rules out counts as a little worse than the worst score seen.
         self.lowest_ = float(finite.min(initial=0.0)) - 1.0
@@ -41,12 +41,12 @@ class Calibration(BaseEstimator):
         return self
 
     def predict_proba(self, scores: ArrayLike) -> Floats:
-        relative = _relative(scores)
+        relative = relative_scores(scores)
         relative[np.isneginf(relative)] = self.lowest_
         return np.asarray(softmax(self.slope_ * relative + self.offsets_, axis=1))
 
 
-def _relative(scores: ArrayLike) -> Floats:
+def relative_scores(scores: ArrayLike) -> Floats:
     """Each score less its row's best; a row that rules out every class says nothing."""
     values = np.array(scores, dtype=float)
     values[np.isneginf(values).all(axis=1)] = 0.0

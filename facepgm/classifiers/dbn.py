@@ -18,6 +18,7 @@ from facepgm.architectures.motion import (
     state_dbn,
 )
 from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.calibration import relative_scores
 from facepgm.classifiers.generative import GenerativeClassifier
 from facepgm.classifiers.networks import (
     NetworkClassifier,
@@ -190,6 +191,10 @@ class CausalDBNClassifier(GenerativeClassifier):
             clips = (with_frame_labels(network, network[self.label], sequences, e) for e in endings)
             joint = np.column_stack([self.model_.log_likelihood(c, self.scoring) for c in clips])
         return np.asarray(joint - np.log(self.class_prior_))
+
+    def _shortfalls(self, scores: Floats, frames: Ints) -> Floats:
+        # The odds of the last frame's state do not grow with the sequence's length.
+        return relative_scores(scores)
 
 
 def _last_frame_only(sequences: list[Floats], labels: Ints) -> list[Ints]:

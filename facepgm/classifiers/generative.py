@@ -8,8 +8,8 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from facepgm.arrays import Bools, Floats, Ints
-from facepgm.classifiers.calibration import Calibration
+from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.calibration import Calibration, relative_scores
 from facepgm.classifiers.sequences import as_sequences, class_indices
 
 
@@ -37,12 +37,13 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
         """(sequences, classes). A sequence with nothing observed gets the class shares."""
         check_is_fitted(self)
         sequences = as_sequences(X, self.n_features_in_)
-        scores = self._log_likelihoods(sequences)
-        uninformative = _unobserved(sequences) | np.isneginf(scores).all(axis=1)
+        scores, frames = self._log_likelihoods(sequences), _observed_frames(sequences)
+        uninformative = (frames == 0) | np.isneginf(scores).all(axis=1)
         scores[uninformative] = 0.0
         if self.calibration_ is None:
             return np.asarray(softmax(scores + np.log(self.class_prior_), axis=1))
-        chances = self.calibration_.predict_proba(scores)
+        shortfalls = self._shortfalls(scores, frames)
+        chances = self.calibration_.predict_proba(np.arcsinh(shortfalls / self.usual_shortfall_))
         chances[uninformative] = self.class_prior_
         return chances
 
@@ -57,6 +58,13 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
     def _log_likelihoods(self, sequences: list[Floats]) -> Floats:
         raise NotImplementedError
 
+    def _shortfalls(self, scores: Floats, frames: Ints) -> Floats:
+        """Each score less its row's best, on one scale for short and long sequences.
+
+        Chance differences in a sum over frames grow as the root of their number.
+        """
+        return np.asarray(relative_scores(scores) / np.sqrt(np.maximum(frames, 1))[:, None])
+
     def _begin(self, X: Any, y: ArrayLike) -> tuple[list[Floats], Ints]:
         sequences = as_sequences(X)
         self.classes_, labels = class_indices(y, len(sequences))
@@ -67,9 +75,17 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
     def _finish(self, sequences: list[Floats], labels: Ints) -> Self:
         self.calibration_ = None
         if self.calibrate:
-            self.calibration_ = Calibration().fit(self._log_likelihoods(sequences), labels)
+            scores, frames = self._log_likelihoods(sequences), _observed_frames(sequences)
+            shortfalls = self._shortfalls(scores, frames)
+            sizes = -shortfalls[np.isfinite(shortfalls) & (shortfalls < 0)]
+            self.usual_shortfall_ = float(np.median(sizes)) if len(sizes) else 1.0
+            # Likelihood ratios have heavy tails; asinh keeps a few clips from setting the slope.
+            tamed = np.arcsinh(shortfalls / self.usual_shortfall_)
+            self.calibration_ = Calibration().fit(tamed, labels)
         return self
 
 
-def _unobserved(sequences: list[Floats]) -> Bools:
-    return np.array([np.isnan(values).all() for values in sequences])
+def _observed_frames(sequences: list[Floats]) -> Ints:
+    seen = ~np.isnan(np.concatenate(sequences)).all(axis=1)
+    starts = np.cumsum([0, *map(len, sequences[:-1])])
+    return np.asarray(np.add.reduceat(seen, starts, dtype=np.intp))
