@@ -1,17 +1,22 @@
 """`facepgm predict`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from facepgm.errors import DataError
+
 if TYPE_CHECKING:
-    from facepgm.data import Corpus
+    from facepgm.data import Clip, Corpus
     from facepgm.recognition.inputs import InputForm
     from facepgm.recognition.timelines import Timeline
+
+_Answer = TypeVar("_Answer")
 
 
 def command(
@@ -44,27 +49,56 @@ def command(
 ) -> None:
     """Apply a saved recogniser, and print CSV.
 
-    With several recordings, --elan and --plot write a file for each, named after it.
+    With several recordings, --elan and --plot write a file for each, named after it. One that
+    cannot be used is named, the others are answered, and the exit code is 1.
     """
+    import pandas as pd
+
     from facepgm.recognition.recogniser import Recogniser
     from facepgm.recognition.timelines import event_table, frame_table
     from facepgm.tables import write_csv
 
     recogniser = Recogniser.load(file, code or ())
-    corpus = _read(inputs, rate, recogniser.form)
-    if not (events or elan or plot or causal):
-        write_csv(recogniser.predict(corpus), sys.stdout)
-        return
-    timelines = recogniser.timelines(corpus, causal)
-    _write_files(corpus, timelines, elan, plot)
-    write_csv(event_table(timelines) if events else frame_table(timelines), sys.stdout)
+    failures: list[Exception] = []
+    corpus = _read(inputs, rate, recogniser.form, failures)
+    if events or elan or plot or causal:
+        found = _answers(lambda clips: recogniser.timelines(clips, causal), corpus, failures)
+        timelines = [timeline for part in found for timeline in part]
+        _write_files(corpus, timelines, elan, plot)
+        tables = [(event_table if events else frame_table)(timelines)] if timelines else []
+    else:
+        tables = _answers(recogniser.predict, corpus, failures)
+    if tables:
+        write_csv(pd.concat(tables), sys.stdout)
+    for failure in failures:
+        print(f"facepgm: error: {failure}", file=sys.stderr)
+    if failures:
+        raise typer.Exit(1)
 
 
-def _read(inputs: list[Path], rate: float | None, form: "InputForm") -> "Corpus":
+def _answers(
+    ask: "Callable[[Corpus | Clip], _Answer]", corpus: "Corpus", failures: list[Exception]
+) -> list[_Answer]:
+    """For all clips at once, which is faster; if that fails, for each that can be answered."""
+    if len(corpus) > 1:
+        with suppress(DataError):
+            return [ask(corpus)]
+    answers = []
+    for clip in corpus:
+        try:
+            answers.append(ask(clip))
+        except DataError as error:
+            failures.append(error)
+    return answers
+
+
+def _read(
+    inputs: list[Path], rate: float | None, form: "InputForm", failures: list[Exception]
+) -> "Corpus":
     from facepgm.data import at_rate
     from facepgm.recognition.inputs import gather
 
-    corpus = gather(inputs)
+    corpus = gather(inputs, failures)
     notes = [f"Left out {omission.item}: {omission.reason}" for omission in corpus.left_out]
     if rate is not None:
         corpus = replace(corpus, clips=[at_rate(clip, rate) for clip in corpus])
@@ -87,12 +121,12 @@ def _write_files(
 ) -> None:
     for clip, ending in zip(corpus, _endings([clip.name for clip in corpus]), strict=True):
         own = [timeline for timeline in timelines if timeline.clip == clip.name]
-        if plot:
+        if plot and own:
             from facepgm.report.style import save_figure
             from facepgm.report.timeline import timeline_plot
 
             save_figure(timeline_plot(own), plot.with_stem(plot.stem + ending))
-        if elan:
+        if elan and own:
             from facepgm.report.elan import write_elan
 
             write_elan(own, elan.with_stem(elan.stem + ending), clip.source)

@@ -19,8 +19,11 @@ Input: TypeAlias = Clip | Corpus | str | os.PathLike[str]
 Inputs: TypeAlias = Input | Iterable[Input]
 
 
-def gather(inputs: Inputs) -> Corpus:
-    """Clips, corpora and anything that `read_corpus` reads, as one corpus."""
+def gather(inputs: Inputs, failures: list[Exception] | None = None) -> Corpus:
+    """Clips, corpora and anything that `read_corpus` reads, as one corpus.
+
+    Given `failures`, a path of a list that cannot be read adds its error there and is passed over.
+    """
     if isinstance(inputs, Corpus):
         return inputs
     if isinstance(inputs, str | os.PathLike):
@@ -38,7 +41,13 @@ def gather(inputs: Inputs) -> Corpus:
                 f"expected paths or clips, not a {type(item).__name__}; arrays go into a Clip, "
                 "as in Clip(name, times, landmarks=array)"
             )
-        corpus = item if isinstance(item, Corpus) else read_corpus(item)
+        try:
+            corpus = item if isinstance(item, Corpus) else read_corpus(item)
+        except (DataError, OSError) as error:
+            if failures is None:
+                raise
+            failures.append(error)
+            continue
         origin = Path(item.name if isinstance(item, Corpus) else item)
         for clip in corpus:
             folder = origin.parent if clip.name.startswith(origin.name or "/") else origin
@@ -46,7 +55,7 @@ def gather(inputs: Inputs) -> Corpus:
         left_out += corpus.left_out
         notes += corpus.notes
         simulated |= corpus.simulated
-    if not found:
+    if not (found or failures):
         raise DataError("there are no recordings")
     # Files of one name in several folders are told apart by their paths.
     counts = Counter(clip.name for clip, _ in found)

@@ -129,7 +129,8 @@ def _take_object(value: Any, where: str) -> Snapshot:
         reduced: Any = value.__reduce_ex__(4)
     except TypeError:
         raise _refusal(f"a {name}", where) from None
-    make, arguments, state, *items = [*reduced, None]
+    make, arguments, *rest = reduced
+    state, *items = rest or [None]
     # scikit-learn's compiled classes have a function of their own for `__new__`.
     if make is _NEW or make.__name__ == "newObj":
         arguments = arguments[1:]

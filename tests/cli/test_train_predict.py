@@ -94,6 +94,18 @@ def test_a_file_without_times_has_the_training_rate_or_the_one_given(folder, tmp
     assert predicted(capsys, folder / "model.fpgm", bare, "--rate", 20)["time"][20] == 1
 
 
+@pytest.mark.parametrize("more", [[], ["--events"]])
+def test_bad_inputs_are_named_and_the_others_answered(folder, tmp_path, capsys, more):
+    (tmp_path / "other.csv").write_text("y\n1\n2\n")
+    inputs = [folder / "0.csv", tmp_path / "none.csv", tmp_path / "other.csv", folder / "1.csv"]
+    expected = predicted(capsys, folder / "model.fpgm", inputs[0], inputs[3], *more)
+    assert main(["predict", folder / "model.fpgm", *inputs, *more]) == 1
+    printed = capsys.readouterr()
+    assert pd.read_csv(io.StringIO(printed.out)).equals(expected)
+    assert "none.csv: there is no such file" in printed.err
+    assert "other.csv has no column 'x'" in printed.err
+
+
 def test_clip_labels(folder, tmp_path, capsys):
     out = tmp_path / "new" / "side.fpgm"
     assert main(["train", folder, "--model", "hmm", "--target", "side", "--out", out]) == 0

@@ -75,9 +75,9 @@ def test_a_new_process_gives_the_same_numbers(smile, tmp_path):
     assert list(map(float, run.stdout.split())) == smile.predict(NEW)["score"].tolist(), run.stderr
 
 
-def test_it_recognises_new_subjects_without_their_labels(smile):
+def test_it_recognises_new_subjects_without_their_labels():
     new = simulate(10, 6, seed=5)
-    answers = smile.predict(new)
+    answers = trained("static", "AU12", corpus=simulate(12, 6), calibration_folds=3).predict(new)
     truth = np.array([clip.labels["AU12"] for clip in new])
     assert roc_auc_score(truth, answers["score"]) > 0.8
     assert answers["predicted"].astype(int).tolist() == (answers["score"] > 0.5).tolist()
