@@ -43,7 +43,7 @@ def test_the_scripts_of_chains_can_be_evaluated():
         "explicit_duration",
     ]
     arms = [Arm(kind, f"{ROOT}/models/{kind}_hmm.py:network") for kind in kinds]
-    results = cross_validate(simulate(10, 7), arms, target="AU25", folds=2, workers=1)
+    results = cross_validate(simulate(30, 7), arms, target="AU25", folds=2, workers=1)
     assert results.failures.empty
     assert results.summary()["auc"].min() > 0.7
 
