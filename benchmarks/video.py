@@ -16,6 +16,8 @@ from timing import best_time
 
 from facepgm.data import simulate
 from facepgm.data.rendering import Portrait, steadied
+from facepgm.face.alignment import as_complex, as_points
+from facepgm.face.schemes import IBUG_68
 from facepgm.study.known_motion import flow_errors, known_pairs
 from facepgm.video import Extractor, read_frames
 from facepgm.video.flow import FLOWS
@@ -60,6 +62,16 @@ def chain(video):
         print(f"  {flow:18}{frames / taken:7.0f}{taken / decoding:10.1f}×")
 
 
+def rigid_face(path):
+    """A face with 100 px between the eyes that sways by 20 px, 8 degrees and 3% of its size."""
+    steps = np.arange(90)[:, None]
+    factor = 100 * np.exp(0.03 * np.sin(steps / 11) + 0.14j * np.sin(steps / 8))
+    place = 320 + 200j + 20 * np.sin(steps / 9) + 12j * np.sin(steps / 6)
+    write_video(path, Portrait().film(as_points(factor * as_complex(IBUG_68.neutral) + place)), 30)
+    left = np.linalg.norm(Extractor(cache=False).extract(path).velocities[1:], axis=2) * 100 / 30
+    print(f"A rigid face that drifts and turns leaves {left.mean():.3f} px a frame in a region")
+
+
 def memory(short, long):
     peaks = [int(subprocess.check_output([sys.executable, "-c", PEAK, v])) for v in (short, long)]
     print(f"Peak: {peaks[0] / 1024:.0f} MB for {SHORT} frames, {peaks[1] / 1024:.0f} for {LONG}")
@@ -69,6 +81,7 @@ def memory(short, long):
 if __name__ == "__main__":
     flows()
     with tempfile.TemporaryDirectory() as scratch:
+        rigid_face(Path(scratch, "rigid.avi"))
         short = simulated_video(Path(scratch, "short.mp4"), SHORT)
         chain(sys.argv[1] if sys.argv[1:] else short)
         if sys.platform == "linux":
