@@ -96,6 +96,7 @@ def _read(
     inputs: list[Path], rate: float | None, form: "InputForm", failures: list[Exception]
 ) -> "Corpus":
     from facepgm.data import at_rate
+    from facepgm.data.summary import rate_notes
     from facepgm.recognition.inputs import gather
 
     corpus = gather(inputs, failures)
@@ -103,12 +104,7 @@ def _read(
     if rate is not None:
         corpus = replace(corpus, clips=[at_rate(clip, rate) for clip in corpus])
     else:
-        notes += corpus.notes
-    if any(form.timed(clip) is not clip for clip in corpus):
-        notes.append(
-            "This recogniser instead takes a recording without times to have its training rate, "
-            f"{form.rate:.4g} frames a second; --rate sets another."
-        )
+        notes += rate_notes(corpus.clips, form.rate, "--rate sets another rate.")
     if form.method and any(clip.flow and not clip.source for clip in corpus):
         notes.append(f"Flow in a table must come from `facepgm extract --flow {form.method}`.")
     for note in notes:
@@ -125,11 +121,11 @@ def _write_files(
             from facepgm.report.style import save_figure
             from facepgm.report.timeline import timeline_plot
 
-            save_figure(timeline_plot(own), plot.with_stem(plot.stem + ending))
+            save_figure(timeline_plot(own), plot.parent / (plot.stem + ending + plot.suffix))
         if elan and own:
             from facepgm.report.elan import write_elan
 
-            write_elan(own, elan.with_stem(elan.stem + ending), clip.source)
+            write_elan(own, elan.parent / (elan.stem + ending + elan.suffix), clip.source)
 
 
 def _endings(names: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """`facepgm train`."""
 
 import sys
+import zipfile
 from pathlib import Path
 from typing import Annotated
 
@@ -56,10 +57,12 @@ def command(
 
 
 def _check_replaceable(out: Path) -> None:
-    """A slip of the hand must not put a recogniser in the place of a manifest or a recording."""
-    from facepgm.data.recordings import RECORDING_SUFFIXES
-
+    """A slip of the hand must not put a recogniser in the place of any other file."""
     if out.is_dir():
         raise DataError(f"{out} is a folder; --out takes the name of a file")
-    if out.exists() and out.suffix.lower() in (".py", *RECORDING_SUFFIXES):
+    if not out.exists() or (out.is_file() and (out.suffix == ".fpgm" or not out.stat().st_size)):
+        return
+    if not (
+        out.is_file() and zipfile.is_zipfile(out) and zipfile.Path(out, "content.json").exists()
+    ):
         raise DataError(f"{out} is there already and is no recogniser; choose another name")

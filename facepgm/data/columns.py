@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from facepgm.data.clock import TIME, time_column
 from facepgm.data.corpus import Omission
 from facepgm.data.headers import key
 from facepgm.data.numerals import is_missing, is_number
@@ -10,28 +11,31 @@ from facepgm.data.table import Table
 from facepgm.face.schemes import REGIONS, SCHEMES
 
 FRAME = ("frame", "frame_number", "frame_index", "frame_no", "frame_id")
-SECONDS = ("timestamp", "time", "timestamp_s", "time_s", "time_sec", "seconds")
-MILLISECONDS = ("timestamp_ms", "time_ms")
-TIME = SECONDS + MILLISECONDS
-SUBJECT = ("subject", "subject_id", "participant", "participant_id")
+SUBJECT = tuple(
+    word + ending
+    for word in ("subject", "participant", "subj", "person")
+    for ending in ("", "_id", "_no", "_nr", "_number", "_code")
+)
+CODES = ("aus", "au", "action_units", "facs")
 LABEL_COLUMN = re.compile(r"labels?|label[\s_:-]+(.+)", re.IGNORECASE)
 
 _BOOKKEEPING = frozenset(
-    map(key, [*FRAME, *TIME, *SUBJECT, "success", "confidence", "face_id", "input"])
+    map(key, [*FRAME, *TIME, *SUBJECT, "success", "confidence", "face_id", "input", "approx_time"])
 )
-_COORDINATE = re.compile("[xy][0-9]+")
+_COORDINATE = re.compile("[xy][0-9]{1,6}")
 
 
 def point_columns(table: Table) -> list[int]:
-    """x_0, y_0, x_1 and so on, if they make up a known scheme."""
+    """x_0, y_0, x_1 and so on, or the same from x_1, if they make up a known scheme."""
     found: dict[str, list[int]] = {}
     for column, name in enumerate(table.keys):
         if _COORDINATE.fullmatch(name):
             found.setdefault(name, []).append(column)
-    count = max((int(name[1:]) + 1 for name in found), default=0)
-    if count not in SCHEMES:
+    first = 0 if found.keys() & {"x0", "y0"} else 1
+    points = range(first, max((int(name[1:]) + 1 for name in found), default=0))
+    if len(points) not in SCHEMES or len(found) <= len(points):
         return []
-    wanted = [f"{axis}{point}" for point in range(count) for axis in "xy"]
+    wanted = [f"{axis}{point}" for point in points for axis in "xy"]
     for name in wanted:
         if name not in found:
             raise table.fault(table.header_row, f"the column {name[0]}_{name[1:]} is missing")
@@ -84,9 +88,9 @@ def label_columns(table: Table, names: Collection[str]) -> list[int]:
 
 def plain_columns(table: Table, labels: Collection[int]) -> tuple[list[int], list[Omission]]:
     """Every column of numbers that is neither bookkeeping nor a label."""
-    columns, left_out = [], []
+    columns, left_out, taken = [], [], {*labels, time_column(table)}
     for column, name in enumerate(table.names):
-        if table.keys[column] in _BOOKKEEPING or column in labels:
+        if table.keys[column] in _BOOKKEEPING or column in taken or (column, name) == (0, "index"):
             continue
         given = (cells[column] for cells in table.sample if not is_missing(cells[column]))
         first = next(given, None)

@@ -1,73 +1,130 @@
 """Files of frame labels: a row an event, or a row a frame."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from facepgm.arrays import Ints
-from facepgm.data.columns import FRAME, MILLISECONDS, TIME
+from facepgm.data.clock import TIME, per_second, seconds_in, time_column
+from facepgm.data.columns import CODES, FRAME, SUBJECT
 from facepgm.data.headers import key
-from facepgm.data.labels import codes_in, label_name
-from facepgm.data.marks import Marks, check_label_count, marks_in_columns
+from facepgm.data.marks import Marks, marks_in_columns
 from facepgm.data.numerals import is_missing
 from facepgm.data.resampling import nearest_frames
-from facepgm.data.spans import SPAN_NAMES, Spans
+from facepgm.data.spans import BOUND_NAMES, LENGTH_NAMES, Spans
 from facepgm.data.table import open_table
-from facepgm.data.tracks import Track, frame_numbers
+from facepgm.data.tracks import Track, frame_numbers, stalled_time
 from facepgm.errors import DataError
 
-_EVENT = ("label", "event", "annotation", "expression")
-_NO_LABELS = frozenset(
-    map(key, ["", "path", "subject", "duration", "comment", "comments", "notes", "remarks"])
-)
+_EVENT = ("label", "event", "annotation", "expression", "behavior", "behaviour", "trial_type")
+_SOURCES = [
+    word + ending
+    for word in ("file", "video", "clip", "recording")
+    for ending in ("", "_name", "_id", "_path")
+]
+_OWNERS = frozenset(map(key, [*_SOURCES, *SUBJECT, "input", "face_id"]))
+_REMARKS = ("", "comment", "comments", "notes", "remarks")
+_NO_LABELS = _OWNERS.union(map(key, ["path", *_REMARKS, *LENGTH_NAMES, *FRAME, *TIME]))
 _Texts = Mapping[int, list[str]]
 
 
 class LabelFile:
-    """With a `path` column it serves several recordings, which `locate` finds."""
+    """With a `path` column it serves several of the `recordings`, which `locate` finds."""
 
-    def __init__(self, path: Path, locate: Callable[[str], Path]) -> None:
-        self.table = open_table(path, [*SPAN_NAMES, *FRAME, *TIME, *_EVENT])
-        self._rows, _, self._texts = self.table.read(text=range(len(self.table.names)))
-        self._spans = Spans.of(self.table)
-        self._shares: dict[Path, list[int]] | None = None
-        column = self.table.find("path")
-        if column is not None:
-            self._shares = {}
-            for index, written in enumerate(self._texts[column]):
-                try:
-                    self._shares.setdefault(locate(written), []).append(index)
-                except DataError as error:
-                    raise self.table.fault(self._rows[index], error) from None
+    def __init__(
+        self, path: Path, locate: Callable[[str], Path], recordings: Collection[Path]
+    ) -> None:
+        self.table = table = open_table(path, [*BOUND_NAMES, *FRAME, *TIME, *_EVENT])
+        self._rows, _, self._texts = table.read(text=range(len(table.names)))
+        self._spans = Spans.of(table)
+        columns = self._event_columns() if self._spans else self._frame_columns()
+        self._marks = marks_in_columns(table, self._rows, {c: self._texts[c] for c in columns})
+        if self._spans and self._rows and not columns:
+            self._marks = Marks({"event": np.ones(len(self._rows))})
+        self._shares = self._by_recording(locate, recordings)
 
     def marks(self, path: Path, track: Track) -> Marks:
         """The labels of the recording at `path`."""
-        rows, texts = self._rows, self._texts
-        if self._shares is not None:
-            kept = self._shares.get(path, [])
-            rows = [rows[index] for index in kept]
-            texts = {column: [cells[index] for index in kept] for column, cells in texts.items()}
+        kept = range(len(self._rows)) if self._shares is None else self._shares.get(path, [])
+        rows = [self._rows[index] for index in kept]
+        texts = {column: [cells[i] for i in kept] for column, cells in self._texts.items()}
+        self._check_one_owner(rows, texts, track)
+        by_row = self._marks.at(np.array(kept, np.intp))
         if self._spans:
-            return self._events(rows, texts, self._spans.frames(rows, texts, track), track)
-        other = _NO_LABELS | set(map(key, FRAME + TIME))
-        labels = {c: cells for c, cells in texts.items() if self.table.keys[c] not in other}
-        return marks_in_columns(self.table, rows, labels).at(self._joined(rows, texts, track))
+            return _painted(by_row, self._spans.frames(rows, texts, track), len(track.clip))
+        return by_row.at(self._joined(rows, texts, track))
+
+    def _frame_columns(self) -> list[int]:
+        keys, time = self.table.keys, time_column(self.table)
+        return [
+            column for column in self._texts if keys[column] not in _NO_LABELS and column != time
+        ]
+
+    def _event_columns(self) -> list[int]:
+        """The columns that say what each event is."""
+        table = self.table
+        if not self._rows:
+            return []
+        codes, word = table.find(*CODES), table.find(*_EVENT)
+        if codes is not None:
+            return [codes] if word is None else [codes, word]
+        bounds = set(map(key, BOUND_NAMES))
+        others = [column for column in self._frame_columns() if table.keys[column] not in bounds]
+        columns = others if word is None else [word]
+        if len(columns) > 1:
+            raise table.fault(table.header_row, "call the column that names the events 'label'")
+        for column in columns:
+            for row, text in zip(self._rows, self._texts[column], strict=True):
+                if is_missing(text):
+                    raise table.fault(row, f"the event has no {table.names[column]}")
+        return columns
+
+    def _by_recording(
+        self, locate: Callable[[str], Path], recordings: Collection[Path]
+    ) -> dict[Path, list[int]] | None:
+        column = self.table.find("path")
+        if column is None:
+            return None
+        shares: dict[Path, list[int]] = {}
+        for index, written in enumerate(self._texts[column]):
+            try:
+                shares.setdefault(locate(written), []).append(index)
+            except DataError as error:
+                raise self.table.fault(self._rows[index], error) from None
+        if shares and shares.keys().isdisjoint(recordings):
+            problem = f"neither {self._texts[column][0]} nor any path below it is in the manifest"
+            raise self.table.fault(self._rows[0], problem)
+        return shares
+
+    def _check_one_owner(self, rows: list[int], texts: _Texts, track: Track) -> None:
+        """The labels of several people or files must not all land on one recording."""
+        for column, cells in texts.items():
+            if self.table.keys[column] not in _OWNERS:
+                continue
+            given = [(row, cell) for row, cell in zip(rows, cells, strict=True) if cell]
+            for row, cell in given:
+                if cell.casefold() != given[0][1].casefold():
+                    raise self.table.fault(
+                        row,
+                        f"column {self.table.names[column]!r} has both {given[0][1]!r} and "
+                        f"{cell!r} among the labels of {track.clip.name}; name each row's "
+                        "recording in a column called path, or give each a file of labels",
+                    )
 
     def _joined(self, rows: list[int], texts: _Texts, track: Track) -> Ints:
         """Each frame's index among `rows`, or -1."""
         table, clip = self.table, track.clip
-        frame, time = table.find(*FRAME), table.find(*TIME)
+        frame, time = table.find(*FRAME), time_column(table)
         if not rows:
             return np.full(len(clip), -1)
         if frame is not None:
             frames = frame_numbers(table, rows, table.numbers_in(rows, frame, texts[frame]))
             return self._by_number(frames, track)
         if time is not None:
-            scale = 1000 if time == table.find(*MILLISECONDS) else 1
-            times = table.numbers_in(rows, time, texts[time]) / scale
+            times = seconds_in(table, rows, time, texts[time]) / per_second(table, time)
             for index in np.flatnonzero(~(np.diff(times, prepend=-np.inf) > 0))[:1]:
-                raise table.fault(rows[index], "the time is missing, or no later than the last")
+                raise stalled_time(table, rows[index])
             nearest, step = nearest_frames(times, clip.times), np.median(np.diff(times, prepend=0))
             near = abs(times[nearest] - clip.times) <= 0.51 * max(step, 1 / clip.rate)
             if near.any() and times[-1] <= 2 * clip.times[-1] - clip.times[0] + 1:
@@ -94,28 +151,12 @@ class LabelFile:
         chosen[here] = there
         return chosen
 
-    def _events(self, rows: list[int], texts: _Texts, spans: list[slice], track: Track) -> Marks:
-        table = self.table
-        codes, word = table.find("aus"), table.find(*_EVENT)
-        if codes is None and word is None:
-            usual = _NO_LABELS | set(map(key, SPAN_NAMES))
-            others = [column for column in texts if table.keys[column] not in usual]
-            if len(others) > 1:
-                raise table.fault(table.header_row, "call the column that names the events 'label'")
-            word = others[0] if others else None
-        events = []
-        for index, (row, span) in enumerate(zip(rows, spans, strict=True)):
-            if codes is not None:
-                events += [(unit, span) for unit in codes_in(table, row, texts[codes][index]) or ()]
-            if word is not None and not is_missing(texts[word][index]):
-                events.append((label_name(texts[word][index]), span))
-            elif codes is None and word is not None:
-                raise table.fault(row, f"the event has no {table.names[word]}")
-            elif codes is None:
-                events.append(("event", span))
-        absent, names = np.zeros(len(track.clip)), {name for name, _ in events}
-        check_label_count(table, names)
-        labels = {name: absent.copy() for name in sorted(names)}
-        for name, span in events:
-            labels[name][span] = 1
-        return Marks(labels, {"events": (names, absent)})
+
+def _painted(events: Marks, spans: list[slice], frames: int) -> Marks:
+    """Each event's values over its frames, and 0 outside all events."""
+    labels = {}
+    for name, values in events.labels.items():
+        labels[name] = np.zeros(frames)
+        for index in np.flatnonzero(np.nan_to_num(values)):
+            labels[name][spans[index]] = values[index]
+    return Marks(labels, {"events": (set(labels), np.zeros(frames))})

@@ -8,15 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from facepgm.data.ckplus import is_ckplus, read_ckplus
-from facepgm.data.clip import DEFAULT_RATE, Clip
+from facepgm.data.clip import Clip
 from facepgm.data.corpus import Corpus, Omission
+from facepgm.data.discovery import manifest_in, refuse_list_of_files, table_at
 from facepgm.data.frame_files import entries
-from facepgm.data.gfe import POINTS_ENDING, is_gfe, read_gfe
+from facepgm.data.gfe import is_gfe, read_gfe
 from facepgm.data.manifest import Manifest, is_manifest
 from facepgm.data.marks import completed
 from facepgm.data.recordings import RECORDING_SUFFIXES, is_frame_folder, only_track, read_recording
 from facepgm.data.resampling import with_columns
-from facepgm.data.table import TABLE_SUFFIXES, Table
+from facepgm.data.summary import rate_notes
 from facepgm.data.tracks import Track, open_data_table, read_tracks
 from facepgm.data.unbc import is_unbc, read_unbc
 from facepgm.data.writing import SIMULATED_MARK
@@ -24,13 +25,16 @@ from facepgm.errors import DataError
 from facepgm.filenames import VIDEO_SUFFIXES
 
 _LAYOUTS = ((is_ckplus, read_ckplus), (is_unbc, read_unbc), (is_gfe, read_gfe))
-_CAMERA_RATES = 1, 500
 
 _Found = tuple[Path, Track]
 
 
-def read_corpus(path: str | os.PathLike[str]) -> Corpus:
-    """Read CK+, UNBC-McMaster, GFE, a manifest, a folder of recordings, or one recording."""
+def read_corpus(path: str | os.PathLike[str], failures: list[Exception] | None = None) -> Corpus:
+    """Read CK+, UNBC-McMaster, GFE, a manifest, a folder of recordings, or one recording.
+
+    Given `failures`, the recordings of a manifest or a folder stand each on its own: they may
+    differ in their columns, and one that cannot be used adds its error there.
+    """
     path = Path(path)
     if not path.exists():
         raise DataError(f"{path}: there is no such file or folder")
@@ -40,18 +44,22 @@ def read_corpus(path: str | os.PathLike[str]) -> Corpus:
             corpus = _not_empty(path, read(path))
             return replace(corpus, name=name, simulated=True) if _simulated(path) else corpus
     left_out: list[Omission] = []
-    table = _manifest_in(path) if path.is_dir() else _table_at(path)
+    failed = _stop if failures is None else failures.append
+    table = manifest_in(path) if path.is_dir() else table_at(path)
     if table and is_manifest(table):
         manifest = Manifest(table)
-        found, left_out = manifest.read(), manifest.left_out
+        found, left_out = manifest.read(failed), manifest.left_out
     elif table:
-        _refuse_list_of_files(table)
+        refuse_list_of_files(table)
         found = [(path, track) for track in read_tracks(table)]
     elif path.is_dir() and not is_frame_folder(path):
-        found = list(_in_folder(path, path, left_out))
+        found = list(_in_folder(path, path, left_out, failures))
     else:
         found = [(path, track) for track in read_recording(path)]
-    return _not_empty(path, _gathered(name, found, left_out))
+    corpus = _gathered(name, found, left_out, failures)
+    if failures is None:
+        _check_same_columns(corpus)
+    return corpus if failures else _not_empty(path, corpus)
 
 
 def read_clips(path: str | os.PathLike[str]) -> list[Clip]:
@@ -66,56 +74,13 @@ def read_clip(path: str | os.PathLike[str], face_id: int | None = None) -> Clip:
     return _labelled([only_track(read_recording(path), path, face)])[0]
 
 
-def _is_table(path: Path) -> bool:
-    name = path.name.lower()
-    # Excel keeps a lock file beside an open workbook.
-    return name.endswith(TABLE_SUFFIXES) and not name.endswith(POINTS_ENDING) and name[:2] != "~$"
+def _stop(error: Exception) -> None:
+    raise error from None
 
 
-def _table_at(path: Path) -> Table | None:
-    return open_data_table(path) if _is_table(path) else None
-
-
-def _manifest_in(folder: Path) -> Table | None:
-    """The table called manifest or, failing that, the one that lists files."""
-    tables = list(filter(_is_table, entries(folder)))
-    named = [entry for entry in tables if entry.stem.lower() == "manifest"]
-    manifests = named or list(filter(_lists_files, tables))
-    if len(manifests) > 1:
-        names = " and ".join(entry.name for entry in manifests)
-        raise DataError(f"{folder}: {names} could each be the manifest; give the one that you mean")
-    table = _table_at(manifests[0]) if manifests else None
-    if table and not is_manifest(table):
-        _refuse_list_of_files(table)
-        raise table.fault(table.header_row, "a manifest needs a column named path")
-    return table
-
-
-def _lists_files(path: Path) -> bool:
-    try:
-        table = open_data_table(path)
-        return is_manifest(table) or _column_of_files(table) is not None
-    except DataError:
-        return False
-
-
-def _column_of_files(table: Table) -> str | None:
-    if "x0" in table.keys or not table.sample:
-        return None
-    for name, cells in zip(table.names, zip(*table.sample, strict=True), strict=True):
-        # A recording may name its own source, which is the same in every row.
-        if cells[-1].strip().lower().endswith(RECORDING_SUFFIXES) and name.lower() != "input":
-            return name if len(set(cells)) > 1 or len(cells) == 1 else None
-    return None
-
-
-def _refuse_list_of_files(table: Table) -> None:
-    if name := _column_of_files(table):
-        problem = f"a manifest needs a column named path; is that column {name!r}?"
-        raise table.fault(table.header_row, problem)
-
-
-def _in_folder(root: Path, folder: Path, left_out: list[Omission]) -> Iterator[_Found]:
+def _in_folder(
+    root: Path, folder: Path, left_out: list[Omission], failures: list[Exception] | None
+) -> Iterator[_Found]:
     for path in entries(folder):
         name = path.relative_to(root).as_posix()
         if table := _tracked_in(path):
@@ -128,12 +93,17 @@ def _in_folder(root: Path, folder: Path, left_out: list[Omission]) -> Iterator[_
             if folder.resolve().is_relative_to(path.resolve()):
                 left_out.append(Omission(name, "it links to a folder above it"))
             else:
-                yield from _in_folder(root, path, left_out)
+                yield from _in_folder(root, path, left_out, failures)
         elif path.is_dir() or path.suffix.lower() in RECORDING_SUFFIXES:
             try:
                 tracks = read_recording(path) if path.name != SIMULATED_MARK else []
             except DataError as error:
-                left_out.append(Omission(name, str(error).removeprefix(str(path)).lstrip(",: ")))
+                # A .txt that is no table is most likely notes.
+                if failures is None or path.suffix.lower() == ".txt":
+                    reason = str(error).removeprefix(str(path)).lstrip(",: ")
+                    left_out.append(Omission(name, reason))
+                else:
+                    failures.append(error)
                 continue
             for track in tracks:
                 full_name = name + track.clip.name.removeprefix(path.name) * (len(tracks) > 1)
@@ -162,43 +132,36 @@ def _labelled(tracks: Sequence[Track]) -> list[Clip]:
     ]
 
 
-def _gathered(name: str, found: Sequence[_Found], left_out: list[Omission]) -> Corpus:
+def _gathered(
+    name: str, found: Sequence[_Found], left_out: list[Omission], failures: list[Exception] | None
+) -> Corpus:
     clips: list[Clip] = []
     columns: tuple[str, ...] = ()
     tracks = [track for _, track in found]
     for track, clip in zip(tracks, _labelled(tracks), strict=True):
         left_out += track.left_out
         if clip.lost.all():
-            left_out.append(Omission(clip.name, "every frame is lost"))
+            if failures is None:
+                left_out.append(Omission(clip.name, "every frame is lost"))
+            else:
+                failures.append(DataError(f"{clip.name}: every frame is lost"))
             continue
         # Tables with the same columns are brought into one order.
         columns = columns or clip.columns
         same = sorted(map(str.casefold, columns)) == sorted(map(str.casefold, clip.columns))
         clips.append(with_columns(clip, columns) if same and columns != clip.columns else clip)
-    plain = [clip for clip in clips if clip.columns]
-    for clip in plain:
-        if clip.columns != columns:
-            odd = min(set(columns) ^ set(clip.columns))
-            raise DataError(
-                f"{name}: only one of {plain[0].name} and {clip.name} has a column {odd!r}"
-            )
     simulated = any(map(_simulated, {path if path.is_dir() else path.parent for path, _ in found}))
-    return Corpus(clips, name, simulated, tuple(dict.fromkeys(left_out)), _rate_notes(clips))
+    return Corpus(clips, name, simulated, tuple(dict.fromkeys(left_out)), rate_notes(clips))
 
 
-def _rate_notes(clips: Sequence[Clip]) -> list[str]:
-    slowest, fastest = _CAMERA_RATES
-    remedy = "A rate column in a manifest sets another rate."
-    notes = []
-    if untimed := sum(not clip.timed for clip in clips):
-        which = f"{untimed:,} of the recordings" if untimed < len(clips) else "the recordings"
-        assumed = f"{DEFAULT_RATE:g} frames a second are assumed"
-        notes.append(f"No times are given for {which}, so {assumed}. {remedy}")
-    for clip in clips:
-        if clip.landmarks is not None and not slowest <= clip.rate <= fastest:
-            rate = f"{clip.rate:.4g} frames a second"
-            return [*notes, f"The times in {clip.name} give {rate}, as few cameras do. {remedy}"]
-    return notes
+def _check_same_columns(corpus: Corpus) -> None:
+    plain = [clip for clip in corpus if clip.columns]
+    for clip in plain:
+        if clip.columns != plain[0].columns:
+            odd = min(set(plain[0].columns) ^ set(clip.columns))
+            raise DataError(
+                f"{corpus.name}: only one of {plain[0].name} and {clip.name} has a column {odd!r}"
+            )
 
 
 def _simulated(folder: Path) -> bool:

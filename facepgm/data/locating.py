@@ -26,8 +26,7 @@ class Locator:
             for part in Path(written.replace("\\", "/")).parts:
                 alike = [path / part] if (path / part).exists() else self._alike(path, part)
                 if len(alike) != 1:
-                    start = self.folder.resolve()
-                    raise DataError(f"there is no file {written!r}; paths start from {start}")
+                    raise DataError(f"there is no file '{written}'; {self._hint(path, part)}")
                 path = alike[0]
             self._found[written] = self._first_ways.setdefault(path.resolve(), path)
         return self._found[written]
@@ -35,6 +34,13 @@ class Locator:
     def name(self, path: Path) -> str:
         inside = path.is_relative_to(self.folder)
         return tidy((path.relative_to(self.folder) if inside else path).as_posix())
+
+    def _hint(self, folder: Path, name: str) -> str:
+        stem = Path(name).stem.casefold()
+        namesakes = [entry for entry in entries(folder) if entry.stem.casefold() == stem]
+        if namesakes:
+            return f"did you mean '{self.name(namesakes[0])}'?"
+        return f"paths start from {self.folder.resolve()}"
 
     def _alike(self, folder: Path, name: str) -> list[Path]:
         if folder not in self._listings:

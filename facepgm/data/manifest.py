@@ -1,13 +1,13 @@
 """Manifests: a table with a row a recording, giving its path, its subject and its labels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from facepgm.data.clip import Label
-from facepgm.data.columns import SUBJECT
+from facepgm.data.columns import CODES, SUBJECT
 from facepgm.data.corpus import Omission
 from facepgm.data.frame_labels import LabelFile
 from facepgm.data.headers import key
@@ -17,7 +17,7 @@ from facepgm.data.marks import Marks
 from facepgm.data.numerals import is_missing
 from facepgm.data.recordings import only_track, read_recording
 from facepgm.data.resampling import at_rate
-from facepgm.data.spans import Spans
+from facepgm.data.spans import BOUND_NAMES, Spans
 from facepgm.data.table import TABLE_SUFFIXES, Table
 from facepgm.data.tracks import Track
 from facepgm.errors import DataError
@@ -39,6 +39,12 @@ class Manifest:
         if not self._rows:
             raise table.fault(table.header_row, "there are no recordings below this header")
         self._spans = Spans.of(table)
+        if not self._spans and (bound := table.find(*BOUND_NAMES)) is not None:
+            raise table.fault(
+                table.header_row,
+                f"column {table.names[bound]!r} is half of a start and an end in one unit; add "
+                "the other half or, if it is a label, rename it",
+            )
         self._unused = set(self._texts) - set(self._spans.columns if self._spans else ())
         self._paths, self._faces = self._column("path"), self._column("face_id")
         self._subjects = subjects_in(table, self._rows, self._column(*SUBJECT))
@@ -48,20 +54,23 @@ class Manifest:
         # A column that is a label in one recording must not be a feature in another.
         self._label_names = {name for cell in self._frame_labels for name in _listed(cell)}
         self._locate = Locator(table.path.parent)
-        self._label_file = cache(lambda path: LabelFile(path, self._locate))
+        self._indices: dict[Path, list[int]] = {}
+        self._label_file = cache(lambda path: LabelFile(path, self._locate, self._indices))
 
-    def read(self) -> list[tuple[Path, Track]]:
+    def read(self, failed: Callable[[DataError], None]) -> list[tuple[Path, Track]]:
         """Each row's file and its track. A file that several rows name is read once."""
         # Every path is checked before the first video is measured.
-        indices: dict[Path, list[int]] = {}
         for index, written in enumerate(self._paths):
             try:
-                indices.setdefault(self._locate(written), []).append(index)
+                self._indices.setdefault(self._locate(written), []).append(index)
             except (DataError, OSError) as error:
-                raise self.table.fault(self._rows[index], error) from None
+                failed(self.table.fault(self._rows[index], error))
         found: dict[int, tuple[Path, Track]] = {}
-        for path, shared in indices.items():
-            found |= {index: (path, track) for index, track in self._tracks(path, shared).items()}
+        for path, shared in self._indices.items():
+            try:
+                found |= {i: (path, track) for i, track in self._tracks(path, shared).items()}
+            except DataError as error:
+                failed(error)
         return [found[index] for index in sorted(found)]
 
     def _tracks(self, path: Path, indices: list[int]) -> dict[int, Track]:
@@ -120,7 +129,7 @@ class Manifest:
 
     def _clip_labels(self) -> list[dict[str, Label]]:
         table = self.table
-        cells = zip(self._rows, self._column("aus", "au", "action_units", "facs"), strict=True)
+        cells = zip(self._rows, self._column(*CODES), strict=True)
         codings = [codes_in(table, row, text) for row, text in cells]
         units = coded_units(coding for coding in codings if coding)
         labels: list[dict[str, Label]] = [

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.data.columns import LABEL_COLUMN
+from facepgm.data.columns import CODES, LABEL_COLUMN
+from facepgm.data.headers import key
 from facepgm.data.labels import codes_in, column_values, label_name
 from facepgm.data.limits import MAX_FRAME_LABELS
 from facepgm.data.table import Table
@@ -58,7 +59,7 @@ def marks_in_columns(table: Table, rows: Sequence[int], texts: Mapping[int, list
         name = label_name((prefixed and prefixed[1]) or table.names[column])
         if table.header_row is None:
             name = "label" if len(texts) == 1 else f"label {name}"
-        if name == "aus":
+        if key(name) in map(key, CODES):
             present = [codes_in(table, row, text) for row, text in zip(rows, cells, strict=True)]
         else:
             values = column_values(table, rows, column, cells, name, graded=True)
@@ -71,7 +72,7 @@ def marks_in_columns(table: Table, rows: Sequence[int], texts: Mapping[int, list
         kind = np.array([kinds.setdefault(members, len(kinds)) for members in present], np.intp)
         absent = np.array([np.nan if members is None else 0.0 for members in kinds])
         names = {member for members in kinds for member in members or ()}
-        check_label_count(table, names)
+        _check_count(table, names)
         marks.families[name] = names, absent[kind]
         for member in sorted(names):
             shown = absent + [member in (members or ()) for members in kinds]
@@ -84,7 +85,7 @@ def _add(table: Table, marks: Marks, name: str, values: Floats) -> None:
         raise table.fault(table.header_row, f"two columns both give the frame label {name!r}")
 
 
-def check_label_count(table: Table, names: Collection[str]) -> None:
+def _check_count(table: Table, names: Collection[str]) -> None:
     if len(names) > MAX_FRAME_LABELS:
         problem = f"{len(names):,} frame labels is past the limit of {MAX_FRAME_LABELS:,}"
         raise table.fault(None, problem)

@@ -1,49 +1,55 @@
 """Columns of starts and ends, in seconds, milliseconds or frames."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from facepgm.arrays import Floats
+from facepgm.data.clock import MILLISECONDS, SECONDS, seconds_in
 from facepgm.data.table import Table
 from facepgm.data.tracks import Track
 
 _UNITS = {
-    "s": ("", "_time", "_s", "_sec", "_seconds", "_time_s", "_time_ss_msec"),
-    "ms": ("_ms", "_time_ms", "_time_msec"),
-    "frames": ("_frame",),
+    "s": [word + unit for word in ("", "_time") for unit in SECONDS],
+    "ms": [word + unit for word in ("", "_time") for unit in MILLISECONDS],
+    "frames": ["_frame", "_frames"],
 }
-_STARTS = {u: [w + e for w in ("start", "begin", "onset") for e in _UNITS[u]] for u in _UNITS}
-_ENDS = {u: [w + e for w in ("end", "stop", "offset") for e in _UNITS[u]] for u in _UNITS}
-SPAN_NAMES = tuple(name for names in (*_STARTS.values(), *_ENDS.values()) for name in names)
+_STARTS, _ENDS, _LENGTHS = (
+    {unit: [word + end for word in words for end in ends] for unit, ends in _UNITS.items()}
+    for words in (("start", "begin", "onset"), ("end", "stop", "offset"), ("duration",))
+)
+BOUND_NAMES = tuple(name for names in (*_STARTS.values(), *_ENDS.values()) for name in names)
+LENGTH_NAMES = tuple(name for names in _LENGTHS.values() for name in names)
 
 _ROUNDING = 1e-6
-_CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 
 
 @dataclass(frozen=True)
 class Spans:
-    """A table's start and end columns."""
+    """A table's start column, and its column of ends or else of `lengths`."""
 
     table: Table
     columns: tuple[int, int]
     unit: str
+    lengths: bool
 
     @classmethod
     def of(cls, table: Table) -> "Spans | None":
-        for unit in _UNITS:
-            start, end = table.find(*_STARTS[unit]), table.find(*_ENDS[unit])
+        for ends, unit in product((_ENDS, _LENGTHS), _UNITS):
+            start, end = table.find(*_STARTS[unit]), table.find(*ends[unit])
             if start is not None and end is not None:
-                return cls(table, (start, end), unit)
+                return cls(table, (start, end), unit, ends is _LENGTHS)
         return None
 
     def frames(
         self, rows: Sequence[int], texts: Mapping[int, Sequence[str]], track: Track
     ) -> list[slice]:
         """Each row's frames: up to an end time, or up to and including an end frame."""
-        starts, ends = (self._amounts(rows, column, texts[column]) for column in self.columns)
+        read = seconds_in if self.unit == "s" else Table.numbers_in
+        starts, ends = (read(self.table, rows, column, texts[column]) for column in self.columns)
+        if self.lengths:
+            ends = starts + ends - (self.unit == "frames")
         clip = track.clip
         if self.unit == "frames":
             places, step = track.numbers.astype(np.float64), 1.0
@@ -67,13 +73,3 @@ class Spans:
         stops = places.searchsorted(ends, "right" if self.unit == "frames" else "left").tolist()
         # An event briefer than a frame still marks one.
         return [slice(a, max(b, a + 1)) for a, b in zip(firsts, stops, strict=True)]
-
-    def _amounts(self, rows: Sequence[int], column: int, texts: Sequence[str]) -> Floats:
-        """Seconds may be written as [h:]m:s."""
-        minutes, rest = np.zeros(len(rows)), list(texts)
-        for index, text in enumerate(texts):
-            if self.unit == "s" and (clock := _CLOCK.fullmatch(text)):
-                minutes[index] = 60 * int(clock[1] or 0) + int(clock[2])
-                # With a leading zero, 12,500 cannot be taken for thousands.
-                rest[index] = "0" + clock[3]
-        return 60 * minutes + self.table.numbers_in(rows, column, rest)

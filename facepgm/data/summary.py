@@ -1,14 +1,16 @@
 """An account in words of what a corpus holds."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
-from facepgm.data.clip import Clip
+from facepgm.data.clip import DEFAULT_RATE, Clip
 from facepgm.data.corpus import Corpus
 from facepgm.filenames import natural_order
 
 _MOST_VALUES = 12
+_SLOWEST_CAMERA, _FASTEST_CAMERA = 1, 500
 
 
 def summary(corpus: Corpus) -> str:
@@ -24,10 +26,10 @@ def summary(corpus: Corpus) -> str:
         ("frames", f"{corpus.frames:,} ({_range(min(lengths), max(lengths), ',')} a clip)"),
         ("frame rate", f"{_range(min(rates), max(rates), '.4g')} a second"),
         ("lost frames", f"{sum(int(clip.lost.sum()) for clip in corpus):,}"),
-        *(("measured", f"{kind} in {_count(count, 'clip')}") for kind, count in kinds.items()),
+        *(("measured", f"{kind} in {counted(count, 'clip')}") for kind, count in kinds.items()),
     ]
     if filmed := sum(clip.source is not None for clip in corpus):
-        overview.append(("pictures", f"in {_count(filmed, 'clip')}"))
+        overview.append(("pictures", f"in {counted(filmed, 'clip')}"))
     sections = {
         corpus.name + (" (simulated)" if corpus.simulated else ""): overview,
         "Clip labels": [(name, _clip_label(corpus, name)) for name in corpus.label_names],
@@ -36,6 +38,24 @@ def summary(corpus: Corpus) -> str:
     }
     blocks = [_block(title, rows) for title, rows in sections.items() if rows]
     return "\n\n".join([*blocks, *corpus.notes])
+
+
+def rate_notes(
+    clips: Sequence[Clip],
+    assumed: float = DEFAULT_RATE,
+    remedy: str = "A rate column in a manifest sets another rate.",
+) -> list[str]:
+    """Sentences on recordings whose frame rate is `assumed`, or is unlike a camera's."""
+    notes = []
+    if untimed := [clip.name for clip in clips if not clip.timed]:
+        which = _some(untimed, 3) if len(untimed) < len(clips) else "the recordings"
+        rate = f"{assumed:.4g} frames a second"
+        notes.append(f"No times are given for {which}, so {rate} are assumed. {remedy}")
+    for clip in clips:
+        if clip.landmarks is not None and not _SLOWEST_CAMERA <= clip.rate <= _FASTEST_CAMERA:
+            rate = f"{clip.rate:.4g} frames a second"
+            return [*notes, f"The times in {clip.name} give {rate}, as few cameras do. {remedy}"]
+    return notes
 
 
 def _block(title: str, rows: list[tuple[str, str]]) -> str:
@@ -48,9 +68,9 @@ def _block(title: str, rows: list[tuple[str, str]]) -> str:
 def _measurements(clip: Clip) -> str:
     parts = [f"{clip.scheme.points} landmarks"] if clip.scheme else []
     if clip.flow:
-        parts.append(f"flow of {_count(len(clip.flow), 'region')}")
+        parts.append(f"flow of {counted(len(clip.flow), 'region')}")
     if clip.columns:
-        parts.append(f"{_count(len(clip.columns), 'column')} ({_some(list(clip.columns), 6)})")
+        parts.append(f"{counted(len(clip.columns), 'column')} ({_some(list(clip.columns), 6)})")
     return " and ".join(parts) or "nothing"
 
 
@@ -69,7 +89,7 @@ def _frame_label(corpus: Corpus, name: str) -> str:
 def _tally(counts: dict[str, int], total: int, unit: str) -> str:
     labelled = sum(counts.values())
     if counts.keys() <= {"0", "1"}:
-        text = f"present in {counts.get('1', 0):,} of {_count(labelled, unit)}"
+        text = f"present in {counts.get('1', 0):,} of {counted(labelled, unit)}"
     else:
         values = sorted(counts, key=natural_order)
         text = _some([f"{value}: {counts[value]:,}" for value in values], _MOST_VALUES)
@@ -81,7 +101,7 @@ def _some(items: list[str], most: int) -> str:
     return ", ".join(items[:most]) + more
 
 
-def _count(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -47,6 +48,10 @@ class Table:
         return [key(name) for name in self.names]
 
     @cached_property
+    def _key_counts(self) -> Counter[str]:
+        return Counter(self.keys)
+
+    @cached_property
     def sample(self) -> list[list[str]]:
         """The first rows."""
         return [cells for _, cells in islice(self.rows(), SAMPLE)]
@@ -57,9 +62,9 @@ class Table:
     def find(self, *names: str) -> int | None:
         """The column that has the first of these names to occur."""
         for name in names:
-            if self.keys.count(key(name)) > 1:
-                raise self.fault(self.header_row, f"more than one column is named {name!r}")
-            if key(name) in self.keys:
+            if count := self._key_counts.get(key(name)):
+                if count > 1:
+                    raise self.fault(self.header_row, f"more than one column is named {name!r}")
                 return self.keys.index(key(name))
         return None
 
@@ -132,9 +137,8 @@ class Table:
 
     def numbers_in(self, rows: Sequence[int], column: int, texts: Sequence[str]) -> Floats:
         """One column's texts as numbers, under the same rules as `read`."""
-        with suppress(
-            ValueError, OverflowError
-        ):  # Whole numbers leave no doubt about decimal marks.
+        # Whole numbers leave no doubt about decimal marks.
+        with suppress(ValueError, OverflowError):
             return np.array(list(map(int, texts)), np.float64)
         marks, numbers = DecimalMarks(self.separator), []
         for row, text in zip(rows, texts, strict=True):
@@ -150,7 +154,7 @@ class Table:
                 return number
             problem = "is infinite"
         except ValueError:
-            grouped = re.search(r"\d[.,'\s]\d{3}(\D|$)", cell)
+            grouped = ":" not in cell and re.search(r"\d[.,'\s]\d{3}(\D|$)", cell)
             problem = "is not a number" + "; leave out thousands separators" * bool(grouped)
         raise self.fault(row, f"{tidy(cell)[:40]!r} in column {self.names[column]!r} {problem}")
 
@@ -171,7 +175,8 @@ def _table(
     path: Path, separator: str | None, rows: Callable[[], Iterable[Row]], has_header: bool
 ) -> Table:
     number, cells = next(iter(rows()))
-    names = [tidy(cell) for cell in cells]
+    # pandas invents these names for columns that have none, and saves them again.
+    names = [re.sub(r"^Unnamed: [0-9.]+$", "", tidy(cell)) for cell in cells]
     if len(names) > MAX_COLUMNS:
         raise DataError(f"{path}: {len(names):,} columns is past the limit of {MAX_COLUMNS:,}")
     while len(names) > 1 and not names[-1]:

@@ -8,11 +8,10 @@ import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.data.clip import DEFAULT_RATE, Clip
+from facepgm.data.clock import TIME, is_worded, per_second, seconds_in, time_column
 from facepgm.data.columns import (
     FRAME,
-    MILLISECONDS,
     SUBJECT,
-    TIME,
     flow_columns,
     label_columns,
     plain_columns,
@@ -24,6 +23,7 @@ from facepgm.data.labels import subjects_in
 from facepgm.data.limits import check_frames
 from facepgm.data.marks import Marks, marks_in_columns
 from facepgm.data.table import Cells, Table, open_table
+from facepgm.errors import DataError
 from facepgm.filenames import IMAGE_SUFFIXES, natural_order
 
 
@@ -50,18 +50,21 @@ def read_tracks(table: Table, label_names: Collection[str] = ()) -> list[Track]:
     path, points, labels = table.path, point_columns(table), label_columns(table, label_names)
     regions = flow_columns(table, bool(points))
     plain, left_out = ([], []) if points or regions else plain_columns(table, labels)
-    frame, time, success = table.find(*FRAME), table.find(*TIME), table.find("success")
+    frame, time, success = table.find(*FRAME), time_column(table), table.find("success")
     person, source, face = table.find(*SUBJECT), table.find("input"), table.find("face_id")
-    clock = [column for column in (frame, time) if column is not None]
+    worded = time if time is not None and is_worded(table, time) else None
+    clock = [column for column in (frame, time) if column is not None and column != worded]
     measures = [*points, *(column for pair in regions.values() for column in pair), *plain]
-    texts = [column for column in (success, person, source, face) if column is not None]
-    cells = table.read([*measures, *clock], {*texts, *labels}, gapless=not clock)
+    texts = [column for column in (success, person, source, face, worded) if column is not None]
+    cells = table.read([*measures, *clock], {*texts, *labels}, gapless=frame is time is None)
     if not cells.rows:
         raise table.fault(table.header_row, "there are no frames below this header")
     rows, measured = np.array(cells.rows), cells.numbers[:, : len(measures)]
     stated = dict(zip(clock, cells.numbers[:, len(measures) :].T, strict=True))
-    if time is not None and time == table.find(*MILLISECONDS):
-        stated[time] = stated[time] / 1000
+    if worded is not None:
+        stated[worded] = seconds_in(table, cells.rows, worded, cells.texts[worded])
+    elif time is not None:
+        stated[time] = stated[time] / per_second(table, time)
     # OpenFace gives every picture in a folder the time 0.
     if time is not None and not np.nan_to_num(stated[time]).any():
         time = None
@@ -133,9 +136,15 @@ def frame_numbers(table: Table, rows: Sequence[int] | Ints, frames: Floats) -> I
         raise table.fault(
             rows[second],
             f"frame {frames[first]:.0f} is in row {rows[first]} too; if these are different "
-            "faces, keep one or tell them apart in a face_id column",
+            "faces, tell them apart in a face_id column; give each recording a file of its own",
         )
     return frames.astype(np.intp)
+
+
+def stalled_time(table: Table, row: int) -> DataError:
+    name = table.names[time_column(table) or 0]
+    problem = f"the time is missing, or no later than the frame before's, in column {name!r}"
+    return table.fault(row, problem)
 
 
 def _timeline(
@@ -154,5 +163,5 @@ def _timeline(
     if times is None:
         return numbers, (numbers - first) / DEFAULT_RATE, chosen
     for index in order[~(np.diff(times[order], prepend=-np.inf) > 0)][:1]:
-        raise table.fault(rows[index], "the time is missing, or no later than the frame before's")
+        raise stalled_time(table, rows[index])
     return numbers, np.interp(numbers, given[order], times[order]), chosen

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from facepgm.arrays import Floats
 from facepgm.data.clip import Clip
 from facepgm.errors import DataError
+from facepgm.face.schemes import scheme_of
 
 
 class ClipTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -34,6 +36,19 @@ def landmarks_of(clip: Clip) -> Floats:
     if clip.landmarks is None:
         raise DataError(f"{clip.name} has no facial landmarks, which these features need")
     return clip.landmarks
+
+
+def check_alignable(clip: Clip) -> None:
+    """Refuse a face that no frame shows with all the points by which it is aligned."""
+    landmarks = landmarks_of(clip)
+    stable = scheme_of(landmarks.shape[1]).stable
+    lost = np.isnan(landmarks[:, stable]).any(axis=2)
+    if lost.any(axis=1).all():
+        points = ", ".join(map(str, stable[lost.any(axis=0)]))
+        raise DataError(
+            f"{clip.name} has no frame that was tracked in all the points that align a face; "
+            f"lost are {points} (from 0)"
+        )
 
 
 def plain_values(clip: Clip) -> Floats | None:

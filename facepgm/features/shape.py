@@ -6,7 +6,7 @@ from facepgm.arrays import Floats
 from facepgm.data.clip import Clip
 from facepgm.errors import DataError
 from facepgm.face.alignment import align
-from facepgm.features.base import ClipTransformer, landmarks_of, plain_values
+from facepgm.features.base import ClipTransformer, check_alignable, landmarks_of, plain_values
 
 
 class Shape(ClipTransformer):
@@ -24,6 +24,8 @@ class ApexDisplacement(ClipTransformer):
         shapes = Shape().describe(clip)
         known, columns = ~np.isnan(shapes), np.arange(shapes.shape[1])
         if not known.any():
+            if clip.landmarks is not None:
+                check_alignable(clip)
             raise DataError(f"{clip.name} has no frame that was tracked")
         first, last = known.argmax(axis=0), -1 - known[::-1].argmax(axis=0)
         return np.asarray(shapes[last, columns] - shapes[first, columns])[None]

@@ -13,25 +13,29 @@ from facepgm.data import Clip, Corpus, Omission, read_corpus
 from facepgm.data.resampling import at_rate, resample, with_columns
 from facepgm.errors import DataError
 from facepgm.face.schemes import AAM_66, IBUG_68, INNER_LIP_CORNERS
-from facepgm.features.base import plain_values
+from facepgm.features.base import check_alignable, plain_values
 
 Input: TypeAlias = Clip | Corpus | str | os.PathLike[str]
 Inputs: TypeAlias = Input | Iterable[Input]
+
+# Rates that differ by this factor come from times in different units, not from different cameras.
+_OTHER_UNIT = 200
 
 
 def gather(inputs: Inputs, failures: list[Exception] | None = None) -> Corpus:
     """Clips, corpora and anything that `read_corpus` reads, as one corpus.
 
-    Given `failures`, a path of a list that cannot be read adds its error there and is passed over.
+    Given `failures`, a recording that cannot be read adds its error there and is passed over.
+    One that several paths lead to is taken once.
     """
     if isinstance(inputs, Corpus):
         return inputs
     if isinstance(inputs, str | os.PathLike):
-        return read_corpus(inputs)
+        return read_corpus(inputs, failures)
     found: list[tuple[Clip, str]] = []
     left_out: list[Omission] = []
     notes: list[str] = []
-    simulated = False
+    simulated, seen = False, set[tuple[Path, float]]()
     for item in [inputs] if isinstance(inputs, Clip) else inputs:
         if isinstance(item, Clip):
             found.append((item, item.name))
@@ -42,7 +46,7 @@ def gather(inputs: Inputs, failures: list[Exception] | None = None) -> Corpus:
                 "as in Clip(name, times, landmarks=array)"
             )
         try:
-            corpus = item if isinstance(item, Corpus) else read_corpus(item)
+            corpus = item if isinstance(item, Corpus) else read_corpus(item, failures)
         except (DataError, OSError) as error:
             if failures is None:
                 raise
@@ -50,8 +54,11 @@ def gather(inputs: Inputs, failures: list[Exception] | None = None) -> Corpus:
             continue
         origin = Path(item.name if isinstance(item, Corpus) else item)
         for clip in corpus:
-            folder = origin.parent if clip.name.startswith(origin.name or "/") else origin
-            found.append((clip, (folder / clip.name).as_posix()))
+            alone = origin.is_file() or clip.name == origin.name
+            full = (origin.parent if alone else origin) / clip.name
+            if isinstance(item, Corpus) or (full.resolve(), clip.rate) not in seen:
+                seen.add((full.resolve(), clip.rate))
+                found.append((clip, full.as_posix()))
         left_out += corpus.left_out
         notes += corpus.notes
         simulated |= corpus.simulated
@@ -101,6 +108,12 @@ class InputForm:
         if clip.lost.all():
             raise DataError(f"{clip.name}: every frame is lost")
         clip = self.timed(clip)
+        if len(clip) > 1 and not 1 / _OTHER_UNIT < clip.rate / self.rate < _OTHER_UNIT:
+            raise DataError(
+                f"{clip.name} has {clip.rate:.4g} frames a second, but the training rate is "
+                f"{self.rate:.4g}; if its times are milliseconds, call their column time_ms, or "
+                "else state its true rate"
+            )
         return resample(self._table(clip) if self.columns else self._face(clip), self.rate)
 
     def timed(self, clip: Clip) -> Clip:
@@ -139,6 +152,8 @@ class InputForm:
             raise DataError(
                 f"{clip.name} has no facial landmarks, but the recogniser was trained on {self}"
             )
+        if not self.flow:
+            check_alignable(clip)
         if clip.flow and not self.flow:
             clip = replace(clip, flow={})
         if clip.landmarks is not None and clip.landmarks.shape[1] != self.points:

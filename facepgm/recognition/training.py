@@ -9,6 +9,7 @@ import numpy as np
 
 from facepgm.classifiers.folds import ENOUGH_SUBJECTS
 from facepgm.data import Clip, Corpus
+from facepgm.data.summary import counted
 from facepgm.errors import ModelError
 from facepgm.inference.threading import one_blas_thread
 from facepgm.recognition import catalogue, fitting, held_out
@@ -101,12 +102,8 @@ def _reads_flow(fitted: Any, clips: Sequence[Clip], targets: Sequence[Target]) -
 
 
 def _about(corpus: Corpus, clips: int, subjects: set[str | None]) -> str:
-    people = "unknown subjects" if None in subjects else _counted(len(subjects), "subject")
-    return f"Trained on {_counted(clips, 'simulated ' * corpus.simulated + 'clip')} of {people}."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" + "s" * (count != 1)
+    people = "unknown subjects" if None in subjects else counted(len(subjects), "subject")
+    return f"Trained on {counted(clips, 'simulated ' * corpus.simulated + 'clip')} of {people}."
 
 
 def _calibration_notes(

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+from xml.etree.ElementTree import Element, ElementTree, ParseError, SubElement, indent, parse
 
 from facepgm.errors import DataError
 from facepgm.files import replacing
@@ -21,12 +21,14 @@ def write_elan(
 ) -> None:
     """The timelines of one recording: a tier of events for each and, if it has them, of phases.
 
-    With `video`, ELAN opens that beside them.
+    With `video`, ELAN opens that beside them. A file with tiers by anyone else is never replaced.
     """
     if Path(path).suffix.lower() != ".eaf":
         raise DataError(f"{path}: the name of an ELAN file must end in .eaf")
     if len({timeline.clip for timeline in timelines}) != 1:
         raise DataError(f"{path}: an ELAN file holds the timelines of exactly one recording")
+    if _holds_other_work(Path(path)):
+        raise DataError(f"{path} holds annotations that are not facepgm's; choose another name")
     date = datetime.now(UTC).isoformat(timespec="seconds")
     root = Element("ANNOTATION_DOCUMENT", AUTHOR=_AUTHOR, DATE=date, FORMAT="3.0", VERSION="3.0")
     root.set("xmlns:xsi", "http://www.w3.org/2001/XMLSchema-instance")
@@ -65,6 +67,15 @@ def write_elan(
     indent(root)
     with replacing(path) as draft:
         ElementTree(root).write(draft, encoding="UTF-8", xml_declaration=True)
+
+
+def _holds_other_work(path: Path) -> bool:
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    try:
+        return any(tier.get("ANNOTATOR") != _AUTHOR for tier in parse(path).iter("TIER"))
+    except ParseError:
+        return True
 
 
 def _tiers(timelines: Sequence[Timeline]) -> dict[str, list[tuple[int, int, str]]]:

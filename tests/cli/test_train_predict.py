@@ -106,6 +106,46 @@ def test_bad_inputs_are_named_and_the_others_answered(folder, tmp_path, capsys, 
     assert "other.csv has no column 'x'" in printed.err
 
 
+@pytest.mark.parametrize("listed", [False, True])
+def test_bad_recordings_in_a_folder_or_a_manifest_too(folder, tmp_path, capsys, listed):
+    write_signal(tmp_path / "good.csv", 5)
+    bad = {"cut": "time,x\n0,1\n1\n", "lost": "x\nNaN\nNaN\n", "other": "y\n1\n2\n"}
+    for name, text in bad.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    if listed:
+        (tmp_path / "manifest.csv").write_text(".csv\n".join(["path\ngone", *bad, "good", ""]))
+    capsys.readouterr()
+    assert main(["predict", folder / "model.fpgm", tmp_path]) == 1
+    printed = capsys.readouterr()
+    assert pd.read_csv(io.StringIO(printed.out))["clip"].tolist() == ["good.csv"] * 420
+    errors = [line for line in printed.err.splitlines() if "error:" in line]
+    assert len(errors) == len(bad) + listed
+    assert all(f"{name}.csv" in "".join(errors) for name in bad)
+
+
+def test_a_recording_given_twice_is_answered_once(folder, tmp_path, capsys):
+    new = write_signal(tmp_path / "new.csv", 5)
+    assert len(predicted(capsys, folder / "model.fpgm", new, tmp_path, new)) == 420
+
+
+def test_milliseconds_are_not_taken_for_seconds(folder, tmp_path, capsys):
+    (tmp_path / "ms.csv").write_text("timestamp,x\n0,0\n100,0\n200,1\n")
+    assert main(["predict", folder / "model.fpgm", tmp_path / "ms.csv"]) == 1
+    assert "call their column time_ms" in capsys.readouterr().err
+    assert len(predicted(capsys, folder / "model.fpgm", tmp_path / "ms.csv", "--rate", 10)) == 3
+
+
+def test_only_our_own_elan_files_are_replaced(folder, tmp_path, capsys):
+    elan = tmp_path / "e.eaf"
+    arguments = ["predict", folder / "model.fpgm", folder / "0.csv", "--elan", elan]
+    assert main(arguments) == main(arguments) == 0
+    coded = elan.read_text().replace('ANNOTATOR="facepgm"', "", 1)
+    elan.write_text(coded)
+    assert main(arguments) == 1
+    assert main(["train", folder, "--model", "static", "--target", "side", "--out", elan]) == 1
+    assert elan.read_text() == coded
+
+
 def test_clip_labels(folder, tmp_path, capsys):
     out = tmp_path / "new" / "side.fpgm"
     assert main(["train", folder, "--model", "hmm", "--target", "side", "--out", out]) == 0
@@ -125,6 +165,7 @@ def test_mistakes_get_one_line_and_lose_nothing(folder, capsys):
         (["predict", manifest, folder / "0.csv"], "is not a saved recogniser"),
         (["predict", model, folder / "none.csv"], "none.csv: there is no such file"),
         (["predict", model, folder / "0.csv", "--elan", manifest], "must end in .eaf"),
+        (["predict", model, folder / "0.csv", "--elan", "."], "must end in .eaf"),
         (["predict", model, folder / "0.csv", "--rate", "0"], "above 0"),
     ]:
         capsys.readouterr()

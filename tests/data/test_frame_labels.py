@@ -34,6 +34,13 @@ def test_case_27_labels_are_joined_by_frame_number(read):
         "Onset,Offset,Behaviour,Notes\n0:00.1,00:00:00.300,smile,weak\n0:00.5,0:01,smile,\n",
         "start_ms,end_ms,label\n100,300,smile\n510,520,smile\n",
         "Start Frame,End Frame,label\n2,3,smile\n6,6,smile\n",
+        "onset\tduration\ttrial_type\n0.1\t0.2\tsmile\n0.5\t0.1\tsmile\n",
+        "start_frame,duration_frames,label\n2,2,smile\n6,1,smile\n",
+        "Begin Time - ss.msec,End Time - ss.msec,Duration - ss.msec,face\n"
+        ".1,.3,.2,smile\n.5,.6,.1,smile\n",
+        "start,end,smile\n0.1,0.3,1\n0.3,0.5,0\n0.5,0.6,1\n",
+        "video,participant,start,end,tier\na.mp4,P,0.1,0.3,smile\na.mp4,p,0.5,0.6,smile\n",
+        "t,smile\n0:00.0,0\n0:00.1,1\n0:00.2,1\n0:00.3,0\n0:00.4,0\n0:00.5,1\n",
         "frame,smile\n1,no\n2,yes\n3,yes\n4,no\n5,no\n6,yes\n",
         "time,smile\n0.01,0\n0.11,1\n0.21,1\n0.31,0\n0.41,0\n0.51,1\n",
         "label\nrest\nsmile\nsmile\nrest\nrest\nsmile\n",
@@ -50,6 +57,18 @@ def test_events_as_people_save_them(read, way):
         "AU6": [0, 1, 1, 0, 0, 0],
         "AU12": [0, 1, 1, 1, 1, 0],
     }
+
+
+def test_events_with_numbers_are_one_graded_label(read):
+    labels = read("start,end,pain\n0.1,0.3,2\n0.4,0.5,4\n").frame_labels
+    assert {name: marks.tolist() for name, marks in labels.items()} == {"pain": [0, 2, 2, 0, 4, 0]}
+
+
+@pytest.mark.parametrize(
+    "labels", ["start,end,AU\n0.1,0.3,12\n", "Action Units\n0\n12\n12\n0\n0\n0\n"]
+)
+def test_a_column_of_codes_has_the_names_that_it_has_in_a_manifest(read, labels):
+    assert_array_equal(read(labels).frame_labels["AU12"], [0, 1, 1, 0, 0, 0])
 
 
 def test_frames_without_a_row_are_unlabelled(read):
@@ -71,6 +90,9 @@ def test_frames_without_a_row_are_unlabelled(read):
         ("start,end,label\n0.3,0.1,s\n", "row 2: it needs a start"),
         ("start,end,label\n0.1,0.3,\n", "row 2: the event has no label"),
         ("start,end,what,who\n0.1,0.3,s,Ann\n", "row 1: call the column that names the events"),
+        ("file,start,end\na.csv,0,0.1\nb.csv,0,0.2\n", "row 3: column 'file' has both"),
+        ("path,subject,start,end\na.csv,P,0,0.1\na.csv,Q,0,0.2\n", "row 3: column 'subject' has"),
+        ("path,start,end\nm.csv,0,0.1\n", "row 2: neither m.csv nor any path below it"),
         ("path,start,end\nb.csv,0,0.1\n", "row 2: there is no file 'b.csv'"),
     ],
 )

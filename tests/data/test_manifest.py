@@ -116,7 +116,7 @@ def test_a_subject_in_two_spellings_is_one_person(read):
 def test_the_rate_column(read):
     corpus = read("path;rate\nrec/a.csv;12,5\nrec/b.csv;\n")
     assert [(clip.rate, clip.timed) for clip in corpus] == [(12.5, True), (30, False)]
-    assert "No times are given for 1 of the recordings" in corpus.notes[0]
+    assert "No times are given for rec/b.csv" in corpus.notes[0]
 
 
 def test_rows_cut_one_reading_of_a_recording(read, monkeypatch):
