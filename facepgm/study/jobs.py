@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.baselines import MajorityClassifier
 from facepgm.classifiers.generative import GenerativeClassifier
-from facepgm.classifiers.hmm import HMMClassifier
+from facepgm.classifiers.hmm import HMMClassifier, PomegranateHMMClassifier
 from facepgm.data.clip import Clip
 from facepgm.errors import FacePGMError, ModelError
 from facepgm.recognition.clips import ClipModel, features_of, final_step
@@ -70,6 +70,7 @@ def run_job(bench: Bench, job: Job) -> Outcome:
     """Fit and predict. Whatever goes wrong becomes the outcome's `error`."""
     try:
         estimator = pickle.loads(job.estimator)
+        _load_back_end(final_step(estimator))
         # Sums split over BLAS threads round differently, and results must not depend on cores.
         with (
             _thread_pools(len(sys.modules)).limit(limits=1),
@@ -87,7 +88,10 @@ def _fit_and_predict(bench: Bench, job: Job, estimator: Any) -> dict[str, Any]:
     targets = [bench.targets[index] for index in job.targets]
     test = [bench.unlabelled[index] for index in job.test]
     train = [bench.clips[index] for index in job.train]
-    _do_shared_work(estimator, train + test)
+    if isinstance(estimator, ClipModel):
+        # Arms share features, so none is timed for them. The fit meets any error again.
+        with suppress(FacePGMError):
+            features_of(estimator.features, train + test)
     started = time.perf_counter()
     fitted = fit(estimator, train, targets, job.jointly)
     trained = time.perf_counter()
@@ -108,19 +112,16 @@ def _fit_and_predict(bench: Bench, job: Job, estimator: Any) -> dict[str, Any]:
     }
 
 
-def _do_shared_work(estimator: Any, clips: Sequence[Clip]) -> None:
-    """What all arms reuse must not count in the time of the one that happens to come first."""
-    if isinstance(final_step(estimator), GenerativeClassifier):
-        _load_kernels()
-    if isinstance(estimator, ClipModel):
-        # The fit meets the same error, and names its clip.
-        with suppress(FacePGMError):
-            features_of(estimator.features, clips)
+def _load_back_end(classifier: Any) -> None:
+    """Loading kernels or PyTorch must not count in the time of whichever arm comes first."""
+    if isinstance(classifier, GenerativeClassifier):
+        slow = isinstance(classifier, PomegranateHMMClassifier)
+        _fit_once(PomegranateHMMClassifier if slow else HMMClassifier)
 
 
 @cache
-def _load_kernels() -> None:
-    HMMClassifier(2, 2, iterations=1).fit([[0.0, 1, 2], [2.0, 0, 1]], [0, 1])
+def _fit_once(kind: type[HMMClassifier]) -> None:
+    kind(2, 2, iterations=1).fit([[0.0, 1, 2, 4], [2.0, 0, 1, 3]], [0, 1])
 
 
 @lru_cache(maxsize=1)

@@ -35,7 +35,12 @@ def test_a_fit_that_kills_its_process_is_the_only_one_lost():
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results():
     distributed = pytest.importorskip("distributed")
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
+    # Dask would otherwise try to reach the dead worker for 30 s.
+    impatient = pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "3s"})
+    with (
+        impatient,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+    ):
         victim = cluster.workers[0].pid
         killed = []
 
