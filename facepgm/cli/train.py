@@ -31,6 +31,8 @@ def command(
     """
     from facepgm.cli.display import progress_bar
     from facepgm.data import read_corpus
+    from facepgm.data.summary import rate_notes
+    from facepgm.recognition.inputs import InputForm
     from facepgm.recognition.training import train_recogniser
 
     given = options.model_options(context.args)
@@ -38,7 +40,10 @@ def command(
     corpus = read_corpus(data)
     if corpus.left_out:
         print("Note: some of DATA is left out; `facepgm info` says why.", file=sys.stderr)
-    for note in corpus.notes:
+    # Clips without times are taken to have the rate of those with times.
+    on_reading = rate_notes(corpus.clips)
+    on_training = rate_notes(corpus.clips, InputForm.of(corpus.clips).rate)
+    for note in [*(note for note in corpus.notes if note not in on_reading), *on_training]:
         print(f"Note: {note}", file=sys.stderr)
     with progress_bar("models") as progress:
         recogniser = train_recogniser(

@@ -54,6 +54,8 @@ class Clip:
             raise DataError(f"{self.name}: time does not rise at frame {stalled[0]} (from 0)")
         frames = len(times)
         checked: dict[str, Any] = {
+            # A file's name may hold bytes that are no text, which nothing could write.
+            "name": str(self.name).encode(errors="backslashreplace").decode(),
             "times": times,
             "flow": {k: self._checked(k, v, (frames, 2)) for k, v in self.flow.items()},
             "frame_labels": {

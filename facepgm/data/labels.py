@@ -66,7 +66,8 @@ def column_values(
     """
     name, unit = table.names[column], is_unit(label)
     words = _TRUTHS | _GRADES if unit else _TRUTHS
-    spelt = {text: words.get(text.casefold(), text) for text in set(texts) if not is_missing(text)}
+    narrow = {text: unicodedata.normalize("NFKC", text) for text in set(texts)}
+    spelt = {text: words.get(n.casefold(), n) for text, n in narrow.items() if not is_missing(text)}
     # A leading zero marks a code, such as 007, and no quantity.
     wordy = {text for text, n in spelt.items() if not is_number(n) or re.match("0[0-9]", n)}
     if unit or not wordy:

@@ -23,7 +23,7 @@ def resample(clip: Clip, rate: float) -> Clip:
     more than four frames. Flow is averaged over each new step. Frame labels are those of the
     nearest frame.
     """
-    _check_rate(rate)
+    check_rate(rate)
     if len(clip) == 1 or abs(clip.rate / rate - 1) <= SAME_RATE:
         return clip
     frames = max(int((clip.times[-1] - clip.times[0]) * rate + SAME_TIME), 1) + 1
@@ -59,7 +59,7 @@ def resample(clip: Clip, rate: float) -> Clip:
 
 def at_rate(clip: Clip, rate: float, numbers: Ints | None = None) -> Clip:
     """The same frames, declared to come `rate` a second. `numbers` count any that were skipped."""
-    _check_rate(rate)
+    check_rate(rate)
     if numbers is None:
         counted = np.arange(len(clip)) if clip.timed else (clip.times * DEFAULT_RATE).round()
         numbers = counted.astype(np.intp)
@@ -69,7 +69,7 @@ def at_rate(clip: Clip, rate: float, numbers: Ints | None = None) -> Clip:
     return replace(clip, times=times, flow=flow, timed=True)
 
 
-def _check_rate(rate: float) -> None:
+def check_rate(rate: float) -> None:
     if not 0 < rate < np.inf:
         raise DataError(f"a frame rate must be above 0, not {rate}")
 

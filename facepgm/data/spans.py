@@ -58,6 +58,9 @@ class Spans:
             places, step = (clip.times + _ROUNDING) * scale, scale / clip.rate
         first, last = places[0], places[-1]
         for row, start, end in zip(rows, starts, ends, strict=True):
+            if np.isnan(start + end):
+                name = self.table.names[self.columns[not np.isnan(start)]]
+                raise self.table.fault(row, f"column {name!r} has no value")
             if not 0 <= start <= end:
                 problem = "it needs a start of 0 or more, and an end that is no earlier"
                 raise self.table.fault(row, problem)

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from facepgm.arrays import Floats
 from facepgm.classifiers.calibration import Calibration
 from facepgm.data.clip import Clip
+from facepgm.data.frame_files import blanks_as_lost
 from facepgm.data.limits import check_frames
-from facepgm.data.resampling import LONGEST_STEP, SAME_RATE, SAME_TIME
+from facepgm.data.resampling import LONGEST_STEP, SAME_RATE, SAME_TIME, check_rate
 from facepgm.errors import DataError, ModelError
 from facepgm.recognition.causal import CausalModel
 from facepgm.recognition.held_out import calibrated
@@ -39,8 +40,7 @@ class OnlineRecogniser:
     ) -> None:
         if not isinstance(lag, int | np.integer) or lag < 0:
             raise ModelError(f"lag must be a whole number of frames from 0, not {lag!r}")
-        if not 0 < rate < np.inf:
-            raise DataError(f"a frame rate must be above 0, not {rate}")
+        check_rate(rate)
         if form.flow:
             raise ModelError("it was trained on optical flow, and live frames hold only landmarks")
         self._models, self._calibrations, self._form, self._rate = models, calibrations, form, rate
@@ -98,7 +98,7 @@ class OnlineRecogniser:
             raise DataError(f"{name} has shape {values.shape}, not {self._shape}")
         if np.isinf(values).any():
             raise DataError(f"{name} holds an infinite value")
-        return values
+        return values if self._form.columns else blanks_as_lost(values[None])[0]
 
     def _at_training_rate(
         self, time: float, values: Floats, name: str

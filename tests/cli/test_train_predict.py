@@ -146,6 +146,15 @@ def test_only_our_own_elan_files_are_replaced(folder, tmp_path, capsys):
     assert elan.read_text() == coded
 
 
+def test_train_names_the_rate_that_it_assumes(tmp_path, capsys):
+    write_signal(tmp_path / "a.csv", 0)
+    write_signal(tmp_path / "b.csv", 1, timed=False)
+    (tmp_path / "manifest.csv").write_text("path,side\na.csv,left\nb.csv,right\n")
+    options = ["--model", "static", "--target", "side", "--out", tmp_path / "m.fpgm"]
+    assert main(["train", tmp_path, *options]) == 0
+    assert "for b.csv, so 10 frames a second are assumed" in capsys.readouterr().err
+
+
 def test_clip_labels(folder, tmp_path, capsys):
     out = tmp_path / "new" / "side.fpgm"
     assert main(["train", folder, "--model", "hmm", "--target", "side", "--out", out]) == 0

@@ -96,3 +96,7 @@ def test_cuts_ignore_labels_and_take_the_last_one():
     assert corpus.subjects == ("a",)
     assert corpus.left_out[0].item == "the last 1 of 10 frames of ramp"
     assert "clips of 3 frames" in corpus.notes[0]
+
+
+def test_a_name_from_a_file_in_another_encoding_can_be_written():
+    assert Clip("caf\udce9 赴.csv", [0.0]).name.encode() == "caf\\udce9 赴.csv".encode()

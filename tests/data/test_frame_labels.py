@@ -88,6 +88,7 @@ def test_frames_without_a_row_are_unlabelled(read):
         ("start,end,label\n100,300,s\n", "row 2: 100 to 300 s does not fit a.csv"),
         ("start,end,label\n0,300,s\n", "row 2: 0 to 300 s does not fit a.csv"),
         ("start,end,label\n0.3,0.1,s\n", "row 2: it needs a start"),
+        ("start,end,label\n0.1,,s\n", "row 2: column 'end' has no value"),
         ("start,end,label\n0.1,0.3,\n", "row 2: the event has no label"),
         ("start,end,what,who\n0.1,0.3,s,Ann\n", "row 1: call the column that names the events"),
         ("file,start,end\na.csv,0,0.1\nb.csv,0,0.2\n", "row 3: column 'file' has both"),

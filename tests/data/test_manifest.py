@@ -84,7 +84,7 @@ def test_a_workbook_equals_its_csv(read, tmp_path):
         ("path,mood,Mood\nrec/a.csv,a,b\n", "row 1: more than one column is named 'mood'"),
         ("path,rate\nrec/a.csv,0\n", "row 2: the rate '0' is not"),
         ("path,frame_labels\nrec/a.csv,smile\n", "row 2: .* has no column 'smile'"),
-        ("path,start,end\nrec/a.csv,0.1,\n", "row 2: it needs a start"),
+        ("path,start,end\nrec/a.csv,0.1,\n", "row 2: column 'end' has no value"),
         ("path,subject\n", "row 1: there are no recordings"),
         ("file,subject\nrec/a.csv,1\nrec/b.csv,2\n", "row 1: .* named path; is that column 'file'"),
     ],
@@ -152,3 +152,8 @@ def test_a_recording_without_a_face_is_reported(read, tmp_path):
     corpus = read("path\np.csv\nq.csv\n")
     assert len(corpus) == 1
     assert [(o.item, o.reason) for o in corpus.left_out] == [("q.csv", "every frame is lost")]
+
+
+def test_full_width_digits_in_a_label_are_numbers(read):
+    corpus = read("path,score\nrec/a.csv,\uff11\uff0e\uff15\nrec/b.csv,2\n")
+    assert [clip.labels["score"] for clip in corpus] == [1.5, 2]

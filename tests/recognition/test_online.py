@@ -133,3 +133,11 @@ def test_a_model_that_needs_later_frames_refuses():
         trained("static").online()
     with pytest.raises(fp.ModelError, match="lag must be"):
         trained("frame-by-frame").online(lag=-1)
+
+
+def test_a_frame_of_zeros_is_lost_as_it_is_in_a_file():
+    recogniser, clip = trained("phase-hmm"), recording()
+    clip = replace(clip, times=clip.times * 30 / 18)
+    zeros = np.where(clip.lost[:, None, None], 0, clip.landmarks)
+    live = (followed(recogniser.online(rate=18), c) for c in (clip, replace(clip, landmarks=zeros)))
+    np.testing.assert_allclose(*(chances for _, chances in live))
