@@ -52,7 +52,10 @@ def factorial(
         changed = [f for f, a, b in zip(["model", *factors], first, second, strict=True) if a != b]
         if len(changed) == 1:
             contrasts.append(Contrast(changed[0], arms[first].name, arms[second].name))
-    notes = [f"Undefined, since {reason}: {name}." for name, reason in undefined.items()]
+    notes = [
+        f"Undefined, since {reason}: {'; '.join(n for n in undefined if undefined[n] == reason)}."
+        for reason in dict.fromkeys(undefined.values())
+    ]
     if any("labelling=frame" in arm.name for arm in arms.values()):
         notes.append(frame_label_note(corpus, target))
     settings.setdefault("title", f"Factorial study on {corpus.name}")
