@@ -31,14 +31,20 @@ class LucasKanade:
         yy = self._mean(down * down) + self.caution
         xy = self._mean(across * down)
         determinant = xx * yy - xy * xy
-        xx, xy, yy = xx / determinant, xy / determinant, yy / determinant
+        for term in (xx, xy, yy):
+            term /= determinant
         for _ in range(self.iterations):
             u, v = cv2.split(flow)
             # Solving for the whole flow, not for a correction, keeps a window's pixels together.
-            change = across * u + down * v + before - pulled_back(after, flow)
-            x = self._mean(across * change) + self.caution * u
-            y = self._mean(down * change) + self.caution * v
-            flow = without_outliers(cv2.merge([yy * x - xy * y, xx * y - xy * x]))
+            change = before - pulled_back(after, flow)
+            cv2.accumulateProduct(across, u, change)
+            cv2.accumulateProduct(down, v, change)
+            x = cv2.scaleAdd(u, self.caution, self._mean(across * change))
+            y = cv2.scaleAdd(v, self.caution, self._mean(down * change))
+            u, v = yy * x, xx * y
+            u -= xy * y
+            v -= xy * x
+            flow = without_outliers(cv2.merge([u, v]))
         return flow
 
     def _mean(self, values: Grey) -> Grey:
