@@ -7,6 +7,7 @@ the chain runs on a simulated face at 640 × 480.
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -39,12 +40,14 @@ def scikit_image(before, after, earlier):
 
 
 def flows():
-    table = flow_errors(list(known_pairs(faces=3)), {"optical_flow_ilk": scikit_image, **FLOWS})
-    methods = table.groupby("method", sort=False)
-    times, errors = methods["milliseconds"].median(), methods["error"].mean()
+    pairs, methods = list(known_pairs(faces=3)), {"optical_flow_ilk": scikit_image, **FLOWS}
+    errors = flow_errors(pairs, methods).groupby("method")["error"].mean()
+    pictures = pairs[-1].before, pairs[-1].after
+    times = {name: best_time(partial(flow, *pictures, None)) for name, flow in methods.items()}
     print("256 × 256, known motion of 0.3 to 5 px: time, times faster, region-mean error")
     for name, taken in times.items():
-        print(f"  {name:18}{taken:7.1f} ms{times.iloc[0] / taken:7.1f}×{errors[name]:8.3f} px")
+        faster = times["optical_flow_ilk"] / taken
+        print(f"  {name:18}{1000 * taken:7.1f} ms{faster:7.1f}×{errors[name]:8.3f} px")
 
 
 def simulated_video(path, frames):
