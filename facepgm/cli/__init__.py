@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 from facepgm.cli.application import execute, new_application
 
@@ -18,8 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         no_args_is_help=True,
     )
     for name in COMMANDS:
-        if find_spec(f"{__name__}.{name}"):
-            module = import_module(f"{__name__}.{name}")
-            function = getattr(module, "command", None) or getattr(module, name)
-            application.command(name, context_settings=getattr(module, "SETTINGS", None))(function)
+        module = import_module(f"{__name__}.{name}")
+        settings = getattr(module, "SETTINGS", None)
+        application.command(name, context_settings=settings)(module.command)
     return execute(application, arguments, "facepgm")

@@ -24,7 +24,9 @@ def execute(application: typer.Typer, arguments: Sequence[str] | None, name: str
     try:
         application(None if arguments is None else list(map(str, arguments)), prog_name=name)
     except SystemExit as stop:
-        return int(stop.code or 0)
+        if not isinstance(stop.code, int | None):
+            raise
+        return stop.code or 0
     except (FacePGMError, OSError) as error:
         named = isinstance(error, OSError) and error.filename is not None
         message = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[union-attr]

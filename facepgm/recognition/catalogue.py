@@ -1,16 +1,12 @@
 """Finding a model by name, and building its estimator."""
 
-import hashlib
-import sys
-import types
+import inspect
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
-from facepgm.errors import FacePGMError, ModelError, suggestion
+from facepgm.errors import ModelError, suggestion
 from facepgm.recognition.conditions import Conditions
 from facepgm.recognition.contract import Builder, Target, abilities
 from facepgm.recognition.options import (
@@ -19,6 +15,7 @@ from facepgm.recognition.options import (
     makes_network,
     settle_options,
 )
+from facepgm.recognition.own_code import function_from, running
 
 # A module of this package and a builder in it; the module is imported when its model is asked for.
 MODELS = {
@@ -55,6 +52,10 @@ MODELS = {
     "phase-hmm": "frames:phase_hmm",
     "frame-by-frame": "frames:frame_by_frame",
 }
+_FORMS = (
+    "write either function(target) that returns a scikit-learn estimator over clips, or "
+    "function(classes, dimension), with these very names, that returns a Network"
+)
 
 
 def find(model: str | Builder) -> Builder:
@@ -65,7 +66,7 @@ def find(model: str | Builder) -> Builder:
             module, _, function = MODELS[model.casefold()].partition(":")
             model = getattr(import_module(f"{__package__}.{module}"), function)
         elif path.endswith(".py"):
-            model = _from_file(Path(path), function)
+            model = function_from(Path(path), function)
         elif model.endswith(".py"):
             raise ModelError(f"name the function in the file too, as {model}:function")
         else:
@@ -102,6 +103,8 @@ def build(
 ) -> Any:
     """An unfitted estimator over clips, for one target or, if the model is joint, for several."""
     builder = find(model)
+    if not inspect.signature(builder).parameters:
+        raise ModelError(f"it takes no parameters: {_FORMS}")
     able = abilities(builder)
     for target in targets:
         level = "frames" if target.per_frame else "clips"
@@ -115,15 +118,13 @@ def build(
     if makes_network(builder):
         from facepgm.recognition import own_network
 
-        return own_network.around(builder, arguments, targets[0], settled)
+        with running(builder):
+            return own_network.around(builder, arguments, targets[0], settled)
 
-    estimator = builder(tuple(targets) if able.jointly else targets[0], **arguments)
+    with running(builder):
+        estimator = builder(tuple(targets) if able.jointly else targets[0], **arguments)
     if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
-        raise ModelError(
-            f"it gave a {type(estimator).__name__}: write either function(target) that returns a "
-            "scikit-learn estimator over clips, or function(classes, dimension) that returns a "
-            "Network"
-        )
+        raise ModelError(f"it gave a {type(estimator).__name__}: {_FORMS}")
     for name, value in estimator.get_params().items():
         if name.endswith("random_state") and value is None:
             estimator.set_params(**{name: settled.get("seed", seed)})
@@ -133,33 +134,3 @@ def build(
 def describe(builder: Builder) -> str:
     """The first paragraph of the builder's docstring, on one line."""
     return " ".join((builder.__doc__ or "").strip().split("\n\n")[0].split())
-
-
-def module_from(path: Path) -> types.ModuleType:
-    """Run a user's file as a module. It may import the files beside it."""
-    source = path.read_bytes()
-    # The name follows the text, so an edited file is never mistaken for its earlier self.
-    name = "facepgm_model_" + hashlib.sha256(source).hexdigest()[:16]
-    module = sys.modules[name] = types.ModuleType(name)
-    module.__file__ = str(path.resolve())
-    sys.path.insert(0, str(path.resolve().parent))
-    try:
-        exec(compile(source, module.__file__, "exec"), vars(module))
-    except FacePGMError:
-        raise
-    except Exception as error:
-        raise ModelError(f"{path} failed to load: {type(error).__name__}: {error}") from error
-    finally:
-        sys.path.append(sys.path.pop(0))
-    # Worker processes cannot import a file by this name, so they are sent its contents.
-    cloudpickle.register_pickle_by_value(module)
-    return module
-
-
-def _from_file(path: Path, function: str) -> Any:
-    module = module_from(path)
-    if not hasattr(module, function):
-        name = module.__name__
-        own = [key for key, v in vars(module).items() if getattr(v, "__module__", None) == name]
-        raise ModelError(f"{path} has no function {function!r}; {suggestion(function, own)}")
-    return getattr(module, function)

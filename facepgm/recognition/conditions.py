@@ -7,6 +7,8 @@ from typing import Literal, get_type_hints
 from facepgm.errors import ModelError
 from facepgm.recognition.options import checked_option
 
+_LEAST = {"samples": 2, "states": 1, "mixtures": 1, "iterations": 1, "seed": 0}
+
 
 class UndefinedConditions(ModelError):
     """The model has no meaning under these conditions."""
@@ -39,8 +41,8 @@ class Conditions:
     def __post_init__(self) -> None:
         for name, kind in get_type_hints(Conditions).items():
             object.__setattr__(self, name, checked_option(name, getattr(self, name), kind))
-        for name, least in (("samples", 2), ("states", 1), ("mixtures", 1), ("iterations", 1)):
-            if getattr(self, name) < least:
+        for name, least in _LEAST.items():
+            if (getattr(self, name) or 0) < least:
                 raise ModelError(f"{name} must be at least {least}, not {getattr(self, name)}")
 
     def as_options(self, declared: Container[str]) -> dict[str, object]:

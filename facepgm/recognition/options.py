@@ -25,9 +25,11 @@ def checked_option(name: str, value: Any, kind: Any) -> Any:
     """`value` as the type `kind`, read from text if need be. Other types pass unchecked."""
     choices = get_args(kind)
     if get_origin(kind) in (Union, UnionType) and len(choices) == 2 and NoneType in choices:
-        if str(value).casefold() == "none":
+        kind = next(choice for choice in choices if choice is not NoneType)
+        words = [str(word).casefold() for word in get_args(kind)]
+        if value is None or (str(value).casefold() == "none" and "none" not in words):
             return None
-        return checked_option(name, value, next(c for c in choices if c is not NoneType))
+        return checked_option(name, value, kind)
     if get_origin(kind) is Literal:
         for choice in choices:
             if str(choice).casefold() == str(value).casefold():
@@ -86,7 +88,10 @@ def settle_options(
     }
     for name, value in settled.items():
         if value is inspect.Parameter.empty:
-            raise ModelError(f"the option {name!r} needs a value")
+            raise ModelError(
+                f"the option {name!r} needs a value, or else a default; facepgm itself fills in "
+                "only a first parameter `target`, or the first two `classes, dimension`"
+            )
     return settled
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from facepgm.errors import DataError
-from facepgm.recognition.catalogue import module_from
 from facepgm.recognition.inputs import InputForm
+from facepgm.recognition.own_code import module_from
 from facepgm.recognition.snapshots import OwnCodeNeeded, Snapshot, restore, take
 from facepgm.storage import archive
 from facepgm.storage.encoding import UnlistedClassError

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from facepgm.architectures.motion import ABSENT_PRESENT
-from facepgm.errors import DataError, ModelError, suggestion
+from facepgm.errors import ModelError, suggestion
 from facepgm.face.schemes import REGIONS
 from facepgm.graph.network import Network
 from facepgm.recognition import catalogue
@@ -18,6 +18,7 @@ from facepgm.recognition.options import (
     makes_network,
     settle_options,
 )
+from facepgm.recognition.own_code import module_from, running
 
 if TYPE_CHECKING:
     from facepgm.inference.model import Model
@@ -45,7 +46,7 @@ def find_network(
 def _in_script(
     path: Path, name: str, target: str | None, options: Mapping[str, object]
 ) -> "Network | Model":
-    names = vars(catalogue.module_from(path))
+    names = vars(module_from(path))
     graphs = [key for key, value in names.items() if _is_graph(value)]
     functions = [
         key
@@ -91,7 +92,8 @@ def _of_function(
     else:
         declared = {p.name: (type(p.default), p.default) for p in parameters}
         given, arguments = (), settle_options(declared, options, seed=0)
-    made: Network | Model = function(*given, **arguments)
+    with running(function, f"{title} failed"):
+        made: Network | Model = function(*given, **arguments)
     if not _is_graph(made):
         raise ModelError(f"{title} gave a {type(made).__name__}, not a Network or a Model")
     return made
@@ -123,13 +125,11 @@ def _of_builder(
 
 
 def _saved(path: Path, target: str | None) -> "Model":
+    from facepgm.storage.archive import kind_of
     from facepgm.storage.models import load
 
-    try:
+    if kind_of(path) == "model":
         return load(path)
-    except DataError as error:
-        if "holds a recogniser" not in str(error):
-            raise
     from facepgm.recognition.recogniser import Recogniser
 
     models = Recogniser.load(path).models

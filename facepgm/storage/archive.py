@@ -3,7 +3,8 @@
 import json
 import os
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,23 @@ def write(path: str | os.PathLike[str], kind: str, content: Any, version: int) -
 
 def read(path: str | os.PathLike[str], kind: str, version: int, types: Iterable[type] = ()) -> Any:
     """What `write` saved, at most in this version. Beyond models, only `types` are built."""
+    with _opened(path, kind) as (archive, document):
+        _check_header(document, kind, version)
+        arrays = [_array(archive, f"{place}.npy") for place in range(document["arrays"])]
+        return decode(document["content"], arrays, types, str(path))
+
+
+def kind_of(path: str | os.PathLike[str]) -> str:
+    """The kind under which `write` saved this file."""
+    with _opened(path, "facepgm file") as (_, document):
+        return str(document["kind"])
+
+
+@contextmanager
+def _opened(
+    path: str | os.PathLike[str], kind: str
+) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
+    """The archive and its content.json. Whatever fails in the block is put down to the file."""
     if not Path(path).is_file():
         raise DataError(f"{path}: no such file")
     try:
@@ -41,9 +59,9 @@ def read(path: str | os.PathLike[str], kind: str, version: int, types: Iterable[
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise _Refusal(f"it is past the limit of {MAX_BYTES:,} bytes")
             document = json.loads(archive.read(_CONTENT))
-            _check_header(document, kind, version)
-            arrays = [_array(archive, f"{place}.npy") for place in range(document["arrays"])]
-        return decode(document["content"], arrays, types, str(path))
+            if document["format"] != "facepgm":
+                raise ValueError(f"its format is {document['format']!r}")
+            yield archive, document
     except _Refusal as refusal:
         raise DataError(f"{path}: {refusal}") from None
     except UnlistedClassError:
@@ -54,8 +72,6 @@ def read(path: str | os.PathLike[str], kind: str, version: int, types: Iterable[
 
 
 def _check_header(document: dict[str, Any], kind: str, version: int) -> None:
-    if document["format"] != "facepgm":
-        raise ValueError(f"its format is {document['format']!r}")
     if document["kind"] != kind:
         raise _Refusal(f"it holds a {document['kind']}, not a {kind}")
     if document["version"] > version:

@@ -81,6 +81,4 @@ def _estimators(arm: Arm, bench: Bench, seed: int) -> tuple[bool, dict[tuple[int
             for group in ([every] if jointly else [(index,) for index in every])
         }
     except FacePGMError as error:
-        raise ModelError(f"{arm.name}: {error}") from None
-    except Exception as error:
-        raise ModelError(f"{arm.name}: {type(error).__name__}: {error}") from error
+        raise ModelError(f"{arm.name}: {error}") from error.__cause__

@@ -18,6 +18,9 @@ def small(size=2):
     net.discrete("coin", size)
     return net
 
+def slip():
+    return {}["states"]
+
 if __name__ == "__main__":
     raise RuntimeError("this part is not run")
 """
@@ -29,6 +32,8 @@ def folder(tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text(SCRIPT)
     (tmp_path / "two.py").write_text(SCRIPT + "first, second = small(4), small(5)")
     (tmp_path / "broken.py").write_text("1 / 0")
+    (tmp_path / "quits.py").write_text("raise SystemExit('usage')")
+    (tmp_path / "notes.txt").write_text("holds a recogniser")
     two_chains().save(tmp_path / "saved.fpm")
     return tmp_path
 
@@ -59,7 +64,10 @@ def test_each_kind_of_source(folder, arguments, file, wanted):
         ("mine.py:smal", "did you mean 'small'"),
         ("mine.py --stats 3", "did you mean 'states'"),
         ("absent.py", "absent.py"),
-        ("broken.py", "broken.py failed to load: ZeroDivisionError"),
+        ("broken.py", "broken.py failed to load at line 1: ZeroDivisionError"),
+        ("mine.py:slip", "mine.py:slip failed at line 15: KeyError"),
+        ("quits.py", "quits.py failed to load at line 1: SystemExit: usage"),
+        ("notes.txt", "is not a saved facepgm file"),
         ("mine.py --chain S", "is not trained"),
         ("saved.fpm --states 3", "no option 'states'"),
     ],

@@ -6,7 +6,7 @@ from facepgm import ModelError
 from facepgm.cli.options import model_options
 from facepgm.recognition.catalogue import options_of
 from facepgm.recognition.conditions import Conditions
-from facepgm.recognition.options import whole_numbers
+from facepgm.recognition.options import checked_option, whole_numbers
 
 
 def builder(
@@ -37,7 +37,7 @@ def test_a_condition_that_a_model_lacks_is_refused_and_not_ignored():
         options_of(builder, Conditions(states=5), seed=0)
 
 
-@pytest.mark.parametrize("wrong", [{"states": 0}, {"samples": 1}, {"init": "flatt"}])
+@pytest.mark.parametrize("wrong", [{"states": 0}, {"samples": 1}, {"init": "flatt"}, {"seed": -1}])
 def test_conditions_name_what_is_wrong(wrong):
     with pytest.raises(ModelError, match=next(iter(wrong))):
         Conditions(**wrong)
@@ -51,3 +51,8 @@ def test_whole_numbers_reads_ranges():
 def test_whole_numbers_refuses_anything_else(wrong):
     with pytest.raises(ModelError):
         whole_numbers(wrong)
+
+
+@pytest.mark.parametrize(("given", "settled"), [("None", "none"), ("clip", "clip"), (None, None)])
+def test_the_word_none_stays_a_word_where_it_is_a_choice(given, settled):
+    assert checked_option("centring", given, Literal["clip", "none"] | None) == settled
