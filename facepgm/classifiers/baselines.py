@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import check_is_fitted
 
 from facepgm.arrays import Floats
 from facepgm.classifiers.sequences import as_sequences
@@ -43,6 +44,7 @@ class MajorityClassifier(_Baseline):
         return self
 
     def predict_proba(self, X: Sequence[Sized]) -> Any:
+        check_is_fitted(self)
         if self.per_frame_:
             return [np.tile(self.answer_, (len(item), 1)) for item in X]
         return np.tile(self.answer_, (len(X), 1))
@@ -75,6 +77,7 @@ class StaticClassifier(_Baseline):
         return self
 
     def predict_proba(self, X: Any) -> Any:
+        check_is_fitted(self)
         chances = [
             softmax(self._standard(rows) @ self.coef_.T + self.intercept_, axis=1)
             for rows in self._rows(as_sequences(X, len(self.mean_)))

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.validation import check_is_fitted
 
 from facepgm.architectures.motion import VARIANCE_FLOOR, gmm_hmm
 from facepgm.arrays import Floats, Ints
@@ -143,10 +144,13 @@ class GrowingHMMClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def staged_predict_proba(self, X: Any) -> list[Floats]:
+        check_is_fitted(self)
         return [stage.predict_proba(X) for stage in self.stages_]
 
     def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
         return np.asarray(self.stages_[-1].predict_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
         return np.asarray(self.stages_[-1].predict(X))

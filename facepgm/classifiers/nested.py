@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.validation import check_is_fitted
 
 from facepgm.arrays import Floats
 from facepgm.classifiers.folds import inner_folds
@@ -53,9 +54,11 @@ class NestedHMMClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
         return self.best_.predict_proba(X)
 
     def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
         return self.best_.predict(X)
 
     @property

@@ -36,9 +36,13 @@ def class_indices(y: ArrayLike, count: int) -> tuple[np.ndarray, Ints]:
     """The sorted classes, and each of `count` sequences' index among them."""
     if np.shape(y) != (count,):
         raise DataError(f"{count} sequences need one label each, but y has shape {np.shape(y)}")
+    for index, label in enumerate(np.asarray(y, dtype=object).tolist()):
+        # Only a missing value is not itself; pandas' NA does not even answer with a bool.
+        if label is None or (label == label) not in {True}:
+            raise SequenceError(index, "it has no label; leave it out")
     classes, indices = np.unique(y, return_inverse=True)
     if len(classes) < 2:
-        raise DataError(f"training needs two classes, but every label is {classes[0].item()!r}")
+        raise DataError(f"training needs two classes, but every label is {classes.tolist()[0]!r}")
     return classes, indices
 
 
