@@ -1,6 +1,7 @@
 """A report: sections of text, tables and figures, written as one self-contained page."""
 
 import base64
+import hashlib
 import os
 import re
 import unicodedata
@@ -120,11 +121,15 @@ class Report:
         return environment.from_string(source).render(report=self, sections=sections)
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
-        """Write report.html, tables/ and figures/ into `folder`, and return the page's path."""
-        contents = {}
+        """Write report.html, tables/ and figures/ into `folder`, and return the page's path.
+
+        An earlier report's tables and figures are removed, unless they were edited since.
+        """
+        contents, written = {}, []
         for block in self.blocks():
             if isinstance(block, Table):
-                write_csv(block.data, Path(folder, "tables", f"{block.name}.csv"))
+                written.append(f"tables/{block.name}.csv")
+                write_csv(block.data, Path(folder, written[-1]))
                 contents[f"tables/{block.name}.tex"] = block.latex().encode()
             elif isinstance(block, Picture):
                 contents[f"figures/{block.name}.svg"] = block.svg
@@ -133,4 +138,21 @@ class Report:
         for name, content in contents.items():
             with replacing(Path(folder, name)) as draft:
                 draft.write_bytes(content)
+        _remove_leftovers(Path(folder), [*written, *contents])
         return Path(folder, "report.html")
+
+
+def _remove_leftovers(folder: Path, written: list[str]) -> None:
+    """Delete what the last report's list shows to be its own, and list this report's files."""
+
+    def entry(name: str) -> bytes:
+        return hashlib.sha256(os.fsencode(name) + (folder / name).read_bytes()).hexdigest().encode()
+
+    listing = folder / ".report-files"
+    earlier = listing.read_bytes().split() if listing.exists() else []
+    for path in [*folder.glob("tables/*"), *folder.glob("figures/*")]:
+        name = f"{path.parent.name}/{path.name}"
+        if name not in written and path.is_file() and entry(name) in earlier:
+            path.unlink()
+    with replacing(listing) as draft:
+        draft.write_bytes(b"\n".join(map(entry, written)))

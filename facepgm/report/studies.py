@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from facepgm.data.summary import counted
 from facepgm.errors import ModelError
 from facepgm.face.facs import regions_of
 from facepgm.face.schemes import IBUG_68
@@ -15,7 +16,7 @@ from facepgm.report.page import Report, Section
 from facepgm.report.plots import training_plot
 from facepgm.report.scores import add_effects, add_errors, add_scores
 from facepgm.report.sentences import answer
-from facepgm.report.summary import Summary, counted
+from facepgm.report.summary import Summary
 from facepgm.study.results import Results
 
 _MOST_NETWORKS = 6

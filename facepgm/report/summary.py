@@ -112,7 +112,3 @@ def with_interval(values: Sequence[float], metric: str, signed: bool = False) ->
 def heading(metric: str, unit: str = "%") -> str:
     name = METRICS[metric]
     return name[0].upper() + name[1:] + f",\N{NO-BREAK SPACE}{unit}" * (metric in PERCENTAGES)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

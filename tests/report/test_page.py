@@ -46,7 +46,7 @@ def folder(tmp_path_factory):
 def test_every_file_lies_in_the_folder_under_its_own_name(folder):
     assert {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")} == {
         "report.html", "figures/plot.svg", "figures/plot.pdf", "tables/scores.csv",
-        "tables/scores.tex", "tables/scores-2.csv", "tables/scores-2.tex",
+        "tables/scores.tex", "tables/scores-2.csv", "tables/scores-2.tex", ".report-files",
     }  # fmt: skip
 
 
@@ -78,3 +78,18 @@ def test_latex_compiles(folder, tmp_path):
     (tmp_path / "paper.tex").write_text(source + r"\end{document}", encoding="utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
     assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
+
+
+def test_a_new_report_removes_the_last_one_s_tables_but_not_the_user_s(tmp_path):
+    def write(*names):
+        report = Report("Title")
+        for name in names:
+            report.section(name).table(name, pd.DataFrame({"a": [1]}))
+        report.write(tmp_path)
+
+    write("scores", "failures", "edited")
+    (tmp_path / "tables/edited.tex").write_text("my own caption")
+    shutil.copy(tmp_path / "tables/failures.csv", tmp_path / "tables/copy.csv")
+    write("scores")
+    left = {path.name for path in (tmp_path / "tables").iterdir()}
+    assert left == {"scores.csv", "scores.tex", "edited.tex", "copy.csv"}
