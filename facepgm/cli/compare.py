@@ -1,5 +1,6 @@
 """`facepgm compare`."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -58,7 +59,7 @@ def command(
     shared = {"conditions": conditions, "target": target, "folds": folds}
     if factorial and (arms or toolbox):
         raise ModelError("--factorial makes its own arms, so it cannot go with --arms or --toolbox")
-    names = [name.strip() for name in arms.split(",")] if arms else list(ARMS)
+    names = arms.casefold().replace(",", " ").split() if arms else list(ARMS)
     with Run(data, out, seed, workers, scheduler, flow) as run:
         if factorial:
             results = run.study(study.factorial, run.corpus(), **shared)
@@ -66,3 +67,5 @@ def command(
             names += [TOOLBOX] * toolbox
             results = run.study(study.compare, run.corpus(), arms=names, **shared)
         run.finish(results)
+        if not (factorial or arms or toolbox) and find_spec("pomegranate"):
+            print(f"pomegranate is installed: --toolbox adds the slow arm {TOOLBOX}.")

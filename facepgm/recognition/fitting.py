@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from facepgm.arrays import Floats
+from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.baselines import MajorityClassifier
 from facepgm.data.clip import Clip
 from facepgm.errors import DataError, ModelError, SequenceError
 from facepgm.recognition.contract import UNLABELLED, Target
 from facepgm.recognition.targets import encode, is_labelled
+
+_ROUNDING = 1e-6
 
 
 def fit(
@@ -47,8 +49,11 @@ def probabilities(fitted: Any, clips: Sequence[Clip], targets: Sequence[Target])
     with _naming(clips):
         if hasattr(fitted, "predict_proba"):
             return _in_full(fitted.predict_proba(clips), fitted.classes_, clips, targets)
-        rows = np.hstack(fitted.predict(clips)).astype(int).reshape(-1, len(targets))
-    return [np.eye(len(t.classes))[row] for t, row in zip(targets, rows.T, strict=True)]
+        rows = np.hstack(fitted.predict(clips)).reshape(-1, len(targets))
+    return [
+        np.eye(len(target.classes))[_indices(row, target, "predict")]
+        for target, row in zip(targets, rows.T, strict=True)
+    ]
 
 
 def staged_probabilities(
@@ -71,12 +76,23 @@ def _in_full(
         rows = sum(map(len, clips)) if target.per_frame else len(clips)
         if given.shape != (rows, len(classes)):
             raise ModelError(f"predict_proba gave shape {given.shape}, not {(rows, len(classes))}")
-        if not np.isfinite(given).all():
-            raise ModelError(f"predict_proba gave a value that is not finite for {target.name!r}")
+        if len(wrong := given[~((given >= -_ROUNDING) & (given <= 1 + _ROUNDING))]):
+            raise ModelError(f"predict_proba gave {wrong[0]} for {target.name!r}: no probability")
         table = np.zeros((rows, len(target.classes)))
-        table[:, np.asarray(classes, dtype=int)] = given
+        table[:, _indices(classes, target, "classes_")] = given
         tables.append(table)
     return tables
+
+
+def _indices(values: Any, target: Target, source: str) -> Ints:
+    """NumPy would read -1 as the last class, and cut 0.9 down to the first."""
+    values, count = np.asarray(values), len(target.classes)
+    if wrong := set(values.tolist()) - set(range(count)):
+        raise ModelError(
+            f"{source} gave {min(wrong, key=str)!r}, but the classes of {target.name!r} are "
+            f"numbered 0 to {count - 1}"
+        )
+    return np.asarray(values, dtype=np.intp)
 
 
 @contextmanager

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from facepgm.report.summary import METRICS, PERCENTAGES, Summary, counted, number
+from facepgm.data.summary import counted
+from facepgm.report.summary import METRICS, PERCENTAGES, Summary, number
 from facepgm.study.results import Results
 
 
@@ -16,7 +17,9 @@ def answer(results: Results) -> str:
     parts = [_family(summary), _factors(summary), _best(summary)]
     if summary.is_evaluation:
         parts = [_best(summary)]
-    text = " ".join(filter(None, [*parts, _against_baseline(summary)]))
+    failed = [arm for arm in summary.arms if arm not in summary.ranked]
+    unscored = f"Failed fits leave {_listed(failed)} without a score." * bool(failed)
+    text = " ".join(filter(None, [unscored, *parts, _against_baseline(summary)]))
     if results.run["data"].get("simulated"):
         text = "On simulated data: " + text
     return text

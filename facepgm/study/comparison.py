@@ -56,18 +56,20 @@ def compare(
 ) -> Results:
     """Run the study's arms and baselines under shared `conditions`, and measure each factor.
 
-    `arms` picks arms by name, and may name "hmm-pomegranate", which is too slow to be run unasked.
-    Other keywords are those of `cross_validate`.
+    `arms` picks arms by name, and may name "hmm-pomegranate", which is too slow to be run unasked
+    and brings "hmm" with it. Other keywords are those of `cross_validate`.
     """
     conditions = conditions or Conditions()
     for factor in ("init", "labelling", "sampling"):
         if getattr(conditions, factor) != getattr(Conditions(), factor):
             raise ModelError(f"the study varies {factor} itself, so it cannot be set for all arms")
     known: dict[str, dict[str, Any]] = ARMS | {TOOLBOX: {}}
-    names = ARMS if arms is None else arms
+    names = list(ARMS) if arms is None else [arms] if isinstance(arms, str) else list(arms)
     for name in names:
         if name not in known and name not in BASELINES:
             raise ModelError(f"the study has no arm {name!r}; {suggestion(name, known)}")
+    if TOOLBOX in names:
+        names.append("hmm")  # the arm against which the toolbox is measured
     chosen = [
         Arm(name, options=replace(conditions, **changes))
         for name, changes in known.items()

@@ -1,11 +1,12 @@
 """Every combination of some models with some conditions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import combinations, product
 from typing import Any
 
 from facepgm.data.corpus import Corpus
+from facepgm.errors import ModelError, suggestion
 from facepgm.recognition.catalogue import build
 from facepgm.recognition.conditions import Conditions, UndefinedConditions
 from facepgm.recognition.contract import Builder
@@ -33,6 +34,10 @@ def factorial(
     Every two cells that differ in one thing give an effect. A cell that has no meaning is not run,
     and `run["undefined"]` says why. Other keywords are those of `cross_validate`.
     """
+    known = [field.name for field in fields(Conditions)]
+    for factor in factors:
+        if factor not in known:
+            raise ModelError(f"no condition is called {factor!r}; {suggestion(factor, known)}")
     builders = dict(models) if isinstance(models, Mapping) else {name: name for name in models}
     corpus, target = as_labelled_clips(corpus, target)
     example = select_targets(corpus, target)[:1]
@@ -46,6 +51,8 @@ def factorial(
             arms[cell] = arm
         except UndefinedConditions as reason:
             undefined[name] = str(reason)
+        except ModelError as error:
+            raise ModelError(f"{name}: {error}") from error.__cause__
 
     contrasts = []
     for first, second in combinations(arms, 2):

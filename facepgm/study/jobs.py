@@ -22,6 +22,7 @@ from facepgm.errors import FacePGMError, ModelError
 from facepgm.recognition.clips import ClipModel, features_of, final_step
 from facepgm.recognition.contract import Target
 from facepgm.recognition.fitting import fit, probabilities, staged_probabilities
+from facepgm.study.keys import own_modules
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,10 @@ class Job:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """`probabilities` holds a (rows, classes) array for each stage and, within it, each target."""
+    """`probabilities` holds a (rows, classes) array for each stage and, within it, each target.
+
+    `imported` names the user's Python files that the process had imported by the end of the fit.
+    """
 
     probabilities: list[list[Floats]] = field(default_factory=list)
     train_seconds: float = np.nan
@@ -63,6 +67,7 @@ class Outcome:
     histories: dict[str, Floats] = field(default_factory=dict)
     model: Any = None
     warnings: tuple[str, ...] = ()
+    imported: tuple[str, ...] = ()
     error: str | None = None
 
 
@@ -77,7 +82,8 @@ def run_job(bench: Bench, job: Job) -> Outcome:
             warnings.catch_warnings(record=True) as caught,
         ):
             parts = _fit_and_predict(bench, job, estimator)
-        return Outcome(**parts, warnings=tuple(sorted({str(item.message) for item in caught})))
+        warned = tuple(sorted({str(item.message) for item in caught}))
+        return Outcome(**parts, warnings=warned, imported=_own_files(len(sys.modules)))
     except FacePGMError as error:
         return Outcome(error=str(error))
     except Exception as error:
@@ -122,6 +128,11 @@ def _load_back_end(classifier: Any) -> None:
 @cache
 def _fit_once(kind: type[HMMClassifier]) -> None:
     kind(2, 2, iterations=1).fit([[0.0, 1, 2, 4], [2.0, 0, 1, 3]], [0, 1])
+
+
+@lru_cache(maxsize=1)
+def _own_files(modules_loaded: int) -> tuple[str, ...]:
+    return tuple(sorted({str(path) for path, _ in own_modules()}))
 
 
 @lru_cache(maxsize=1)

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from facepgm.data.clip import Clip
+from facepgm.errors import ModelError, suggestion
 from facepgm.files import replacing
 from facepgm.tables import write_csv
 
@@ -40,13 +41,13 @@ class Results:
 
     def summary(self, target: str = MEAN) -> pd.DataFrame:
         """A row an arm and a column a metric, for one target or for their mean."""
-        rows = self.results[self.results["target"] == target]
+        rows = self._rows("target", target)
         table = rows.pivot(index="arm", columns="metric", values="value")
         return table.loc[rows["arm"].unique(), [name for name in METRICS if name in table]]
 
     def by_target(self, metric: str = "accuracy") -> pd.DataFrame:
         """A row a target, then their mean, and a column an arm."""
-        rows = self.results[self.results["metric"] == metric]
+        rows = self._rows("metric", metric)
         table = rows.pivot(index="target", columns="arm", values="value")
         return table.loc[rows["target"].unique(), rows["arm"].unique()]
 
@@ -61,3 +62,9 @@ class Results:
         with replacing(Path(folder, "run.json")) as draft:
             text = json.dumps(self.run, indent=2, ensure_ascii=False, default=repr)
             draft.write_text(text + "\n", encoding="utf-8")
+
+    def _rows(self, column: str, value: str) -> pd.DataFrame:
+        known = list(self.results[column].unique())
+        if value not in known:
+            raise ModelError(f"the results have no {column} {value!r}; {suggestion(value, known)}")
+        return self.results[self.results[column] == value]

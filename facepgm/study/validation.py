@@ -44,7 +44,10 @@ def cross_validate(
     """
     if workers is not None and workers < 1:
         raise ModelError(f"workers must be at least 1, or None for all cores, not {workers}")
-    declared = [Arm(arm) if isinstance(arm, str) else arm for arm in arms]
+    if seed < 0:
+        raise ModelError(f"seed must be at least 0, not {seed}")
+    listed = [arms] if isinstance(arms, Arm | str) else arms
+    declared = [Arm(arm) if isinstance(arm, str) else arm for arm in listed]
     check_names(declared, contrasts)
     targets, left_out = targets_and_notes(corpus, target)
     if any(one.name == MEAN for one in targets):

@@ -92,3 +92,31 @@ def test_models_lists_the_catalogue_and_one_model_s_options(capsys):
     assert main(["models"]) == main(["models", "hmm"]) == 0
     printed = capsys.readouterr().out
     assert "state-dbn-regions" in printed and "forward, viterbi" in printed
+
+
+@pytest.mark.parametrize("command", ["evaluate", "train"])
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("def f(): pass", "it takes no parameters: write either function(target)"),
+        ("def f(labels, size): pass", "the first two `classes, dimension`"),
+        ("def f(target):\n    1 / 0", "mine.py:f: it failed at line 2: ZeroDivisionError"),
+        ("def f(classes, dimension):\n    1 / 0", "it failed at line 2: ZeroDivisionError"),
+    ],
+)
+def test_a_slip_in_a_model_file_is_one_line(data, tmp_path, capsys, command, source, message):
+    (tmp_path / "mine.py").write_text(source)
+    model = ["--model", f"{tmp_path / 'mine.py'}:f", "--target", "AU12"]
+    assert main([command, data, *model, "--out", tmp_path / "out"]) == 1
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("installed", [True, False])
+def test_compare_points_to_the_toolbox_arm_if_it_can_run(
+    data, tmp_path, capsys, monkeypatch, installed
+):
+    monkeypatch.setattr("facepgm.cli.compare.find_spec", lambda name: installed)
+    monkeypatch.setattr("facepgm.cli.scripts.Run.finish", lambda *_: None)
+    quick = ["--target", "AU25", "--mixtures", "1", "--folds", "2", "--workers", "1"]
+    assert main(["compare", data, *quick, "--out", tmp_path]) == 0
+    assert ("hmm-pomegranate" in capsys.readouterr().out) == installed

@@ -69,7 +69,7 @@ def test_flow_is_used_as_landmark_motion_is():
 def test_pomegranate_reaches_the_same_answers():
     pytest.importorskip("pomegranate")
     short = Corpus([clip.cut(len(clip) - 6, len(clip)) for clip in faces()])
-    found = compare(short, QUICK, arms=["hmm", "hmm-pomegranate"], **SMALL | {"target": "AU25"})
+    found = compare(short, QUICK, arms="hmm-pomegranate", **SMALL | {"target": "AU25"})
     assert_allclose(scores(found, "hmm-pomegranate"), scores(found, "hmm"), atol=1e-4)
     assert set(found.effects["factor"]) == {"toolbox"}
 
@@ -104,3 +104,12 @@ def test_each_script_in_models_is_the_built_in_model(name):
     else:
         found = cross_validate(faces(), arms, **SMALL)
     assert_allclose(scores(found, "script"), scores(found, name), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("factors", "message"),
+    [({"stats": [1]}, "did you mean 'states'"), ({"states": [1]}, "static states=1: no option")],
+)
+def test_the_factorial_names_a_wrong_factor(factors, message):
+    with pytest.raises(ModelError, match=message):
+        factorial(faces(), ["static"], factors)

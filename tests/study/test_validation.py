@@ -8,8 +8,9 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator
 
 from facepgm import DataError, FacePGMError, ModelError
-from facepgm.data import Corpus
+from facepgm.data import Corpus, at_rate
 from facepgm.recognition.contract import recognises
+from facepgm.report import study_report
 from facepgm.study import Arm, Contrast, cross_validate, evaluate
 from tests.study.corpora import QUICK, assert_same_results, faces, recordings
 
@@ -174,6 +175,7 @@ def test_without_subjects_no_independence_is_claimed():
         (["hmm", "hmm"], {}, "2 arms are called 'hmm'"),
         ([Arm("hmm", options={"state": 2})], {}, "hmm: no option 'state'; did you mean 'states'"),
         ([Arm("hmm", options={"states": "2.5"})], {}, "states must be a whole number"),
+        ("hmm", {"seed": -1}, "seed must be at least 0"),
         (["hmm"], {"folds": 1}, "at least 2"),
         (["hmm"], {"contrasts": [Contrast("size", "hmm", "big")]}, "needs an arm called 'big'"),
     ],
@@ -181,3 +183,60 @@ def test_without_subjects_no_independence_is_claimed():
 def test_a_wrong_declaration_fails_before_any_fit(arms, settings, message):
     with pytest.raises(ModelError, match=message):
         cross_validate(faces(), arms, progress=pytest.fail, **settings)
+
+
+def test_a_file_that_only_a_fit_imports_gets_no_stale_result(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "mine.py").write_text(
+        "from sklearn.dummy import DummyClassifier\n"
+        "class Mine(DummyClassifier):\n"
+        "    def predict_proba(self, clips):\n"
+        "        import late_helper\n"
+        "        return [late_helper.ANSWER] * len(clips)\n"
+        "def model(target): return Mine()\n"
+    )
+
+    def study(answer):
+        (tmp_path / "late_helper.py").write_text(f"ANSWER = {answer}")
+        importlib.invalidate_caches()
+        arm = Arm("mine", f"{tmp_path / 'mine.py'}:model")
+        found = cross_validate(faces(), arm, cache=tmp_path / "fits", **SMALL)
+        sys.modules.pop("late_helper", None)  # as in a new process
+        return set(found.predictions["predicted"]), found.run["fits"]["reused"] > 0
+
+    study([1, 0])
+    assert [study([1, 0]), study([0, 1])] == [({0}, True), ({1}, False)]
+
+
+@pytest.mark.parametrize(
+    ("method", "answer", "message"),
+    [
+        ("predict", -1, "predict gave -1, but the classes of 'AU.*' are numbered 0 to 1"),
+        ("predict", 0.9, "predict gave 0.9"),
+        ("predict_proba", [-3, 7], "gave -3.0 .* no probability"),
+        ("predict_proba", [np.nan, 1], "gave nan .* no probability"),
+    ],
+)
+def test_an_answer_that_is_no_class_or_probability_is_not_scored(method, answer, message):
+    def model(target):
+        return type("Wrong", (Watchful,), {method: lambda _, clips: [answer] * len(clips)})()
+
+    found = evaluate(faces(), model, **SMALL)
+    assert len(found.failures) and found.failures["error"].str.contains(message).all()
+    assert study_report(found).answer.count("Failed fits leave model without a score.") == 1
+
+
+def test_results_name_a_target_or_metric_that_they_lack():
+    found = cross_validate(faces(), "majority", **SMALL)
+    with pytest.raises(ModelError, match="no target 'AU99'"):
+        found.summary("AU99")
+    with pytest.raises(ModelError, match="did you mean 'auc'"):
+        found.by_target("AUC")
+
+
+@pytest.mark.parametrize("faster", [1, 2])
+def test_unlike_frame_rates_are_noted(faster):
+    first, *rest = (at_rate(clip, 30) for clip in faces())
+    found = cross_validate(Corpus([at_rate(first, 30 * faster), *rest]), "majority", **SMALL)
+    assert any("30 to 60 frames a second" in note for note in found.run["notes"]) == (faster > 1)
