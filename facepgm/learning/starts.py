@@ -43,7 +43,7 @@ def flat_start(
         if math.prod(varied) == 1:
             return scale.mean
         points = standardised(values_of(network, variable, batch), scale)
-        names = [parent.name for parent in variable.axes if parent.name in alike]
+        names = [axis.name for axis, size in zip(variable.axes, varied, strict=True) if size > 1]
         anchors = _labelled_centres(network, names, points, batch)
         seeds = spread_out(points, math.prod(varied), rng, anchors)
         return scale.mean + 0.5 * np.sqrt(scale.variance) * seeds.reshape(*varied, -1)

@@ -43,6 +43,15 @@ def test_one_label_names_the_states(first, init):
     assert_allclose(means[[first, 1 - first], 0], [-5, 5], atol=0.3)
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_one_label_names_the_states_above_a_mixture(first):
+    net = fp.Network()
+    state = net.discrete("S", 2, PAST)
+    net.gaussian("V", 1, given=[state, net.discrete("M", 2, state)])
+    clip = {"V": segments(-5, 5), "S": [first] + [None] * 199}
+    assert fp.train(net, [clip]).model["V"].means[first].max() < 0
+
+
 @pytest.mark.parametrize("init", ["flat", "segmental"])
 def test_a_chain_with_only_discrete_outputs_is_learned(init):
     net = fp.Network()
