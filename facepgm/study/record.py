@@ -18,8 +18,6 @@ from facepgm.study.jobs import Bench, Job, Outcome
 from facepgm.study.keys import package_digest, versions
 from facepgm.study.pooling import Rows
 
-_UNLIKE_RATES = 1.5
-
 
 def record(
     corpus: Corpus, bench: Bench, arms: Sequence[Arm], folds: Folds, seed: int
@@ -86,12 +84,6 @@ def caveats(bench: Bench, folds: Folds, done: Mapping[Job, Outcome]) -> list[str
         )
     elif len({clip.subject for clip in bench.clips}) < ENOUGH_SUBJECTS:
         notes.append(f"With fewer than {ENOUGH_SUBJECTS} subjects there are no intervals.")
-    rates = [clip.rate for clip in bench.clips if clip.timed and len(clip) > 1]
-    if rates and max(rates) > _UNLIKE_RATES * min(rates):
-        notes.append(
-            f"The recordings have {min(rates):.3g} to {max(rates):.3g} frames a second, and each "
-            "is scored at its own rate, whereas `facepgm train` brings them to one."
-        )
     if unseen := _classes_in_one_fold(bench, folds):
         notes.append(
             "Every example of these classes lies in one fold, whose models never saw the class "

@@ -14,6 +14,7 @@ from facepgm.study.folds import assign_folds
 from facepgm.study.jobs import Bench, Job, Outcome
 from facepgm.study.plan import check_names, plan
 from facepgm.study.pooling import effects_table, pool, predictions_table, results_table, score
+from facepgm.study.rates import at_like_rates
 from facepgm.study.record import caveats, job_tables, record
 from facepgm.study.results import MEAN, Results
 from facepgm.study.store import Store
@@ -55,6 +56,7 @@ def cross_validate(
     used = replace(corpus, clips=[c for c in corpus if any(is_labelled(c, t) for t in targets)])
     if unlabelled := len(corpus) - len(used):
         left_out.append(f"{unlabelled} of the {len(corpus)} clips have no label and are not used.")
+    used, on_rates = at_like_rates(used, targets)
     split = assign_folds([clip.subject for clip in used], folds, seed)
     bench = Bench(used.clips, targets)
     jobs = plan(bench, declared, split.of_clip, seed, used.digest)
@@ -82,7 +84,7 @@ def cross_validate(
             "target": named,
             **run,
             "fits": {"total": len(jobs), "reused": reused},
-            "notes": [*corpus.notes, *left_out, *notes, *caveats(bench, split, done)],
+            "notes": [*corpus.notes, *left_out, *on_rates, *notes, *caveats(bench, split, done)],
         },
         example=targets[0].example,
     )

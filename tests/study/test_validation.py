@@ -8,7 +8,7 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator
 
 from facepgm import DataError, FacePGMError, ModelError
-from facepgm.data import Corpus, at_rate
+from facepgm.data import Corpus, at_rate, resample
 from facepgm.recognition.contract import recognises
 from facepgm.report import study_report
 from facepgm.study import Arm, Contrast, cross_validate, evaluate
@@ -235,8 +235,11 @@ def test_results_name_a_target_or_metric_that_they_lack():
         found.by_target("AUC")
 
 
-@pytest.mark.parametrize("faster", [1, 2])
-def test_unlike_frame_rates_are_noted(faster):
+def test_a_clip_at_another_frame_rate_scores_as_at_the_usual_one():
     first, *rest = (at_rate(clip, 30) for clip in faces())
-    found = cross_validate(Corpus([at_rate(first, 30 * faster), *rest]), "majority", **SMALL)
-    assert any("30 to 60 frames a second" in note for note in found.run["notes"]) == (faster > 1)
+    usual, mixed = (
+        cross_validate(Corpus([clip, *rest]), [Arm("hmm", options=QUICK)], **SMALL)
+        for clip in (first, resample(first, 60))
+    )
+    assert list(mixed.predictions["score"]) == pytest.approx(list(usual.predictions["score"]))
+    assert any("resampled" in note for note in mixed.run["notes"])
