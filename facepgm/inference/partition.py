@@ -18,7 +18,7 @@ from facepgm.inference.plan import ChainPlan
 from facepgm.simd import WIDTH
 
 # Numbers that a block works on at once: small enough for the cache, large enough to hide Python.
-BLOCK_NUMBERS = 250_000
+BLOCK_NUMBERS = 500_000
 MAX_NUMBERS = 2**28
 
 
