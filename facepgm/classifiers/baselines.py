@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from facepgm.arrays import Floats
+from facepgm.classifiers.regression import logistic_regression
 from facepgm.classifiers.sequences import as_sequences
 
 
@@ -67,13 +67,8 @@ class StaticClassifier(_Baseline):
         self.mean_ = rows.mean(axis=0).filled(0.0)
         # What varies by rounding error alone must not be magnified into a feature.
         self.scale_ = np.where(spread > 1e-12 * np.abs(self.mean_), spread, np.inf)
-        regression = LogisticRegression(C=self.C, max_iter=1000)
-        regression.fit(self._standard(rows.data), labels)
-        self.classes_ = regression.classes_
-        # Of two classes, only the second has weights.
-        padding = len(self.classes_) - len(regression.coef_)
-        self.coef_ = np.pad(regression.coef_, ((padding, 0), (0, 0)))
-        self.intercept_ = np.pad(regression.intercept_, (padding, 0))
+        self.classes_ = np.unique(labels)
+        self.coef_, self.intercept_ = logistic_regression(self._standard(rows.data), labels, self.C)
         return self
 
     def predict_proba(self, X: Any) -> Any:

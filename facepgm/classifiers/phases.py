@@ -9,16 +9,15 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from facepgm.architectures.phases import PHASE, class_of_phase, phase_hmm
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.networks import as_data
+from facepgm.classifiers.regression import logistic_regression
 from facepgm.classifiers.sequences import as_sequences
 from facepgm.distributions.gaussian import Gaussian
 from facepgm.errors import DataError, SequenceError
-from facepgm.inference.threading import one_blas_thread
 from facepgm.learning.em import train
 
 MOST_EVENT_CLASSES = 50
@@ -57,14 +56,9 @@ class FrameRegression(ClassifierMixin, BaseEstimator):
         spread, self.mean_ = rows.std(axis=0).filled(0.0), rows.mean(axis=0).filled(0.0)
         self.scale_ = np.where(spread > 1e-12 * np.maximum(abs(self.mean_), 1e-12), spread, np.inf)
         weights = 1.0 if self.column_weights is None else self.column_weights
-        regression = LogisticRegression(C=self.C * step, max_iter=1000)
-        # Threads only slow products this small, a hundredfold on a busy machine.
-        with one_blas_thread():
-            regression.fit(self._standard(rows.data) * weights, labels[chosen])
-        # Of two classes, only the second has coefficients.
-        padding = len(counts) - len(regression.coef_)
-        self.coef_ = np.pad(regression.coef_ * weights, ((padding, 0), (0, 0)))
-        self.intercept_ = np.pad(regression.intercept_, (padding, 0))
+        standard = self._standard(rows.data) * weights
+        found, self.intercept_ = logistic_regression(standard, labels[chosen], self.C * step)
+        self.coef_ = found * weights
         return self
 
     def log_likelihoods(self, X: Any) -> list[Floats]:

@@ -42,7 +42,7 @@ def check_alignable(clip: Clip) -> None:
     """Refuse a face that no frame shows with all the points by which it is aligned."""
     landmarks = landmarks_of(clip)
     stable = scheme_of(landmarks.shape[1]).stable
-    lost = np.isnan(landmarks[:, stable]).any(axis=2)
+    lost = np.asarray(np.isnan(landmarks[:, stable]).any(axis=2))
     if lost.any(axis=1).all():
         points = ", ".join(map(str, stable[lost.any(axis=0)]))
         raise DataError(
