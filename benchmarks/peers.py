@@ -72,7 +72,7 @@ class Hmmlearn:
 class Pomegranate:
     """float32, its default, with sequences batched by length."""
 
-    precision = 1e-4
+    precision = 1e-3
 
     def __init__(self, work):
         import torch

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
+from types import NoneType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -125,8 +127,8 @@ def _framewise(variable: Variable, values: list[Any], counts: Ints) -> list[Any]
 
 
 def _are_matrices(arrays: list[Any], variable: Any) -> bool:
-    forms = {(array.shape[1:], array.dtype.kind) for array in arrays}
-    return forms == {((variable.dimension,), "f")}
+    forms = set(map(attrgetter("shape", "dtype"), arrays))
+    return all(shape[1:] == (variable.dimension,) and kind.kind == "f" for shape, kind in forms)
 
 
 def _column(variable: Variable, pieces: list[Any], bounds: Ints) -> NDArray[Any]:
@@ -134,12 +136,12 @@ def _column(variable: Variable, pieces: list[Any], bounds: Ints) -> NDArray[Any]
     if not variable.static:
         tail = (variable.dimension,) if isinstance(variable, Continuous) else ()
         blank = np.nan if tail else None
-        rows = np.concatenate(
-            [
-                np.full((bounds[i + 1] - bounds[i], *tail), blank) if piece is None else piece
-                for i, piece in enumerate(pieces)
+        if NoneType in set(map(type, pieces)):
+            rows = [
+                np.full((length, *tail), blank) if piece is None else piece
+                for piece, length in zip(pieces, np.diff(bounds), strict=True)
             ]
-        )
+        rows = np.concatenate(rows)
     try:
         column = encoded(variable, rows)
     except BadValueError as error:
