@@ -14,7 +14,8 @@ from facepgm.inference.columns import UNOBSERVED
 from facepgm.inference.elimination import distribute, eliminate
 from facepgm.inference.layout import Layout, Lookup
 from facepgm.inference.parameters import Parameters
-from facepgm.simd import WIDTH, aligned
+from facepgm.inference.workspace import working_array
+from facepgm.simd import WIDTH
 
 
 @dataclass
@@ -84,7 +85,7 @@ class Layer:
     def fill(self, parameters: Parameters) -> Floats:
         """Tiles that hold the logs of every factor; incoming ones are left for the caller."""
         layout = self.layout
-        tiles = aligned(len(self._cells), layout.rows, WIDTH)
+        tiles = working_array(len(self._cells), layout.rows, WIDTH)
         if layout.lookups:
             tiles[:, : layout.lookup_rows] = parameters.logs.take(self._cells)
         for variable, configurations, first, last in layout.densities:
@@ -98,7 +99,7 @@ class Layer:
         self, parameters: Parameters, tiles: Floats, *, best: bool = False, as_odds: bool = False
     ) -> tuple[Floats, Floats]:
         """What remains, (lanes, columns, padded states), and its peaks (lanes, padded columns)."""
-        kept = aligned(self.layout.lane_count, self.width, self.layout.room)
+        kept = working_array(self.layout.lane_count, self.width, self.layout.room)
         peaks = np.empty((len(kept), len(tiles) * WIDTH))
         eliminate(*self.layout.program, parameters.logs, tiles, best, as_odds, kept, peaks)
         return kept, peaks
