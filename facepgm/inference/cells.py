@@ -6,7 +6,7 @@ entries at a fixed zero; so a factor is one lookup, and its counts are one `binc
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class Cells:
 
     def __init__(self, network: Network) -> None:
         self.network = network
+        # What the engine has planned for this network, by what is observed.
+        self.plans: dict[object, Any] = {}
         self.tables: dict[str, TableCells] = {}
         self._rows = [np.array([ZERO, ONE])]
         self.count = 2

@@ -13,10 +13,12 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.errors import DataError, SequenceError
 from facepgm.inference.batch import Batch
+from facepgm.inference.cells import Cells
 from facepgm.inference.chain import Chains
 from facepgm.inference.layer import Layer, Statistics
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.partition import MAX_NUMBERS, Part, partition
+from facepgm.inference.plan import Plan, observed_in
 from facepgm.inference.statics import Statics
 from facepgm.inference.threading import in_parallel
 
@@ -27,7 +29,12 @@ IMPOSSIBLE = (
 
 
 class Engine:
-    def __init__(self, chains: Chains, batch: Batch) -> None:
+    def __init__(self, cells: Cells, batch: Batch, marginals: bool = False) -> None:
+        """`marginals` prepares for `smoothed`, `filtered` and drawn `paths`."""
+        observed = observed_in(cells.network, batch, marginals)
+        if observed not in cells.plans:
+            cells.plans[observed] = Chains(Plan(cells, observed))
+        chains: Chains = cells.plans[observed]
         self.plan, self.batch, self._layout = chains.plan, batch, chains.statics
         self.parts = partition(chains, batch)
         self._statics = self._static_layer(np.arange(len(batch)))

@@ -17,11 +17,9 @@ from facepgm.graph.topologies import ergodic
 from facepgm.graph.variables import Continuous, Discrete, Variable
 from facepgm.inference.batch import Batch, Clip, Clips, pack
 from facepgm.inference.cells import Cells
-from facepgm.inference.chain import Chains
 from facepgm.inference.engine import Engine
 from facepgm.inference.online import OnlineFilter
 from facepgm.inference.parameters import Parameters
-from facepgm.inference.plan import Observed, Plan, observed_in
 from facepgm.inference.sampling import check_can_sample, sample_continuous
 from facepgm.inference.threading import one_blas_thread
 
@@ -54,12 +52,12 @@ class Model:
             *(_with_exit(v, given[v.name]) for v in network.variables)
         )
         self._network.check()
-        self._parameters = Parameters.of(Cells(self._network), given)
+        self.cells = Cells(self._network)
+        self._parameters = Parameters.of(self.cells, given)
         for variable in network.variables:
             if variable.same_as and not _same(given[variable.same_as], given[variable.name]):
                 refuse(variable.name, f"it shares {variable.same_as!r}'s values, but has others")
         self._given = given
-        self._plans: dict[Observed, Chains] = {}
 
     @property
     def network(self) -> Network:
@@ -90,7 +88,9 @@ class Model:
         if not len(batch):
             return np.empty(0)
         with one_blas_thread():
-            scores = self._engine(batch).log_likelihoods(self._parameters, scoring == "viterbi")
+            scores = Engine(self.cells, batch).log_likelihoods(
+                self._parameters, scoring == "viterbi"
+            )
         return float(scores[0]) if isinstance(clips, Mapping) else scores
 
     def smooth(self, clips: Clips) -> Any:
@@ -123,7 +123,7 @@ class Model:
         """
         batch = pack(self._network, clips)
         with one_blas_thread():
-            found = self._engine(batch).paths(self._parameters, None) if len(batch) else {}
+            found = Engine(self.cells, batch).paths(self._parameters, None) if len(batch) else {}
         chains = {p.name for each in self._network.variables for p in each.axes if p.lagged}
         kept = {
             name: each
@@ -154,7 +154,9 @@ class Model:
             check_can_sample(variable, self[variable.name], batch)
         with one_blas_thread():
             states = (
-                self._engine(batch, marginals=True).paths(self._parameters, rng) if lengths else {}
+                Engine(self.cells, batch, marginals=True).paths(self._parameters, rng)
+                if lengths
+                else {}
             )
             found: dict[str, Any] = {
                 each.name: sample_continuous(network, each, self[each.name], states, batch, rng)
@@ -203,17 +205,11 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._network, self._given)
 
-    def _engine(self, batch: Batch, marginals: bool = False) -> Engine:
-        observed = observed_in(self._network, batch, marginals)
-        if observed not in self._plans:
-            self._plans[observed] = Chains(Plan(self._parameters.cells, observed))
-        return Engine(self._plans[observed], batch)
-
     def _marginals(self, batch: Batch, filtered: bool) -> dict[str, Floats]:
         if not len(batch):
             return {}
         with one_blas_thread():
-            engine = self._engine(batch, marginals=True)
+            engine = Engine(self.cells, batch, marginals=True)
             return (engine.filtered if filtered else engine.smoothed)(self._parameters)
 
     def _discrete(self, found: dict[str, Floats]) -> dict[str, Floats]:

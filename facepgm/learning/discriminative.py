@@ -16,12 +16,13 @@ from facepgm.errors import DataError, ModelError
 from facepgm.graph.variables import Continuous, Discrete
 from facepgm.inference.batch import Batch, Clip, pack
 from facepgm.inference.cells import Cells
+from facepgm.inference.engine import Engine
 from facepgm.inference.layer import Statistics
 from facepgm.inference.model import Model
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.threading import one_blas_thread
 from facepgm.learning.em import Fit, StopReason
-from facepgm.learning.step import engine_for, maximised, moments_of
+from facepgm.learning.step import maximised, moments_of
 
 _HALVINGS = 8
 
@@ -53,7 +54,7 @@ def refine(
     unlabelled = Batch(batch.bounds, {k: v for k, v in batch.columns.items() if k not in names})
     streams = (each for each in network.variables if isinstance(each, Continuous))
     cells = Cells(network.with_variables(*(replace(v, weight=v.weight * scale) for v in streams)))
-    given, hidden = engine_for(cells, batch), engine_for(cells, unlabelled)
+    given, hidden = Engine(cells, batch), Engine(cells, unlabelled)
     parameters = Parameters.of(cells, model.parameters, moments_of(network, batch, afresh=False))
 
     def step(statistics: Statistics) -> tuple[float, Parameters]:

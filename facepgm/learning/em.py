@@ -15,13 +15,14 @@ from facepgm.graph.checks import check_count, generator
 from facepgm.graph.network import Network
 from facepgm.inference.batch import Batch, Clip, pack
 from facepgm.inference.cells import Cells
+from facepgm.inference.engine import Engine
 from facepgm.inference.model import Model
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.threading import one_blas_thread
 from facepgm.learning.segmental import segmental_start
 from facepgm.learning.splitting import mixture_sizes, resized, split
 from facepgm.learning.starts import flat_start, random_start
-from facepgm.learning.step import Unused, engine_for, maximised, moments_of, unused_rows
+from facepgm.learning.step import Unused, maximised, moments_of, unused_rows
 
 Init = Literal["flat", "random", "segmental"]
 StopReason = Literal["converged", "iteration limit"]
@@ -76,8 +77,8 @@ def train(
     )
     rng = generator(seed)
     with one_blas_thread():
-        if given is not None:
-            return training.run(Parameters.of(Cells(network), given, training.moments), [])
+        if isinstance(start, Model) and given is not None:
+            return training.run(Parameters.of(start.cells, given, training.moments), [])
         fits = [training.afresh(network, init or "flat", reference, rng) for _ in range(restarts)]
         return fits[0] if restarts == 1 else max(fits, key=training.objective)
 
@@ -112,7 +113,7 @@ class _Training:
                 splits.append(len(history))
                 network, values = split(network, parameters.distributions(), sizes)
                 parameters = Parameters.of(Cells(network), values, self.moments)
-            engine = engine_for(parameters.cells, self.batch)
+            engine = Engine(parameters.cells, self.batch)
             reason: StopReason = "iteration limit"
             statistics = None
             for step in range(self.iterations):
@@ -127,8 +128,8 @@ class _Training:
         return Fit(model, np.array(history), reason, tuple(splits), unused)
 
     def objective(self, fit: Fit) -> float:
-        parameters = Parameters.of(Cells(fit.model.network), fit.model.parameters, self.moments)
-        scores = engine_for(parameters.cells, self.batch).log_likelihoods(parameters)
+        parameters = Parameters.of(fit.model.cells, fit.model.parameters, self.moments)
+        scores = Engine(parameters.cells, self.batch).log_likelihoods(parameters)
         return float(scores.sum()) + parameters.log_prior()
 
 

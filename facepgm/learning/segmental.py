@@ -11,10 +11,11 @@ from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent
 from facepgm.inference.batch import Batch, Columns
 from facepgm.inference.columns import UNOBSERVED
+from facepgm.inference.engine import Engine
 from facepgm.inference.parameters import Parameters
 from facepgm.learning.clustering import k_means, standardised
 from facepgm.learning.starts import flat_start
-from facepgm.learning.step import engine_for, maximised
+from facepgm.learning.step import maximised
 
 MOST_ALIGNMENTS = 5
 
@@ -28,7 +29,7 @@ def segmental_start(
 ) -> Parameters:
     """Left-to-right chains cut each clip evenly; other hidden variables cluster their children."""
     parameters = flat_start(network, reference, moments, rng)
-    engine = engine_for(parameters.cells, batch)
+    engine = Engine(parameters.cells, batch)
     hidden = [
         each
         for each in network.variables
@@ -113,11 +114,11 @@ def _clustered(
 def _fitted(parameters: Parameters, batch: Batch, labels: Columns) -> Parameters:
     """One M-step on rough labels. Declared initial values stand."""
     cells = parameters.cells
-    engine = engine_for(cells, Batch(batch.bounds, batch.columns | labels))
+    engine = Engine(cells, Batch(batch.bounds, batch.columns | labels))
     if (ruled_out := np.isneginf(engine.log_likelihoods(parameters))).any():
         dropped = ruled_out.repeat(batch.lengths)
         labels = {name: np.where(dropped, UNOBSERVED, each) for name, each in labels.items()}
-        engine = engine_for(cells, Batch(batch.bounds, batch.columns | labels))
+        engine = Engine(cells, Batch(batch.bounds, batch.columns | labels))
     _, statistics = engine.statistics(parameters)
     # One more of everything, or a move that these rough labels missed could never be learned.
     statistics.counts += 1

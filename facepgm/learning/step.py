@@ -12,18 +12,10 @@ from facepgm.errors import DataError
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous
 from facepgm.inference.batch import Batch
-from facepgm.inference.cells import Cells
-from facepgm.inference.chain import Chains
-from facepgm.inference.engine import Engine
 from facepgm.inference.layer import Statistics
 from facepgm.inference.parameters import Parameters
-from facepgm.inference.plan import Plan, observed_in
 
 Unused: TypeAlias = Mapping[str, list[tuple[int, ...]]]
-
-
-def engine_for(cells: Cells, batch: Batch) -> Engine:
-    return Engine(Chains(Plan(cells, observed_in(cells.network, batch, marginals=False))), batch)
 
 
 def maximised(parameters: Parameters, statistics: Statistics) -> Parameters:
