@@ -1,7 +1,7 @@
 """Writing a video with the codecs that every OpenCV wheel has."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
@@ -14,16 +14,27 @@ from facepgm.video.images import Picture
 VIDEO_CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
 
 
-def write_video(out: str | os.PathLike[str], pictures: Iterator[Picture], rate: float) -> None:
-    """Pictures of one size at a steady rate. The file appears only when it is whole."""
-    first, codec = next(pictures), cv2.VideoWriter.fourcc(*VIDEO_CODECS[Path(out).suffix.lower()])
+def write_video(out: str | os.PathLike[str], pictures: Iterable[Picture], rate: float) -> None:
+    """Colour pictures of one size at a steady rate. The file appears only when it is whole."""
+    letters, stream = VIDEO_CODECS.get(Path(out).suffix.lower()), iter(pictures)
+    if letters is None:
+        raise DataError(f"{out}: a video's name must end in {', '.join(VIDEO_CODECS)}")
+    if (first := next(stream, None)) is None:
+        raise DataError(f"{out}: there are no pictures to write")
+    codec, shape = cv2.VideoWriter.fourcc(*letters), (*first.shape[:2], 3)
     with replacing(out) as draft:
         # MPEG-4 cannot state a rate with more digits.
         writer = cv2.VideoWriter(str(draft), codec, round(rate, 2), first.shape[1::-1])
         try:
             if not writer.isOpened():
                 raise DataError(f"{out}: OpenCV cannot write a video there")
-            for picture in chain([first], pictures):
+            for number, picture in enumerate(chain([first], stream)):
+                # OpenCV would drop such a picture and go on.
+                if picture.shape != shape or picture.dtype != "uint8":
+                    raise DataError(
+                        f"{out}: picture {number} is {picture.dtype} of shape {picture.shape}, "
+                        f"not uint8 of shape {shape}"
+                    )
                 writer.write(picture)
         finally:
             writer.release()
