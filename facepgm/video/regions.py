@@ -36,7 +36,8 @@ class Region:
 
     def mirrored(self) -> "Region":
         """The twin on the other side of the face."""
-        name = self.name.replace("right_", "left_")
+        sides = ("right_", "left_") if "right_" in self.name else ("left_", "right_")
+        name = self.name.replace(*sides)
         points = tuple(IBUG_68.mirror[list(self.points)])
         return Region(name, points, -self.x, self.y, self.width, self.height)
 
@@ -87,7 +88,7 @@ class Layout:
     def _arrays(self) -> tuple[Floats, Complexes, Complexes]:
         weights = np.zeros((len(self.regions), 68))
         for row, region in zip(weights, self.regions, strict=True):
-            row[list(region.points)] = 1 / max(len(region.points), 1)
+            np.add.at(row, list(region.points), 1 / max(len(region.points), 1))
         offsets = np.array([complex(region.x, region.y) for region in self.regions])
         sizes = np.array([complex(region.width, region.height) for region in self.regions])
         return weights, offsets, sizes

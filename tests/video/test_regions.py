@@ -58,3 +58,14 @@ def test_the_box_with_the_richest_motion_wins_on_both_sides():
     wanted = CANDIDATES.regions[index]
     assert (left.x, left.y, left.width) == (wanted.x, wanted.y, wanted.width)
     assert right.mirrored() == left
+
+
+def test_a_left_region_has_a_right_twin():
+    left = Region("left_cheek", (45, 54), 0.1, 0.1, 0.4, 0.3)
+    assert left.mirrored() == Region("right_cheek", (36, 48), -0.1, 0.1, 0.4, 0.3)
+    assert left.mirrored().mirrored() == left
+
+
+def test_a_point_named_twice_counts_twice_in_the_mean():
+    first, last = Layout([Region("a", (3, 3, 9), 0, 0, 1, 1)]).boxes(np.arange(68) + 0j)
+    assert (first + last) / 2 == pytest.approx([5])
