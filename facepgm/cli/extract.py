@@ -55,9 +55,11 @@ def command(
 
     from facepgm.tables import write_csv
     from facepgm.video import Extractor, Layout, write_overlay
+    from facepgm.video.frames import check_rate
     from facepgm.video.overlay import check_overlay
     from facepgm.video.regions import LAYOUTS
 
+    check_rate(rate)
     saved = regions not in LAYOUTS and Path(regions).is_file()
     layout = Layout.load(regions) if saved else regions
     extractor = Extractor(detector=detector, regions=layout, flow=flow, models=models, cache=cache)

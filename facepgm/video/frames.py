@@ -43,9 +43,13 @@ def read_frames(
     `rate`, in frames a second, replaces a video's own timestamps; a folder's default is 30.
     """
     path = Path(source)
+    check_rate(rate)
+    return _pictures(path, rate or USUAL_RATE) if path.is_dir() else _video(path, rate)
+
+
+def check_rate(rate: float | None) -> None:
     if rate is not None and not 0 < rate < math.inf:
         raise DataError(f"the rate must be a positive number of frames a second, not {rate}")
-    return _pictures(path, rate or USUAL_RATE) if path.is_dir() else _video(path, rate)
 
 
 def files_of(source: Path) -> list[Path]:

@@ -77,3 +77,8 @@ def test_missing_models_stop_a_batch_with_one_message(tmp_path, video, capsys):
     other = video_of(tmp_path / "other.avi", smile()[1][:2])
     assert main(["extract", video, other, "--out", tmp_path / "out", "--models", tmp_path]) == 1
     assert capsys.readouterr().err.count("does not hold") == 1
+
+
+def test_a_bad_rate_stops_a_batch_with_one_message(tmp_path, capsys):
+    assert main(["extract", "a.avi", "b.avi", "--out", tmp_path / "out", "--rate", "0"]) == 1
+    assert capsys.readouterr().err.count("the rate must be") == 1
