@@ -4,6 +4,7 @@ Given `classes`, each network has a static class variable `label` above all else
 left to right by default. Other keywords are those of `Network.gaussian`.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from facepgm.architectures.streams import class_above
 from facepgm.arrays import Bools, Floats
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError
+from facepgm.graph.checks import MAX_PARAMETERS, check_count
 from facepgm.graph.network import Network
 from facepgm.graph.topologies import Topology, left_to_right
 from facepgm.graph.variables import Discrete, Reference, previous
@@ -33,7 +35,7 @@ def minimum_duration_hmm(
 
     "Age" counts the frames since S changed, from 0, and stops at `minimum` - 1.
     """
-    _check_frames("minimum", minimum)
+    _check_sizes("minimum", minimum, states)
     net, topology = Network("Minimum-duration HMM"), topology or left_to_right()
     above, ages = class_above(net, label, classes), np.arange(minimum)
     stay = np.eye(states, dtype=bool)
@@ -62,7 +64,7 @@ def explicit_duration_hmm(
     chance that state s lasts n + 1 frames, and `.start` has the same for a sequence's first state.
     A state with nowhere to go begins again.
     """
-    _check_frames("longest", longest)
+    _check_sizes("longest", longest, states)
     net, topology = Network("Explicit-duration HMM"), topology or left_to_right()
     above, stay = class_above(net, label, classes), np.eye(states, dtype=bool)
     onward = topology.transitions(states) & ~stay
@@ -98,6 +100,7 @@ def _uniform(allowed: Bools, sizes: Sequence[int]) -> Floats:
     return np.broadcast_to(allowed / allowed.sum(axis=-1, keepdims=True), (*sizes, *allowed.shape))
 
 
-def _check_frames(name: str, frames: int) -> None:
-    if not 1 <= frames <= MOST_FRAMES:
-        raise ModelError(f"{name} must be from 1 to {MOST_FRAMES} frames, not {frames}")
+def _check_sizes(name: str, frames: int, states: int) -> None:
+    """The tables are built here, before the network can check their sizes."""
+    check_count(name, frames, most=MOST_FRAMES)
+    check_count("states", states, most=math.isqrt(MAX_PARAMETERS // frames))

@@ -27,7 +27,10 @@ def hankel_hmm(
     groups = windows.values() if isinstance(windows, Mapping) else [windows]
     if not all(group.seen.any() for group in groups):
         raise DataError("the states of a Hankel HMM need at least one window with tracked frames")
-    exemplars = np.array([g[np.resize(medoids(g, states, seed), states)].array() for g in groups])
+    chosen = [g[np.resize(medoids(g, states, seed), states)].array() for g in groups]
+    if len({own.shape for own in chosen}) > 1:
+        raise DataError("the windows of all classes need the same length, order and dimension")
+    exemplars = np.array(chosen)
 
     net = Network("Hankel HMM")
     label = []

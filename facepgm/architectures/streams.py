@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from facepgm.errors import ModelError, suggestion
+from facepgm.graph.checks import MAX_PARENTS, check_count
 from facepgm.graph.network import Network
 from facepgm.graph.topologies import Topology, ergodic, left_to_right
 from facepgm.graph.variables import Discrete, previous
@@ -68,8 +69,7 @@ def factorial_hmm(
     **gaussian: Any,
 ) -> Network:
     """Independent chains "S 1", "S 2", …, ergodic by default. V has a mean for each joint state."""
-    if chains < 1:
-        raise ModelError(f"chains must be at least 1, not {chains}")
+    check_count("chains", chains, most=MAX_PARENTS)
     net = Network("Factorial HMM")
     above = class_above(net, label, classes)
     causes = [

@@ -8,11 +8,11 @@ needs nothing new of any distribution.
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from numbers import Integral
 
 import numpy as np
 
 from facepgm.errors import DataError, ModelError
+from facepgm.graph.checks import check_count
 from facepgm.graph.variables import Continuous, Discrete
 from facepgm.inference.batch import Batch, Clip, pack
 from facepgm.inference.cells import Cells
@@ -41,8 +41,7 @@ def refine(
     overfitting. `scale` multiplies every continuous log-density meanwhile: a model that is sure of
     nearly every training clip has no gradient, and 1 / (frames in a clip) restores one.
     """
-    if not isinstance(iterations, Integral) or iterations < 0:
-        raise ModelError(f"iterations must be a whole number from 0, not {iterations!r}")
+    check_count("iterations", iterations, least=0)
     if not 0 < scale < math.inf:
         raise ModelError(f"scale must be positive, not {scale!r}")
     network, names = model.network, [labels] if isinstance(labels, str) else list(labels)

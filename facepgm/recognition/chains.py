@@ -38,7 +38,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_least(1, states=self.states, iterations=self.iterations)
-        check_least(0, refinements=self.refinements)
+        check_least(0, refinements=self.refinements, seed=self.seed)
 
     def motion(self, target: Target) -> Motion:
         motion = motion_for(target, Conditions(features=self.features, regions="face"))

@@ -179,6 +179,7 @@ def _model(frames: Frames, classifier: Any, *between: tuple[str, Any]) -> Pipeli
     limits = dict.fromkeys(("medoids", "codebook", "states"), MOST_MEDOIDS)
     for name, most in (limits | {"order": HIGHEST_ORDER}).items():
         check_count(name, settings.get(name, 1), most=most)
+    check_count("seed", settings.get("seed", 0), least=0)
     if "window" in settings:
         check_window(settings["window"], settings["order"])
     return DescriptorPipeline([("descriptor", descriptor), *between, ("classifier", classifier)])

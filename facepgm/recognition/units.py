@@ -52,6 +52,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_least(1, steps=self.steps, iterations=self.iterations)
+        check_least(0, seed=self.seed)
         if self.weight is not None and not self.weight > 0:
             raise ModelError(f"weight must be positive, not {self.weight}")
 

@@ -69,7 +69,14 @@ def test_a_left_to_right_chain_explains_a_sequence_longer_than_all_its_stays():
 
 
 @pytest.mark.parametrize("build", [minimum_duration_hmm, explicit_duration_hmm])
-@pytest.mark.parametrize("frames", [0, 10**6])
+@pytest.mark.parametrize("frames", [0, 2.5, 10**6])
 def test_lengths_out_of_range_are_refused(build, frames):
-    with pytest.raises(fp.ModelError, match="from 1 to 500 frames"):
+    with pytest.raises(fp.ModelError, match="whole number from 1 to 500,"):
         build(1, frames)
+
+
+@pytest.mark.parametrize("build", [minimum_duration_hmm, explicit_duration_hmm])
+@pytest.mark.parametrize("states", [-1, 0, 2.5, 10**6])
+def test_states_out_of_range_are_refused(build, states):
+    with pytest.raises(fp.ModelError, match="states must be a whole number"):
+        build(1, states=states)

@@ -71,3 +71,9 @@ def test_factorial_chains_recover_a_slow_and_a_fast_cause():
 def test_a_weight_for_no_stream_is_refused():
     with pytest.raises(fp.ModelError, match="did you mean 'Voice'"):
         stream_hmm(SIZES, {"voice": 0.5})
+
+
+@pytest.mark.parametrize("chains", [0, 2.5, 10**6])
+def test_chains_out_of_range_are_refused(chains):
+    with pytest.raises(fp.ModelError, match="chains must be a whole number"):
+        factorial_hmm(2, chains)

@@ -58,3 +58,9 @@ def test_labels_must_be_discrete_and_given():
         fp.refine(model, clips, "V")
     with pytest.raises(fp.DataError, match="no clip has a value of 'C'"):
         fp.refine(model, [{"V": clip["V"]} for clip in clips], "C")
+
+
+@pytest.mark.parametrize("iterations", [-1, 2.5])
+def test_iterations_are_a_count(iterations):
+    with pytest.raises(fp.ModelError, match="iterations must be a whole number from 0"):
+        fp.refine(trained(), skewed_clips(5, 0), "C", iterations=iterations)

@@ -22,6 +22,7 @@ def faces():
         ("hankel-vote", {"window": "2", "order": "3"}, "window"),
         ("hankel-svm", {"codebook": "0"}, "codebook"),
         ("hankel-hmm", {"states": "100000"}, "states"),
+        ("hankel-hmm", {"seed": "-1"}, "seed"),
         ("hankel-kernel", {"order": "0"}, "order"),
         ("raw-dtw", {"variance": "99"}, "variance"),
     ],

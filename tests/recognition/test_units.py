@@ -122,7 +122,9 @@ def test_relations_are_learned_and_become_the_graph():
     assert accuracy(model, brows) > 0.85
 
 
-@pytest.mark.parametrize("options", [{"steps": 0}, {"weight": 0}, {"refinements": -1}])
+@pytest.mark.parametrize(
+    "options", [{"steps": 0}, {"weight": 0}, {"refinements": -1}, {"seed": -1}]
+)
 def test_bad_options_are_refused(options):
     with pytest.raises(ModelError, match=next(iter(options))):
         build("au-network", UNITS, options)
