@@ -27,7 +27,8 @@ class Clip:
     flow: {region: (frames, 2)} velocity since the frame before, measured from pixels, in eye
         distances a second. The first row is unused.
     values: (frames, dimension) plain numbers, named by `columns`.
-    labels: of the whole clip. A missing name means unlabelled; action units are "AU12": 0 or 1.
+    labels: of the whole clip. A missing name, None or NaN means unlabelled; action units are
+        "AU12": 0 or 1.
     frame_labels: {name: (frames,)} of 0 and 1, or of intensities.
     source: the video or folder of frames, where there is one.
     timed: false if the source gave no times, so that DEFAULT_RATE was assumed.
@@ -57,6 +58,10 @@ class Clip:
             # A file's name may hold bytes that are no text, which nothing could write.
             "name": str(self.name).encode(errors="backslashreplace").decode(),
             "times": times,
+            # NaN and pandas' NA are the values that do not plainly equal themselves.
+            "labels": {
+                k: v for k, v in self.labels.items() if v is not None and str(v == v) == "True"
+            },
             "flow": {k: self._checked(k, v, (frames, 2)) for k, v in self.flow.items()},
             "frame_labels": {
                 k: self._checked(k, v, (frames,)) for k, v in self.frame_labels.items()

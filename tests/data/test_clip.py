@@ -100,3 +100,8 @@ def test_cuts_ignore_labels_and_take_the_last_one():
 
 def test_a_name_from_a_file_in_another_encoding_can_be_written():
     assert Clip("caf\udce9 赴.csv", [0.0]).name.encode() == "caf\\udce9 赴.csv".encode()
+
+
+def test_a_blank_label_is_no_label():
+    labels = {"AU1": NAN, "AU2": None, "AU4": 0, "mood": "calm"}
+    assert ramp(3, 30, labels=labels).labels == {"AU4": 0, "mood": "calm"}
