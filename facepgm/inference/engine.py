@@ -49,17 +49,15 @@ class Engine:
         lanes = ((part.block.chain, part.sequences, found[part]) for part in self._uncertain)
         return self._added(Statics(self._statics, parameters, lanes, best).log_likelihoods, found)
 
-    def statistics(
-        self, parameters: Parameters, weights: Floats | None = None
-    ) -> tuple[Floats, Statistics]:
-        """The E-step: log-likelihoods (sequences,), and statistics with these sequence weights."""
+    def statistics(self, parameters: Parameters) -> tuple[Floats, Statistics]:
+        """The E-step: log-likelihoods (sequences,), and statistics."""
         statics = self._solved(parameters)
-        total = statics.statistics(1.0 if weights is None else weights)
+        total = statics.statistics()
 
         def visit(part: Part) -> tuple[Floats, Statistics]:
             run = part.block.filter(parameters)
             totals, final = part.block.conclude(parameters, run)
-            if weights is not None or len(totals) > 1:
+            if part.block.chain.lane_count > 1:
                 final *= statics.lane_posteriors(part.block.chain, part.sequences)[..., None]
             return totals, part.block.statistics(parameters, run, final)
 

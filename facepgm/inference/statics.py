@@ -37,8 +37,8 @@ class Statics:
         self._kept, peaks = layer.eliminate(parameters, self._tiles, best=best)
         self.log_likelihoods: Floats = peaks[0, : layer.width]
 
-    def statistics(self, weights: Floats | float) -> Statistics:
-        self._kept[0, :, 0] = weights
+    def statistics(self) -> Statistics:
+        self._kept[0, :, 0] = 1
         return self._layer.statistics(self._parameters, self._tiles, self._kept)
 
     def marginals(self) -> dict[str, Floats]:
