@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from facepgm.arrays import Bools, Floats
+from facepgm.arrays import Bools, Floats, is_missing
 from facepgm.errors import DataError
 from facepgm.face.schemes import Scheme, scheme_of
 
@@ -58,10 +58,7 @@ class Clip:
             # A file's name may hold bytes that are no text, which nothing could write.
             "name": str(self.name).encode(errors="backslashreplace").decode(),
             "times": times,
-            # NaN and pandas' NA are the values that do not plainly equal themselves.
-            "labels": {
-                k: v for k, v in self.labels.items() if v is not None and str(v == v) == "True"
-            },
+            "labels": {k: v for k, v in self.labels.items() if not is_missing(v)},
             "flow": {k: self._checked(k, v, (frames, 2)) for k, v in self.flow.items()},
             "frame_labels": {
                 k: self._checked(k, v, (frames,)) for k, v in self.frame_labels.items()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from facepgm.arrays import Floats, Ints
+from facepgm.arrays import Floats, Ints, is_missing
 from facepgm.compiled import kernel
 from facepgm.graph.variables import Continuous, Discrete, Variable
 
@@ -107,8 +107,7 @@ def _codes(variable: Discrete, states: Sequence[Any]) -> Ints:
         raise BadValueError("takes one state a frame, not lists of them") from None
     for row in np.flatnonzero(codes == unknown).tolist():
         state = states[row]
-        # NaN and pandas' NA are the values that do not plainly equal themselves.
-        if str(state == state) == "True":
+        if not is_missing(state):
             choices = list(variable.labels) if variable.labels else f"0 to {variable.size - 1}"
             raise BadValueError(f"is {state!r}, but its states are {choices}", row)
         codes[row] = UNOBSERVED
