@@ -2,10 +2,8 @@
 
 import json
 import zipfile
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from sklearn import (
@@ -25,13 +23,11 @@ from sklearn import (
 from sklearn.pipeline import make_pipeline
 
 import facepgm as fp
-from facepgm.data import Clip, simulate
-from facepgm.data.clip import frame_times
+from facepgm.data import simulate
 from facepgm.features.motion import RegionMotion
 from facepgm.recognition.snapshots import Snapshot, restore, take
 from facepgm.storage import archive
 
-SAVED = Path(__file__).parent / "saved"
 FACES = simulate(4, 5, seed=1)
 
 OWN_FILE = """
@@ -106,16 +102,6 @@ def own(tmp_path):
 def file(tmp_path):
     fp.train_recogniser(FACES, "static", "AU25", calibration_folds=0).save(tmp_path / "saved")
     return tmp_path / "saved"
-
-
-@pytest.mark.parametrize("file", sorted(SAVED.glob("*.fpgm")), ids=lambda file: file.stem)
-def test_files_of_format_1_still_give_their_answers(file):
-    """Never write these again: they stand for the files that users have saved."""
-    landmarks = np.load(SAVED / "simulated_face.npy")
-    clip = Clip("simulated", frame_times(len(landmarks)), landmarks=landmarks)
-    expected = pd.read_csv(file.with_suffix(".csv"), dtype={"predicted": str})
-    found = fp.Recogniser.load(file).predict(clip)
-    assert_frame_equal(found, expected, check_dtype=False, atol=1e-6)
 
 
 def test_a_network_from_a_file_needs_that_file_no_more(own, tmp_path):

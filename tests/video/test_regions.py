@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -69,3 +71,7 @@ def test_a_left_region_has_a_right_twin():
 def test_a_point_named_twice_counts_twice_in_the_mean():
     first, last = Layout([Region("a", (3, 3, 9), 0, 0, 1, 1)]).boxes(np.arange(68) + 0j)
     assert (first + last) / 2 == pytest.approx([5])
+
+
+def test_a_layout_of_format_1_opens():
+    assert Layout.load(Path(__file__).with_name("layout-format-1.zip")) == grid(2, 2)
