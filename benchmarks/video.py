@@ -19,10 +19,12 @@ from facepgm.data import simulate
 from facepgm.data.rendering import Portrait, steadied
 from facepgm.face.alignment import as_complex, as_points
 from facepgm.face.schemes import IBUG_68
-from facepgm.study.known_motion import flow_errors, known_pairs
 from facepgm.video import Extractor, read_frames
 from facepgm.video.flow import FLOWS
 from facepgm.video.writing import write_video
+
+sys.path.append(str(Path(__file__).parents[1] / "studies"))
+from known_motion import flow_errors, known_pairs
 
 SHORT, LONG = 300, 6000
 # A fresh process for each length, since a peak never falls. Its own `ru_maxrss` would start at its

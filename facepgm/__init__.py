@@ -9,26 +9,26 @@ from typing import TYPE_CHECKING, Any
 from facepgm.errors import DataError, FacePGMError, ModelError, SequenceError
 
 if TYPE_CHECKING:
+    from facepgm.compute.threads import threads as threads
     from facepgm.distributions.additive import AdditiveGaussian as AdditiveGaussian
     from facepgm.distributions.exemplar import HankelExemplar as HankelExemplar
     from facepgm.distributions.gaussian import Gaussian as Gaussian
     from facepgm.distributions.protocol import Distribution as Distribution
     from facepgm.distributions.table import Table as Table
     from facepgm.graph.network import Network as Network
-    from facepgm.graph.topologies import allowed as allowed
-    from facepgm.graph.topologies import cyclic as cyclic
-    from facepgm.graph.topologies import ergodic as ergodic
-    from facepgm.graph.topologies import left_to_right as left_to_right
+    from facepgm.graph.variables import allowed as allowed
+    from facepgm.graph.variables import cyclic as cyclic
+    from facepgm.graph.variables import ergodic as ergodic
+    from facepgm.graph.variables import left_to_right as left_to_right
     from facepgm.graph.variables import previous as previous
     from facepgm.inference.model import Model as Model
-    from facepgm.inference.threading import threads as threads
     from facepgm.learning.discriminative import refine as refine
     from facepgm.learning.em import Fit as Fit
     from facepgm.learning.em import train as train
     from facepgm.learning.splitting import split_mixtures as split_mixtures
     from facepgm.recognition.recogniser import Recogniser as Recogniser
     from facepgm.recognition.training import train_recogniser as train_recogniser
-    from facepgm.storage.models import load as load
+    from facepgm.storage.archive import load as load
 
 _HOMES = {
     "AdditiveGaussian": "distributions.additive",
@@ -40,15 +40,15 @@ _HOMES = {
     "Network": "graph.network",
     "Recogniser": "recognition.recogniser",
     "Table": "distributions.table",
-    "allowed": "graph.topologies",
-    "cyclic": "graph.topologies",
-    "ergodic": "graph.topologies",
-    "left_to_right": "graph.topologies",
-    "load": "storage.models",
+    "allowed": "graph.variables",
+    "cyclic": "graph.variables",
+    "ergodic": "graph.variables",
+    "left_to_right": "graph.variables",
+    "load": "storage.archive",
     "previous": "graph.variables",
     "refine": "learning.discriminative",
     "split_mixtures": "learning.splitting",
-    "threads": "inference.threading",
+    "threads": "compute.threads",
     "train": "learning.em",
     "train_recogniser": "recognition.training",
 }

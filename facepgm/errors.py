@@ -1,7 +1,9 @@
-"""Every error that facepgm raises on purpose."""
+"""Every error that facepgm raises on purpose, and the checks of settings that raise them."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from numbers import Integral, Real
 
 
 class FacePGMError(Exception):
@@ -35,3 +37,28 @@ def suggestion(name: object, choices: Iterable[str]) -> str:
     if nearest:
         return f"did you mean {known[nearest[0]]!r}?"
     return "choose from " + ", ".join(map(repr, known.values()))
+
+
+def check_count(name: str, value: object, least: int = 1, most: float = math.inf) -> None:
+    """Refuse a setting that is not a whole number from `least` to `most`."""
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"from {least}" + (f" to {most:,}" if most < math.inf else "")
+        raise ModelError(f"{name} must be a whole number {span}, not {value!r}")
+
+
+def check_positive(name: str, value: object, error: type[FacePGMError] = ModelError) -> None:
+    """Refuse anything but a finite number above 0."""
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise error(f"{name} must be a number above 0, not {value!r}")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a setting that is none of `choices`, and suggest the nearest."""
+    if not isinstance(value, str) or value not in choices:
+        raise ModelError(f"{name} cannot be {value!r}; {suggestion(value, choices)}")
+
+
+def check_rate(rate: float | None) -> None:
+    """Refuse a frame rate, where one is given, that is not above 0."""
+    if rate is not None:
+        check_positive("a frame rate", rate, DataError)

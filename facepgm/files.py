@@ -1,10 +1,23 @@
-"""Writing files so that a failure never damages what was there."""
+"""File names, and writing files so that a failure never damages what was there."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+VIDEO_SUFFIXES = (
+    ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".mts",
+    ".ogv",
+)  # fmt: skip
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts AU2 before AU10, and frame 9 before frame 10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
 @contextmanager
@@ -18,3 +31,37 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def write_csv(table: "pd.DataFrame", destination: str | os.PathLike[str] | TextIO) -> None:
+    """Write `table` without its index, to a stream or atomically to a UTF-8 file.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    safe = table.rename(columns=as_text)
+    for position, kind in enumerate(table.dtypes):
+        if kind.kind == "O":
+            column = table.iloc[:, position].astype(object)
+            risky = {cell: as_text(cell) for cell in column.unique() if as_text(cell) is not cell}
+            if risky:
+                safe.isetitem(position, column.replace(risky))
+    if isinstance(destination, str | os.PathLike):
+        with replacing(destination) as draft:
+            # With this line ending, a cell that holds either of its characters is quoted.
+            safe.to_csv(draft, index=False, encoding="utf-8", lineterminator="\r\n")
+    else:
+        safe.to_csv(destination, index=False, lineterminator="\n")
+
+
+def as_text(cell: object) -> object:
+    """`cell` itself, unless it is text that a spreadsheet would take for a formula."""
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
+        return "'" + cell
+    return cell

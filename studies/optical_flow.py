@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from facepgm.cli.flow_studies import compare_front_ends, filmed_corpus
 from facepgm.cli.scripts import Run, script
 from facepgm.features.flow import with_flow
 from facepgm.report import study_report
 from facepgm.study import Contrast
-from facepgm.study.known_motion import agreement, error_table, flow_errors, known_pairs
 from facepgm.video import Extractor
 from facepgm.video.flow import FLOWS
+from front_ends import compare_front_ends, filmed_corpus
+from known_motion import agreement, error_table, flow_errors, known_pairs
 
 ERRORS = "Region-mean error in pixels on simulated faces with known motion, and time a pair"
 AGREEMENT = "Correlation of summed flow with the movement of the corpus's landmarks"

@@ -4,11 +4,11 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from facepgm.cli.flow_studies import compare_front_ends, filmed_corpus
 from facepgm.cli.scripts import Run, script
 from facepgm.features.flow import learn_regions
 from facepgm.study import Contrast
 from facepgm.video import Extractor
+from front_ends import compare_front_ends, filmed_corpus
 
 SCHEMES = {"grid": "grid", "8 large": "large", "13 fixed": "landmarks", "13 learned": "learned"}
 

@@ -4,8 +4,8 @@ import numba
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from facepgm.exponentials import exp_negative, log_positive
-from facepgm.simd import WIDTH, load, store
+from facepgm.compute.exponentials import exp_negative, log_positive
+from facepgm.compute.simd import WIDTH, load, store
 
 
 def applied(function, values):

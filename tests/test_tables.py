@@ -2,7 +2,7 @@ import csv
 
 import pandas as pd
 
-from facepgm.tables import write_csv
+from facepgm.files import write_csv
 
 
 def test_text_stays_text_and_numbers_stay_numbers(tmp_path):

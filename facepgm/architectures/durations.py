@@ -13,11 +13,10 @@ import numpy as np
 from facepgm.architectures.streams import class_above
 from facepgm.arrays import Bools, Floats
 from facepgm.distributions.table import Table
-from facepgm.errors import ModelError
-from facepgm.graph.checks import MAX_PARAMETERS, check_count
+from facepgm.errors import ModelError, check_count
+from facepgm.graph.checks import MAX_PARAMETERS
 from facepgm.graph.network import Network
-from facepgm.graph.topologies import Topology, left_to_right
-from facepgm.graph.variables import Discrete, Reference, previous
+from facepgm.graph.variables import Discrete, Reference, Topology, left_to_right, previous
 
 MOST_FRAMES = 500
 

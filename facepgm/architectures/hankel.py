@@ -9,7 +9,7 @@ from facepgm.distributions.table import Table
 from facepgm.errors import DataError
 from facepgm.graph.network import Network
 from facepgm.graph.variables import previous
-from facepgm.hankel.clustering import medoids
+from facepgm.hankel.dissimilarity import medoids
 from facepgm.hankel.stacks import Stack
 
 # Keeps a transition that training never saw from ruling a clip out.

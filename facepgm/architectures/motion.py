@@ -9,8 +9,7 @@ from typing import Any, TypeAlias
 
 from facepgm.errors import ModelError, suggestion
 from facepgm.graph.network import Network
-from facepgm.graph.topologies import Topology, ergodic, left_to_right
-from facepgm.graph.variables import Discrete, previous
+from facepgm.graph.variables import Discrete, Topology, ergodic, left_to_right, previous
 
 Regions: TypeAlias = Iterable[str] | Mapping[str, int]
 

@@ -10,8 +10,7 @@ from facepgm.arrays import Ints
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError
 from facepgm.graph.network import Network
-from facepgm.graph.topologies import Topology, allowed, cyclic
-from facepgm.graph.variables import previous
+from facepgm.graph.variables import Topology, allowed, cyclic, previous
 
 PHASE = "Phase"
 EVENT_PHASES = ("onset", "apex", "offset")
@@ -50,6 +49,11 @@ def phase_hmm(
 def class_of_phase(classes: int) -> Ints:
     """The class to which each state of `Phase` belongs: 0, 1, 1, 1, 2, 2, 2 and so on."""
     return np.repeat(np.arange(classes), 3)[2:]
+
+
+def phases_of(index: int) -> list[int]:
+    """The states of `Phase` that belong to a class: neutral alone, or onset, apex and offset."""
+    return [3 * index - 2, 3 * index - 1, 3 * index] if index else [0]
 
 
 def _cycles(classes: int) -> Topology:

@@ -7,11 +7,10 @@ those of `Network.gaussian`.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from facepgm.errors import ModelError, suggestion
-from facepgm.graph.checks import MAX_PARENTS, check_count
+from facepgm.errors import ModelError, check_count, suggestion
+from facepgm.graph.checks import MAX_PARENTS
 from facepgm.graph.network import Network
-from facepgm.graph.topologies import Topology, ergodic, left_to_right
-from facepgm.graph.variables import Discrete, previous
+from facepgm.graph.variables import Discrete, Topology, ergodic, left_to_right, previous
 
 
 def stream_hmm(

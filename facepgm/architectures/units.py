@@ -12,8 +12,7 @@ from facepgm.distributions.additive import AdditiveGaussian
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError
 from facepgm.graph.network import Network
-from facepgm.graph.topologies import allowed
-from facepgm.graph.variables import Discrete, previous
+from facepgm.graph.variables import Discrete, allowed, previous
 
 COMBINATION, PHASE = "AUs", "Phase"
 PHASES = ("neutral", "partial", "apex")

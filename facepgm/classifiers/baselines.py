@@ -7,13 +7,15 @@ from collections.abc import Sequence, Sized
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from facepgm.arrays import Floats
-from facepgm.classifiers.regression import logistic_regression
-from facepgm.classifiers.sequences import as_sequences
+from facepgm.classifiers.sequences import as_sequences, centre_and_scale
+from facepgm.compute.threads import one_blas_thread
 
 
 class _Baseline(ClassifierMixin, BaseEstimator):
@@ -62,13 +64,10 @@ class StaticClassifier(_Baseline):
 
     def fit(self, X: Any, y: Any) -> Self:
         labels, known = self._known_labels(y)
-        rows = np.ma.masked_invalid(np.concatenate(self._rows(as_sequences(X)))[known])
-        spread = rows.std(axis=0).filled(0.0)
-        self.mean_ = rows.mean(axis=0).filled(0.0)
-        # What varies by rounding error alone must not be magnified into a feature.
-        self.scale_ = np.where(spread > 1e-12 * np.abs(self.mean_), spread, np.inf)
+        rows = np.concatenate(self._rows(as_sequences(X)))[known]
+        self.mean_, self.scale_ = centre_and_scale(rows)
         self.classes_ = np.unique(labels)
-        self.coef_, self.intercept_ = logistic_regression(self._standard(rows.data), labels, self.C)
+        self.coef_, self.intercept_ = logistic_regression(self._standard(rows), labels, self.C)
         return self
 
     def predict_proba(self, X: Any) -> Any:
@@ -87,3 +86,15 @@ class StaticClassifier(_Baseline):
 
     def _standard(self, rows: Floats) -> Floats:
         return np.asarray(np.nan_to_num((rows - self.mean_) / self.scale_))
+
+
+def logistic_regression(rows: Floats, labels: ArrayLike, C: float) -> tuple[Floats, Floats]:
+    """Coefficients (classes, d) and intercepts (classes,), for the classes in sorted order."""
+    regression = LogisticRegression(max_iter=1000)
+    # Threads only slow products this small, a hundredfold on a busy machine.
+    with one_blas_thread():
+        # The same as passing C, whose name depends on the version of scikit-learn.
+        regression.fit(rows, labels, sample_weight=np.full(len(rows), C))
+    # Of two classes, only the second has coefficients.
+    padding = (len(regression.classes_) - len(regression.coef_), 0)
+    return np.pad(regression.coef_, (padding, (0, 0))), np.pad(regression.intercept_, padding)

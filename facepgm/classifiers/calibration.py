@@ -46,6 +46,16 @@ class Calibration(BaseEstimator):
         return np.asarray(softmax(self.slope_ * relative + self.offsets_, axis=1))
 
 
+def calibrated(calibration: Calibration | None, chances: Floats) -> Floats:
+    """(rows, classes) a model's own probabilities, corrected."""
+    return chances if calibration is None else calibration.predict_proba(logs_of(chances))
+
+
+def logs_of(chances: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(chances)
+
+
 def relative_scores(scores: ArrayLike) -> Floats:
     """Each score less its row's best; a row that rules out every class says nothing."""
     values = np.array(scores, dtype=float)

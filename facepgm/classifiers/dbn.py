@@ -126,8 +126,6 @@ class CausalDBNClassifier(GenerativeClassifier):
     With `neutral`, the class variable has a further state, for frames that show no class.
     """
 
-    model_: Any
-
     def __init__(
         self,
         mixtures: int = 4,
@@ -174,7 +172,10 @@ class CausalDBNClassifier(GenerativeClassifier):
         if frame_labels is None:
             frame_labels = _last_frame_only(sequences, labels)
         variable = class_variable(network, self.label, static=False)
-        fit_network(self, network, with_frame_labels(network, variable, sequences, frame_labels))
+        clips = with_frame_labels(network, variable, sequences, frame_labels)
+        self.model_, self.histories_ = fit_network(
+            network, clips, self.init, self.iterations, self.seed
+        )
         return self._finish(sequences, labels)
 
     def _log_likelihoods(self, sequences: list[Floats]) -> Floats:
@@ -188,7 +189,8 @@ class CausalDBNClassifier(GenerativeClassifier):
             endings = (
                 _last_frame_only(sequences, np.full(len(sequences), c)) for c in range(classes)
             )
-            clips = (with_frame_labels(network, network[self.label], sequences, e) for e in endings)
+            variable = class_variable(network, self.label, static=False)
+            clips = (with_frame_labels(network, variable, sequences, e) for e in endings)
             joint = np.column_stack([self.model_.log_likelihood(c, self.scoring) for c in clips])
         return np.asarray(joint - np.log(self.class_prior_))
 

@@ -1,4 +1,4 @@
-"""One GMM-HMM for each class."""
+"""One GMM-HMM for each class: of a given size, growing, or chosen inside the training data."""
 
 from collections.abc import Iterator, Sequence
 from copy import copy
@@ -11,8 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from facepgm.architectures.motion import VARIANCE_FLOOR, gmm_hmm
 from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.folds import inner_folds
 from facepgm.classifiers.generative import GenerativeClassifier
 from facepgm.classifiers.networks import train_each_class
+from facepgm.classifiers.sequences import as_sequences, class_indices, counting_among
 from facepgm.errors import ModelError
 from facepgm.graph.network import Network
 from facepgm.inference.model import Model
@@ -60,6 +62,17 @@ class HMMClassifier(GenerativeClassifier):
         """The last class's model: for an action unit, that of its presence."""
         return self.models_[-1]
 
+    def stages(self, X: Any, y: ArrayLike, sizes: Sequence[int]) -> list[Self]:
+        """A fitted copy at each of the rising mixture `sizes`, all from one run of splitting."""
+        if not len(sizes) or np.any(np.diff(sizes, prepend=0) < 1):
+            raise ModelError(f"mixture sizes must rise from 1 or more, not {list(sizes)}")
+        growing: Self = clone(self)
+        data = growing._begin(X, y)
+        return [
+            copy(growing).set_params(mixtures=size)._finish(*data)
+            for size in growing._grow(*data, sizes)
+        ]
+
     def _train(self, sequences: list[Floats], labels: Ints) -> None:
         self._run([self._network(self.mixtures)] * len(self.classes_), sequences, labels)
 
@@ -104,6 +117,10 @@ class HMMClassifier(GenerativeClassifier):
 class PomegranateHMMClassifier(HMMClassifier):
     """The same models from the same starting values, with EM's steps taken by pomegranate."""
 
+    @classmethod
+    def warm_up(cls) -> None:
+        cls(2, 2, iterations=1).fit([[0.0, 1, 2, 4], [2.0, 0, 1, 3]], [0, 1])
+
     def _train(self, sequences: list[Floats], labels: Ints) -> None:
         if self.init == "flat":
             next(self._grow(sequences, labels, [self.mixtures]))
@@ -132,15 +149,8 @@ class GrowingHMMClassifier(ClassifierMixin, BaseEstimator):
         self.sizes = sizes
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
-        if not len(self.sizes) or np.any(np.diff(self.sizes, prepend=0) < 1):
-            raise ModelError(f"mixture sizes must rise from 1 or more, not {list(self.sizes)}")
-        hmm = clone(self.hmm)
-        data = hmm._begin(X, y)
-        self.stages_ = [
-            copy(hmm).set_params(mixtures=size)._finish(*data)
-            for size in hmm._grow(*data, self.sizes)
-        ]
-        self.classes_ = hmm.classes_
+        self.stages_ = self.hmm.stages(X, y, self.sizes)
+        self.classes_ = self.stages_[-1].classes_
         return self
 
     def staged_predict_proba(self, X: Any) -> list[Floats]:
@@ -154,3 +164,65 @@ class GrowingHMMClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return np.asarray(self.stages_[-1].predict(X))
+
+
+class NestedHMMClassifier(ClassifierMixin, BaseEstimator):
+    """`hmm` with the `states` and `mixtures` that are most accurate over inner folds.
+
+    A tie goes to fewer states, then to fewer mixtures. After fitting, `accuracies_` is
+    (states, mixtures) in rising order, and `best_` is the chosen classifier, trained on everything.
+    """
+
+    def __init__(
+        self,
+        hmm: HMMClassifier,
+        states: Sequence[int] = (1, 3, 5),
+        mixtures: Sequence[int] = (1, 4, 16),
+        folds: int = 3,
+    ) -> None:
+        self.hmm = hmm
+        self.states = states
+        self.mixtures = mixtures
+        self.folds = folds
+
+    def fit(self, X: Any, y: ArrayLike, subjects: Sequence[str] | None = None) -> Self:
+        sequences = as_sequences(X)
+        self.classes_, labels = class_indices(y, len(sequences))
+        states, sizes = sorted(set(self.states)), sorted(set(self.mixtures))
+        right, tested = np.zeros((len(states), len(sizes))), 0
+        for kept, test in inner_folds(subjects, len(labels), self.folds, self.hmm.seed):
+            if len(set(labels[kept])) < 2:
+                continue
+            tested += len(test)
+            for row, count in enumerate(states):
+                with counting_among(kept):
+                    grown = self._grown(count, sizes, [sequences[i] for i in kept], labels[kept])
+                with counting_among(test):
+                    answers = [stage.predict([sequences[i] for i in test]) for stage in grown]
+                right[row] += np.equal(answers, labels[test]).sum(axis=1)
+        self.accuracies_ = right / max(tested, 1)
+        row, column = divmod(int(right.argmax()), len(sizes))
+        self.best_ = self._grown(states[row], sizes[: column + 1], sequences, y)[-1]
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.best_.predict_proba(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.best_.predict(X)
+
+    @property
+    def model_(self) -> Model:
+        return self.best_.model_
+
+    @property
+    def histories_(self) -> dict[str, Floats]:
+        return self.best_.histories_
+
+    def _grown(
+        self, states: int, sizes: Sequence[int], sequences: list[Floats], y: ArrayLike
+    ) -> list[HMMClassifier]:
+        hmm: HMMClassifier = clone(self.hmm).set_params(states=states)
+        return hmm.stages(sequences, y, sizes)

@@ -1,4 +1,4 @@
-"""What the classifiers that give all labels of a sequence at once share."""
+"""Classifiers that give all labels of a sequence at once: their base, and learned relations."""
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -11,12 +11,15 @@ from scipy.optimize import minimize_scalar
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from facepgm.architectures.units import related_units
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.folds import inner_folds
-from facepgm.classifiers.sequences import as_sequences
-from facepgm.errors import DataError, ModelError
+from facepgm.classifiers.sequences import as_sequences, centre_and_scale
+from facepgm.errors import DataError, check_positive
 from facepgm.graph.variables import Continuous
 from facepgm.inference.model import Model
+from facepgm.learning.em import train
+from facepgm.learning.relations import learn_relations
 
 Evidence = list[dict[str, Any]]
 
@@ -96,8 +99,8 @@ class JointClassifier(ClassifierMixin, BaseEstimator):
         ]
 
     def _checked(self, y: ArrayLike, count: int) -> Ints:
-        if self.weight is not None and not 0 < self.weight < math.inf:
-            raise ModelError(f"weight must be positive, not {self.weight}")
+        if self.weight is not None:
+            check_positive("weight", self.weight)
         codes, wanted = np.asarray(y), (count, len(self.labels))
         if codes.shape != wanted:
             raise DataError(f"y has shape {codes.shape}, not (sequences, labels) = {wanted}")
@@ -107,15 +110,14 @@ class JointClassifier(ClassifierMixin, BaseEstimator):
         return codes.astype(np.intp)
 
     def _measure(self, sequences: list[Floats]) -> None:
-        frames = np.ma.masked_invalid(np.concatenate(sequences))
+        frames = np.concatenate(sequences)
         self.n_features_in_, self.frames_ = frames.shape[1], len(frames) / len(sequences)
-        self.centre_, spread = frames.mean(axis=0).filled(0.0), frames.std(axis=0).filled(0.0)
-        # A column that never varied taught nothing, so whatever it holds later is left out.
-        varies = spread > 1e-12 * np.maximum(np.abs(self.centre_), 0 if self.standardise else 1)
+        self.centre_, spread = centre_and_scale(frames, unit=0 if self.standardise else 1)
+        varies = np.isfinite(spread)
         if not varies.any():
             raise DataError("no feature varies among the training sequences")
-        self.scale_ = np.where(varies, spread if self.standardise else 1.0, np.inf)
-        self.variances_ = (spread / self.scale_) ** 2
+        self.scale_ = spread if self.standardise else np.where(varies, 1.0, np.inf)
+        self.variances_ = (np.where(varies, spread, 0.0) / self.scale_) ** 2
 
     def _under_weights(self, model: Model, evidence: Evidence) -> Callable[[float], list[Floats]]:
         """Each label's (sequences, states) posterior, as a function of a factor on the weight."""
@@ -129,12 +131,12 @@ class JointClassifier(ClassifierMixin, BaseEstimator):
         if len(evidence) < _ENOUGH_CLIPS:
             return TRAINING_WEIGHT
         trials, wanted, rng = [], _MOST_HELD_OUT, np.random.default_rng(self.seed)
-        for train, fold in inner_folds(subjects, len(evidence), seed=self.seed):
+        for kept, fold in inner_folds(subjects, len(evidence), seed=self.seed):
             if not wanted:
                 break
             test = rng.permutation(fold)[:wanted]
             wanted -= len(test)
-            model = self._trained([evidence[i] for i in train], codes[train])[0]
+            model = self._trained([evidence[i] for i in kept], codes[kept])[0]
             trials.append((self._under_weights(model, [evidence[i] for i in test]), codes[test].T))
 
         def loss(power: float) -> float:
@@ -163,3 +165,56 @@ def weighted(model: Model, weight: float) -> Model:
     streams = (each for each in model.network.variables if isinstance(each, Continuous))
     changed = (replace(each, weight=weight) for each in streams)
     return Model(model.network.with_variables(*changed), model.parameters)
+
+
+class RelationsClassifier(JointClassifier):
+    """Trains `related_units`, on the `relations_` that it learns from the training labels.
+
+    columns:      those that each label's evidence takes; by default all
+    most_parents: of a label in the graph; 0 treats the labels as independent
+    """
+
+    def __init__(
+        self,
+        labels: Mapping[str, Sequence[str]],
+        *,
+        columns: Mapping[str, Sequence[int]] | None = None,
+        most_parents: int = 2,
+        weight: float | None = None,
+        iterations: int = 3,
+        standardise: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self.labels = labels
+        self.columns = columns
+        self.most_parents = most_parents
+        self.weight = weight
+        self.iterations = iterations
+        self.standardise = standardise
+        self.seed = seed
+
+    def fit(self, X: Any, y: ArrayLike, subjects: Sequence[str] | None = None) -> Self:
+        self.relations_ = []
+        if self.most_parents:
+            codes = self._checked(y, len(X))
+            self.relations_ = learn_relations(list(self.labels), codes, self.most_parents)
+        return super().fit(X, y, subjects)
+
+    def _columns(self) -> Mapping[str, Sequence[int]]:
+        every = range(self.n_features_in_)
+        return {f"V {name}": (self.columns or {}).get(name) or every for name in self.labels}
+
+    def _trained(self, evidence: Evidence, codes: Ints) -> tuple[Model, Floats]:
+        network = related_units(
+            self.labels,
+            self.relations_,
+            dict(zip(self.labels, map(len, self._columns().values()), strict=True)),
+            covariance="full",
+            tied=True,
+            shrinkage=0.01,
+            shrink_towards="spherical",
+            weight=self._frame_weight,
+        )
+        clips = self._labelled(evidence, codes)
+        fit = train(network, clips, iterations=self.iterations, tolerance=0, seed=self.seed)
+        return fit.model, fit.history

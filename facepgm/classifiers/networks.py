@@ -9,13 +9,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.generative import GenerativeClassifier
-from facepgm.classifiers.sequences import as_sequences, counting_among
-from facepgm.errors import DataError, ModelError, SequenceError
+from facepgm.classifiers.sequences import (
+    as_sequences,
+    counting_among,
+    frame_labels,
+)
+from facepgm.errors import DataError, ModelError
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete
 from facepgm.inference.batch import pack
 from facepgm.inference.model import Model
-from facepgm.learning.em import Fit, train
+from facepgm.learning.discriminative import refine
+from facepgm.learning.em import Fit, Init, train
 
 
 def as_evidence(network: Network, sequences: list[Floats]) -> list[dict[str, Any]]:
@@ -54,12 +59,13 @@ def as_data(variable: Discrete, states: Ints) -> np.ndarray:
     return np.array([*(variable.labels or range(variable.size)), None], dtype=object)[states]
 
 
-def fit_network(estimator: Any, start: Network | Model, clips: list[dict[str, Any]]) -> None:
-    """Set the estimator's `model_` and `histories_` by exactly its number of EM steps."""
-    init = estimator.init if isinstance(start, Network) else None
-    steps, seed = estimator.iterations, estimator.seed
-    fit = train(start, clips, init=init, iterations=steps, tolerance=0, seed=seed)
-    estimator.model_, estimator.histories_ = fit.model, {"all": np.asarray(fit.history)}
+def fit_network(
+    start: Network | Model, clips: list[dict[str, Any]], init: Init, iterations: int, seed: int
+) -> tuple[Model, dict[str, Floats]]:
+    """The model after exactly `iterations` steps of EM, and its `histories_`."""
+    fresh = init if isinstance(start, Network) else None
+    fit = train(start, clips, init=fresh, iterations=iterations, tolerance=0, seed=seed)
+    return fit.model, {"all": np.asarray(fit.history)}
 
 
 def train_each_class(
@@ -88,7 +94,8 @@ class NetworkClassifier(GenerativeClassifier):
     sequence's columns in their order. After fitting, `model_` is the trained `Model`.
     """
 
-    model_: Any
+    model_: Model
+    refinements: int = 0
 
     def __init__(
         self,
@@ -99,6 +106,7 @@ class NetworkClassifier(GenerativeClassifier):
         iterations: int = 5,
         scoring: Literal["forward", "viterbi"] = "forward",
         calibrate: bool = True,
+        refinements: int = 0,
         seed: int = 0,
     ) -> None:
         self.network = network
@@ -107,6 +115,7 @@ class NetworkClassifier(GenerativeClassifier):
         self.iterations = iterations
         self.scoring = scoring
         self.calibrate = calibrate
+        self.refinements = refinements
         self.seed = seed
 
     def _network(self) -> tuple[Network, Ints]:
@@ -124,7 +133,16 @@ class NetworkClassifier(GenerativeClassifier):
         names = as_data(class_variable(network, self.label, static=True), self.states_[labels])
         for clip, name in zip(clips, names, strict=True):
             clip[self.label] = name
-        fit_network(self, self._start(network, sequences, labels), clips)
+        start = self._start(network, sequences, labels)
+        self.model_, self.histories_ = fit_network(
+            start, clips, self.init, self.iterations, self.seed
+        )
+        if self.refinements:
+            # A clip counts once, however long it is.
+            scale = 1 / float(np.mean([len(each) for each in sequences]))
+            self.model_ = refine(
+                self.model_, clips, self.label, iterations=self.refinements, scale=scale
+            ).model
 
     def _log_likelihoods(self, sequences: list[Floats]) -> Floats:
         network = self.model_.network
@@ -133,19 +151,52 @@ class NetworkClassifier(GenerativeClassifier):
             self.model_.log_likelihood(
                 [c | {self.label: name} for c in clips], scoring=self.scoring
             )
-            for name in as_data(network[self.label], self.states_)
+            for name in as_data(class_variable(network, self.label, static=True), self.states_)
         ]
         return np.asarray(np.column_stack(joint) - np.log(self.class_prior_))
 
 
-class FrameClassifier(ClassifierMixin, BaseEstimator):
+class ChainClassifier(ClassifierMixin, BaseEstimator):
+    """Base of the classifiers of frames whose `model_` has the per-frame class variable `label`."""
+
+    label: str
+    model_: Model
+
+    def evidence(self, X: Any) -> list[dict[str, Any]]:
+        """Sequences as clips for `model_`."""
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> list[Ints]:
+        return [self.classes_[chances.argmax(axis=1)] for chances in self.predict_proba(X)]
+
+    def filter(self, rows: Floats) -> Floats:
+        """(frames, classes) for one (frames, dimension) sequence, from no later frame."""
+        return np.asarray(self.model_.filter(self.evidence([rows])[0])[self.label])
+
+    def online(self, lag: int) -> "_ChainFollower":
+        """Takes one row at a time, and answers `lag` frames behind."""
+        return _ChainFollower(self, lag)
+
+
+class _ChainFollower:
+    def __init__(self, classifier: ChainClassifier, lag: int) -> None:
+        self._classifier, self._filter = classifier, classifier.model_.online(lag)
+
+    def step(self, row: Floats) -> Floats | None:
+        (clip,) = self._classifier.evidence([row])
+        answer = self._filter.step({name: values[0] for name, values in clip.items()})
+        return None if answer is None else answer[self._classifier.label]
+
+    def finish(self) -> list[Floats]:
+        return [answer[self._classifier.label] for answer in self._filter.finish()]
+
+
+class FrameClassifier(ChainClassifier):
     """Labels every frame with `network`, whose per-frame variable `label` is the class.
 
     `y` holds a (frames,) array of state indices for each sequence, with -1 for unlabelled.
     Probabilities are smoothed: they use the whole sequence.
     """
-
-    model_: Any
 
     def __init__(
         self,
@@ -166,31 +217,27 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
         variable = class_variable(self.network, self.label, static=False)
         clips = with_frame_labels(self.network, variable, as_sequences(X), y)
         self.classes_ = np.arange(variable.size)
-        fit_network(self, self.network, clips)
+        self.model_, self.histories_ = fit_network(
+            self.network, clips, self.init, self.iterations, self.seed
+        )
         return self
 
     def predict_proba(self, X: Any) -> list[Floats]:
         check_is_fitted(self)
-        posteriors = self.model_.smooth(as_evidence(self.network, as_sequences(X)))
-        return [posterior[self.label] for posterior in posteriors]
+        return [posterior[self.label] for posterior in self.model_.smooth(self.evidence(X))]
 
-    def predict(self, X: Any) -> list[Ints]:
-        return [chances.argmax(axis=1) for chances in self.predict_proba(X)]
+    def evidence(self, X: Any) -> list[dict[str, Any]]:
+        return as_evidence(self.network, as_sequences(X))
 
 
 def with_frame_labels(
     network: Network, variable: Discrete, sequences: list[Floats], labels: Sequence[Ints]
 ) -> list[dict[str, Any]]:
     """Evidence in which `variable` has these state indices, with -1 for unlabelled."""
-    if len(labels) != len(sequences):
-        raise DataError(f"{len(sequences)} sequences have {len(labels)} arrays of frame labels")
-    for index, (values, states) in enumerate(zip(sequences, labels, strict=True)):
-        if np.shape(states) != (len(values),):
-            raise SequenceError(index, f"{len(values)} frames have {np.size(states)} labels")
-    every = np.concatenate(labels)
-    if not np.isin(every, range(-1, variable.size)).all():
+    every = np.concatenate(frame_labels(labels, sequences))
+    if every.max() >= variable.size:
         raise DataError(f"frame labels must be whole numbers from -1 to {variable.size - 1}")
     ends = np.cumsum([len(values) for values in sequences])
-    data = np.split(as_data(variable, every.astype(np.intp)), ends[:-1])
+    data = np.split(as_data(variable, every), ends[:-1])
     clips = as_evidence(network, sequences)
     return [clip | {variable.name: own} for clip, own in zip(clips, data, strict=True)]

@@ -3,7 +3,8 @@
 `y` holds a (frames,) array of whole numbers for each sequence, with -1 for unlabelled.
 """
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +12,13 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from facepgm.architectures.phases import PHASE, class_of_phase, phase_hmm
+from facepgm.architectures.phases import PHASE, class_of_phase, phase_hmm, phases_of
 from facepgm.arrays import Floats, Ints
-from facepgm.classifiers.networks import as_data
-from facepgm.classifiers.regression import logistic_regression
-from facepgm.classifiers.sequences import as_sequences
+from facepgm.classifiers.baselines import logistic_regression
+from facepgm.classifiers.networks import ChainClassifier, as_data
+from facepgm.classifiers.sequences import as_sequences, centre_and_scale, frame_labels
 from facepgm.distributions.gaussian import Gaussian
-from facepgm.errors import DataError, SequenceError
+from facepgm.errors import DataError
 from facepgm.learning.em import train
 
 MOST_EVENT_CLASSES = 50
@@ -42,7 +43,7 @@ class FrameRegression(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Sequence[Ints]) -> Self:
         sequences = as_sequences(X)
-        _check_labels(sequences, y)
+        y = frame_labels(y, sequences)
         frames, labels = np.concatenate(sequences), np.concatenate(y)
         usable = np.flatnonzero((labels >= 0) & ~np.isnan(frames).all(axis=1))
         self.classes_, counts = np.unique(labels[usable], return_counts=True)
@@ -52,11 +53,9 @@ class FrameRegression(ClassifierMixin, BaseEstimator):
         # Thinning each class by itself keeps the rare ones.
         step = -(-len(usable) // _MOST_FRAMES)
         chosen = np.concatenate([usable[labels[usable] == c][::step] for c in self.classes_])
-        rows = np.ma.masked_invalid(frames[chosen])
-        spread, self.mean_ = rows.std(axis=0).filled(0.0), rows.mean(axis=0).filled(0.0)
-        self.scale_ = np.where(spread > 1e-12 * np.maximum(abs(self.mean_), 1e-12), spread, np.inf)
+        self.mean_, self.scale_ = centre_and_scale(frames[chosen])
         weights = 1.0 if self.column_weights is None else self.column_weights
-        standard = self._standard(rows.data) * weights
+        standard = self._standard(frames[chosen]) * weights
         found, self.intercept_ = logistic_regression(standard, labels[chosen], self.C * step)
         self.coef_ = found * weights
         return self
@@ -80,13 +79,33 @@ class FrameRegression(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> list[Ints]:
         return [self.classes_[chances.argmax(axis=1)] for chances in self.predict_proba(X)]
 
+    def filter(self, rows: Floats) -> Floats:
+        """(frames, classes) for one sequence; no frame's answer uses another frame."""
+        return self.predict_proba([rows])[0]
+
+    def online(self, lag: int) -> "_Delayed":
+        """Takes one row at a time, and answers `lag` frames behind."""
+        return _Delayed(self.filter, lag)
+
     def _standard(self, rows: Floats) -> Floats:
         standard = np.clip((rows - self.mean_) / self.scale_, -_FURTHEST, _FURTHEST)
         standard[np.isnan(standard)] = 0.0
         return np.asarray(standard)
 
 
-class PhaseHMMClassifier(ClassifierMixin, BaseEstimator):
+class _Delayed:
+    def __init__(self, answer: Callable[[Floats], Floats], lag: int) -> None:
+        self._answer, self._lag, self._waiting = answer, lag, deque[Floats]()
+
+    def step(self, row: Floats) -> Floats | None:
+        self._waiting.append(self._answer(row)[0])
+        return self._waiting.popleft() if len(self._waiting) > self._lag else None
+
+    def finish(self) -> list[Floats]:
+        return list(self._waiting)
+
+
+class PhaseHMMClassifier(ChainClassifier):
     """A cyclic HMM over neutral, onset, apex and offset, fed by a regression on single frames.
 
     The lowest class is neutral. The regression learns to tell the phases apart from the first
@@ -97,7 +116,6 @@ class PhaseHMMClassifier(ClassifierMixin, BaseEstimator):
     """
 
     label = "Label"
-    model_: Any
 
     def __init__(
         self,
@@ -116,7 +134,7 @@ class PhaseHMMClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Sequence[Ints]) -> Self:
         sequences = as_sequences(X)
-        _check_labels(sequences, y)
+        y = frame_labels(y, sequences)
         self.classes_ = np.setdiff1d(np.concatenate(y), -1)
         if len(self.classes_) > MOST_EVENT_CLASSES:
             raise DataError(
@@ -142,7 +160,6 @@ class PhaseHMMClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def evidence(self, X: Any) -> list[dict[str, Any]]:
-        """Sequences as clips for `model_`."""
         check_is_fitted(self, "regression_")
         # A phase that training never saw, such as the offset of clips that end at their apex,
         # looks like the nearest one of its class that it did.
@@ -151,24 +168,24 @@ class PhaseHMMClassifier(ClassifierMixin, BaseEstimator):
         columns = apart.argmin(axis=1)
         return [{"V": scores[:, columns]} for scores in self.regression_.log_likelihoods(X)]
 
-    def phase_proba(self, X: Any) -> list[Floats]:
-        """(frames, phases): neutral, then onset, apex and offset of each further class."""
-        return self._posteriors(X, PHASE)
+    def phase_proba(self, X: Any, causal: bool = False) -> list[Floats]:
+        """(frames, phases): neutral, then onset, apex and offset of each further class.
+
+        If `causal`, no row uses a later frame.
+        """
+        return self._posteriors(X, PHASE, 0 if causal else self.lag)
 
     def predict_proba(self, X: Any) -> list[Floats]:
-        return self._posteriors(X, self.label)
+        return self._posteriors(X, self.label, self.lag)
 
-    def predict(self, X: Any) -> list[Ints]:
-        return [self.classes_[chances.argmax(axis=1)] for chances in self.predict_proba(X)]
-
-    def _posteriors(self, X: Any, name: str) -> list[Floats]:
+    def _posteriors(self, X: Any, name: str, lag: int | None) -> list[Floats]:
         clips = self.evidence(X)
-        if not self.lag:
-            infer = self.model_.smooth if self.lag is None else self.model_.filter
+        if not lag:
+            infer = self.model_.smooth if lag is None else self.model_.filter
             return [posterior[name] for posterior in infer(clips)]
         found = []
         for clip in clips:
-            live = self.model_.online(self.lag)
+            live = self.model_.online(lag)
             answers = [live.step({"V": scores}) for scores in clip["V"]] + live.finish()
             found.append(np.array([answer[name] for answer in answers if answer is not None]))
         return found
@@ -189,7 +206,7 @@ def rule_phases(labels: Ints) -> Ints:
     """
     phases = np.minimum(labels, 0)
     for start, stop in runs(labels):
-        apex = 3 * labels[start] - 1
+        onset, apex, offset = phases_of(labels[start])
         if stop - start < 3 and start > 0 and phases[start - 1] == 0:
             start -= 1
         if stop - start < 3 and stop < len(labels) and labels[stop] == 0:
@@ -197,15 +214,7 @@ def rule_phases(labels: Ints) -> Ints:
         ramp = round(_RAMP * (stop - start))
         phases[start:stop] = apex
         if start > 0:
-            phases[start : start + ramp] = apex - 1
+            phases[start : start + ramp] = onset
         if stop < len(labels):
-            phases[stop - ramp : stop] = apex + 1
+            phases[stop - ramp : stop] = offset
     return np.asarray(phases)
-
-
-def _check_labels(sequences: list[Floats], y: Sequence[Ints]) -> None:
-    if len(y) != len(sequences):
-        raise DataError(f"{len(sequences)} sequences have {len(y)} arrays of frame labels")
-    for index, (values, labels) in enumerate(zip(sequences, y, strict=True)):
-        if np.shape(labels) != (len(values),):
-            raise SequenceError(index, f"{len(values)} frames have {np.size(labels)} labels")

@@ -1,4 +1,4 @@
-"""Checks that every classifier of sequences makes on its input."""
+"""What every classifier of sequences does with its input: checking and standardising it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facepgm.arrays import Floats, Ints
+from facepgm.arrays import Floats, Ints, is_missing
 from facepgm.errors import DataError, SequenceError
 
 
@@ -37,13 +37,36 @@ def class_indices(y: ArrayLike, count: int) -> tuple[np.ndarray, Ints]:
     if np.shape(y) != (count,):
         raise DataError(f"{count} sequences need one label each, but y has shape {np.shape(y)}")
     for index, label in enumerate(np.asarray(y, dtype=object).tolist()):
-        # Only a missing value is not itself; pandas' NA does not even answer with a bool.
-        if label is None or (label == label) not in {True}:
+        if is_missing(label):
             raise SequenceError(index, "it has no label; leave it out")
     classes, indices = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise DataError(f"training needs two classes, but every label is {classes.tolist()[0]!r}")
     return classes, indices
+
+
+def frame_labels(y: Sequence[ArrayLike], sequences: list[Floats]) -> list[Ints]:
+    """For each sequence, (frames,) whole numbers from 0, with -1 for unlabelled."""
+    if len(y) != len(sequences):
+        raise DataError(f"{len(sequences)} sequences have {len(y)} arrays of frame labels")
+    arrays = [np.asarray(labels) for labels in y]
+    for index, (values, labels) in enumerate(zip(sequences, arrays, strict=True)):
+        if labels.shape != (len(values),):
+            raise SequenceError(index, f"{len(values)} frames have {labels.size} labels")
+        if labels.dtype.kind not in "iubf" or not ((labels >= -1) & (labels % 1 == 0)).all():
+            raise SequenceError(index, "its frame labels must be whole numbers from -1")
+    return [labels.astype(np.intp) for labels in arrays]
+
+
+def centre_and_scale(rows: Floats, unit: float = 0.0) -> tuple[Floats, Floats]:
+    """The mean and standard deviation of each column of (rows, columns), passing over NaN.
+
+    A column that varies by rounding error alone, next to its mean or to `unit`, taught nothing. Its
+    scale is infinite, so that whatever it holds later is left out.
+    """
+    seen = np.ma.masked_invalid(rows)
+    centre, spread = seen.mean(axis=0).filled(0.0), seen.std(axis=0).filled(0.0)
+    return centre, np.where(spread > 1e-12 * np.maximum(np.abs(centre), unit), spread, np.inf)
 
 
 @contextmanager

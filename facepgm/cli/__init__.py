@@ -1,13 +1,18 @@
-"""The `facepgm` command. Each subcommand is a module here, which imports lazily."""
+"""The `facepgm` command. Each subcommand imports its libraries only when it runs."""
 
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
 
 from facepgm.cli.application import execute, new_application
+from facepgm.cli.data import extract, info, simulate
+from facepgm.cli.drawing import draw
+from facepgm.cli.recognisers import predict, train
+from facepgm.cli.studies import compare, evaluate, models
 
-COMMANDS = (
-    "compare", "evaluate", "models", "train", "predict", "info", "simulate", "draw", "extract",
+COMMANDS: tuple[Callable[..., None], ...] = (
+    compare, evaluate, models, train, predict, info, simulate, draw, extract,
 )  # fmt: skip
+# A command that takes `context` finds unknown options in `context.args`, and passes them on.
+_PASSING_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,8 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         help="Temporal models of faces as graphs: train them, compare them and draw them.",
         no_args_is_help=True,
     )
-    for name in COMMANDS:
-        module = import_module(f"{__name__}.{name}")
-        settings = getattr(module, "SETTINGS", None)
-        application.command(name, context_settings=settings)(module.command)
+    for command in COMMANDS:
+        settings = _PASSING_ON if "context" in command.__annotations__ else None
+        application.command(context_settings=settings)(command)
     return execute(application, arguments, "facepgm")

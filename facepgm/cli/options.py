@@ -41,9 +41,6 @@ ModelName = Annotated[
     str, typer.Option(help="A name from `facepgm models`, or your own file.py:function.")
 ]
 
-# As a command module's `SETTINGS`, this leaves unknown options in `context.args`.
-PASS_MODEL_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
-
 
 def model_options(words: list[str]) -> dict[str, str]:
     """Read `--name value` and `--name=value`; a name alone means true."""

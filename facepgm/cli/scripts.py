@@ -86,8 +86,8 @@ class Run:
     def table(self, name: str, table: "pd.DataFrame", title: str = "") -> None:
         """Write a further table as NAME.csv, and print it."""
         from facepgm.cli.display import show_table
-        from facepgm.report.tables import flattened
-        from facepgm.tables import write_csv
+        from facepgm.files import write_csv
+        from facepgm.report.page import flattened
 
         write_csv(flattened(table), self.out / f"{name}.csv")
         show_table(flattened(table), title or name)

@@ -2,11 +2,10 @@
 
 from facepgm.data.clip import Clip
 from facepgm.data.corpus import Corpus, Omission
-from facepgm.data.layouts import read_clip, read_clips, read_corpus
-from facepgm.data.pain_simulation import simulate_pain
-from facepgm.data.resampling import at_rate, resample
-from facepgm.data.segments import cut_into_clips
-from facepgm.data.simulation import simulate
+from facepgm.data.reading import read_clip, read_clips, read_corpus
+from facepgm.data.resampling import at_rate, cut_into_clips, resample
+from facepgm.data.simulation.faces import simulate
+from facepgm.data.simulation.pain import simulate_pain
 
 __all__ = [
     "Clip",

@@ -1,10 +1,11 @@
 """One recording: what was measured in each frame, and its labels."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -142,3 +143,19 @@ class Clip:
 def frame_times(frames: int, rate: float = DEFAULT_RATE) -> Floats:
     """(frames,) seconds at a steady rate."""
     return np.arange(frames, dtype=np.float64) / rate
+
+
+_Derived = TypeVar("_Derived")
+_DERIVED: WeakKeyDictionary[Clip, dict[Hashable, Any]] = WeakKeyDictionary()
+
+
+def remembered(clip: Clip, key: Hashable, derive: Callable[[Clip], _Derived]) -> _Derived:
+    """`derive(clip)`, computed once for each `key` while the clip is in use.
+
+    Every fold, arm and target of a study asks for the same few things of the same clips.
+    """
+    known = _DERIVED.setdefault(clip, {})
+    if key not in known:
+        known[key] = derive(clip)
+    found: _Derived = known[key]
+    return found

@@ -10,7 +10,7 @@ import numpy as np
 
 from facepgm.data.clip import Clip, Label
 from facepgm.errors import DataError, suggestion
-from facepgm.filenames import natural_order
+from facepgm.files import natural_order
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Bringing a clip into the form that a model was trained on: its frame rate and its columns."""
+"""A clip in another form: at another frame rate, with other columns, or cut into clips."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,8 +7,9 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.data.clip import DEFAULT_RATE, Clip, frame_times
+from facepgm.data.corpus import Corpus, Omission
 from facepgm.data.limits import check_frames
-from facepgm.errors import DataError
+from facepgm.errors import DataError, check_rate
 
 SAME_RATE = 0.02
 SAME_TIME = 1e-6
@@ -69,11 +70,6 @@ def at_rate(clip: Clip, rate: float, numbers: Ints | None = None) -> Clip:
     return replace(clip, times=times, flow=flow, timed=True)
 
 
-def check_rate(rate: float) -> None:
-    if not 0 < rate < np.inf:
-        raise DataError(f"a frame rate must be above 0, not {rate}")
-
-
 def nearest_frames(times: Floats, wanted: Floats) -> Ints:
     """For each `wanted` time, the index of the nearest of the rising `times`."""
     return np.searchsorted((times[:-1] + times[1:]) / 2, wanted)
@@ -90,3 +86,37 @@ def with_columns(clip: Clip, columns: Sequence[str]) -> Clip:
             raise DataError(f"{clip.name} has no column {name!r}")
     order = [index[name if name in index else name.casefold()] for name in columns]
     return replace(clip, values=clip.values[:, order], columns=tuple(columns))
+
+
+def cut_into_clips(corpus: Corpus, frames: int = 15) -> Corpus:
+    """Consecutive clips of `frames` frames, each labelled as its last frame is.
+
+    The cuts ignore the labels and all clips are equally long, so neither gives a label away. Only
+    frame labels of 0 and 1 become clip labels; the clips keep their frame labels too.
+    """
+    if frames < 2:
+        raise DataError(f"a clip needs at least 2 frames, not {frames}")
+    graded = {
+        name
+        for recording in corpus
+        for name, marks in recording.frame_labels.items()
+        if not np.isin(marks[~np.isnan(marks)], (0, 1)).all()
+    }
+    clips, left_out = [], list(corpus.left_out)
+    for recording in corpus:
+        for stop in range(frames, len(recording) + 1, frames):
+            clip = recording.cut(stop - frames, stop, f"{recording.name}@{stop - frames}")
+            last = {
+                name: int(marks[-1])
+                for name, marks in clip.frame_labels.items()
+                if name not in graded and not np.isnan(marks[-1])
+            }
+            clips.append(replace(clip, labels={**clip.labels, **last}))
+        if rest := len(recording) % frames:
+            item = f"the last {rest} of {len(recording)} frames of {recording.name}"
+            left_out.append(Omission(item, f"too few for a clip of {frames}"))
+    rule = (
+        f"Recordings were cut into consecutive clips of {frames} frames, without regard to their "
+        "labels; each clip has the label of its last frame."
+    )
+    return replace(corpus, clips=clips, left_out=left_out, notes=[*corpus.notes, rule])

@@ -7,7 +7,7 @@ import numpy as np
 
 from facepgm.data.clip import DEFAULT_RATE, Clip
 from facepgm.data.corpus import Corpus
-from facepgm.filenames import natural_order
+from facepgm.files import natural_order
 
 _MOST_VALUES = 12
 _SLOWEST_CAMERA, _FASTEST_CAMERA = 1, 500

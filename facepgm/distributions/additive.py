@@ -9,8 +9,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
-from facepgm.arrays import Bools, Floats, Ints
-from facepgm.distributions.values import fixed_array
+from facepgm.arrays import Bools, Floats, Ints, fixed_array
 from facepgm.errors import ModelError
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facepgm.arrays import Floats
+from facepgm.arrays import Floats, fixed_array
 from facepgm.distributions.protocol import UNUSED_MASS
-from facepgm.distributions.values import fixed_array
 from facepgm.errors import ModelError
 from facepgm.hankel.dissimilarity import dissimilarities
 from facepgm.hankel.stacks import Stack

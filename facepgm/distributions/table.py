@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facepgm.arrays import Floats
-from facepgm.distributions.values import fixed_array
+from facepgm.arrays import Floats, fixed_array
 from facepgm.errors import ModelError
 
 SUM_TOLERANCE = 1e-5

@@ -4,12 +4,12 @@ Shapes use image axes (x to the right, y down), with the origin between the eyes
 between the eyes' centres as the unit. "Right" is the subject's, which is on the image's left.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from facepgm.arrays import Floats, Ints
+from facepgm.arrays import Bools, Floats, Ints
 from facepgm.errors import DataError
 
 REGIONS = (
@@ -153,3 +153,14 @@ def scheme_of(points: int) -> Scheme:
         known = ", ".join(map(str, SCHEMES))
         raise DataError(f"{points} landmarks a frame is no known scheme; those have {known} points")
     return SCHEMES[points]
+
+
+UPPER_FACE = REGIONS[: REGIONS.index("upper_lip")]
+LOWER_FACE = REGIONS[len(UPPER_FACE) :]
+
+
+def points_around(scheme: Scheme, regions: Collection[str]) -> Bools:
+    """(points,) true for those that lie nearer to one of these regions than to any other."""
+    gaps = np.linalg.norm(scheme.neutral[:, None] - scheme.neutral, axis=2)
+    nearest = np.argmin([gaps[own].min(axis=0) for own in scheme.regions.values()], axis=0)
+    return np.isin(nearest, [i for i, name in enumerate(scheme.regions) if name in regions])

@@ -6,10 +6,9 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.data.clip import Clip
-from facepgm.errors import DataError, ModelError
+from facepgm.errors import DataError, check_count
 from facepgm.face.alignment import as_complex, as_points, mirrored, superimpose
-from facepgm.face.parts import points_around
-from facepgm.face.schemes import scheme_of
+from facepgm.face.schemes import points_around, scheme_of
 from facepgm.features.base import ClipTransformer, landmarks_of
 from facepgm.features.motion import RegionMotion
 
@@ -57,8 +56,8 @@ class Course(ClipTransformer):
         return cls(points, tuple(sorted(clip.flow)), len(clip.columns))
 
     def describe(self, clip: Clip) -> Floats:
-        if self.steps is not None and self.steps < 1:
-            raise ModelError(f"steps must be at least 1, not {self.steps}")
+        if self.steps is not None:
+            check_count("steps", self.steps)
         parts = []
         if self.points:
             parts += self._with_change(self._face(clip))

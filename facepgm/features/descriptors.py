@@ -9,16 +9,16 @@ from typing import Literal, Self, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted
 
 from facepgm.arrays import Floats
-from facepgm.compiled import kernel
+from facepgm.compute.compiled import kernel
 from facepgm.data.clip import Clip
-from facepgm.errors import DataError, ModelError, suggestion
+from facepgm.errors import DataError, ModelError, check_choice
 from facepgm.face.alignment import align, superimpose
 from facepgm.face.schemes import scheme_of
 from facepgm.features.base import landmarks_of, plain_values
-from facepgm.features.components import principal_components
 from facepgm.hankel.dissimilarity import blocks
 from facepgm.hankel.stacks import bounds_of
 
@@ -57,9 +57,8 @@ class FrameDescriptor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
 
     def check(self) -> None:
         """Refuse settings that have no meaning."""
-        for name, kind in (("descriptor", Kind), ("alignment", Alignment)):
-            if (value := getattr(self, name)) not in get_args(kind):
-                raise ModelError(f"{name} cannot be {value!r}; {suggestion(value, get_args(kind))}")
+        check_choice("descriptor", self.descriptor, get_args(Kind))
+        check_choice("alignment", self.alignment, get_args(Alignment))
         if not 0 < self.variance <= 1:
             raise ModelError(f"variance is a share above 0 and up to 1, not {self.variance!r}")
         if not 0 <= self.whitening <= 0.5:
@@ -170,3 +169,40 @@ def _write_distances(described: Floats, first: int, shapes: Floats) -> None:
             part = described[frame, first + point * (point - 1) // 2 :]
             for other in range(point):
                 part[other] = math.sqrt((x[point] - x[other]) ** 2 + (y[point] - y[other]) ** 2)
+
+
+# Up to this many dimensions or frames, the whole decomposition is cheap.
+_FEW = 400
+_FIRST_GUESS = 64
+# Below this share of the largest variance, a direction is rounding error.
+_NEGLIGIBLE = 1e-10
+
+
+def principal_components(centred: NDArray[np.floating], share: float) -> tuple[Floats, Floats]:
+    """(frames, d) of mean zero -> the axes (d, components), and the variance along each.
+
+    Of many dimensions, such as the 2,278 distances in a face, only the leading axes are sought.
+    Constant frames give one axis, of variance zero.
+    """
+    wanted = share * np.einsum("fd,fd->", centred, centred, dtype=float)
+    count = _FIRST_GUESS
+    while min(centred.shape) > max(_FEW, 4 * count):
+        _, sizes, axes = randomized_svd(centred, count, n_iter=2, random_state=0)
+        squares = sizes.astype(float) ** 2
+        if squares.sum() >= wanted:
+            break
+        count *= 2
+    else:
+        squares, axes = _every_axis(centred.astype(float, copy=False))
+    reached = np.count_nonzero(np.cumsum(squares) < wanted) + 1
+    kept = max(min(reached, np.count_nonzero(squares > _NEGLIGIBLE * squares[0])), 1)
+    return np.ascontiguousarray(axes[:kept].T, float), squares[:kept] / len(centred)
+
+
+def _every_axis(centred: Floats) -> tuple[Floats, Floats]:
+    """The sums of squares in falling order, and their axes as rows."""
+    if len(centred) < centred.shape[1]:
+        _, sizes, axes = np.linalg.svd(centred, full_matrices=False)
+        return sizes**2, axes
+    squares, axes = np.linalg.eigh(centred.T @ centred)
+    return np.maximum(squares[::-1], 0.0), axes.T[::-1]

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.data.clip import Clip
+from facepgm.data.clip import Clip, remembered
 from facepgm.data.corpus import Corpus, Omission
 from facepgm.data.resampling import resample
 from facepgm.errors import DataError
@@ -72,21 +71,16 @@ def with_flow(
     return replace(corpus, clips=clips, left_out=[*corpus.left_out, *left_out], notes=notes)
 
 
-# Every fold and target of a study learns from the same clips.
-_COUNTS: WeakKeyDictionary[Clip, dict[tuple[Extractor, bool], Ints]] = WeakKeyDictionary()
-
-
 def learn_regions(
     clips: Iterable[Clip], extractor: Extractor | None = None, track: bool = False
 ) -> Layout:
     """The 13 regions, sized and placed for the highest motion entropy in these training clips."""
-    searching, counts = replace(extractor or Extractor(), regions=CANDIDATES), []
-    for clip in clips:
-        known = _COUNTS.setdefault(clip, {})
-        if (searching, track) not in known:
-            flow = measured(clip, searching, track).flow
-            known[searching, track] = motion_counts(np.stack(list(flow.values()), axis=1))
-        counts.append(known[searching, track])
+    searching = replace(extractor or Extractor(), regions=CANDIDATES)
+
+    def count(clip: Clip) -> Ints:
+        return motion_counts(np.stack(list(measured(clip, searching, track).flow.values()), axis=1))
+
+    counts = [remembered(clip, (motion_counts, searching, track), count) for clip in clips]
     if not counts:
         raise DataError("regions cannot be learned from no clips")
     return most_informative(np.sum(counts, axis=0))

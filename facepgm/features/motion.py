@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, get_args
-from weakref import WeakKeyDictionary
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from facepgm.arrays import Floats, Ints
-from facepgm.data.clip import Clip
-from facepgm.errors import DataError, ModelError, suggestion
-from facepgm.face.regions import head_pose, region_centres
+from facepgm.arrays import Bools, Floats, Ints
+from facepgm.data.clip import Clip, remembered
+from facepgm.errors import (
+    DataError,
+    ModelError,
+    check_choice,
+    check_count,
+    suggestion,
+)
+from facepgm.face.alignment import head_pose, region_centres
 from facepgm.face.sampling import distance_travelled, key_frames
 from facepgm.face.schemes import REGIONS
 from facepgm.features.base import ClipTransformer, landmarks_of, plain_values
@@ -35,6 +40,15 @@ class _Track:
     kept: dict[int, Ints] = field(default_factory=dict)
 
     @classmethod
+    def of(cls, clip: Clip, source: str) -> "_Track":
+        if source == "flow":
+            return cls.of_flow(clip)
+        if source == "head":
+            pose = head_pose(landmarks_of(clip)).reshape(-1, 2, 2)
+            return cls.of_positions(("shift", "turn"), clip.times, pose)
+        return cls.of_positions(REGIONS, clip.times, region_centres(landmarks_of(clip)))
+
+    @classmethod
     def of_positions(cls, names: Sequence[str], times: Floats, positions: Floats) -> "_Track":
         velocities = np.full_like(positions, np.nan)
         velocities[1:] = np.diff(positions, axis=0) / np.diff(times)[:, None, None]
@@ -43,6 +57,8 @@ class _Track:
     @classmethod
     def of_flow(cls, clip: Clip) -> "_Track":
         """Flow adds up to a position; motion during lost frames is unknown and counts as none."""
+        if not clip.flow:
+            raise DataError(f"{clip.name} has no optical flow; extract it from a video first")
         velocities = np.stack(list(clip.flow.values()), axis=1)
         velocities[0] = np.nan
         steps = velocities * np.diff(clip.times, prepend=np.nan)[:, None, None]
@@ -76,24 +92,8 @@ class _Track:
         return motion.reshape(len(motion), -1)
 
 
-# A study asks for many selections of regions from the same clips.
-_TRACKS: WeakKeyDictionary[Clip, dict[str, _Track]] = WeakKeyDictionary()
-
-
 def _track(clip: Clip, source: str) -> _Track:
-    tracks = _TRACKS.setdefault(clip, {})
-    if source not in tracks:
-        if source == "flow":
-            if not clip.flow:
-                raise DataError(f"{clip.name} has no optical flow; extract it from a video first")
-            tracks[source] = _Track.of_flow(clip)
-        elif source == "head":
-            pose = head_pose(landmarks_of(clip)).reshape(-1, 2, 2)
-            tracks[source] = _Track.of_positions(("shift", "turn"), clip.times, pose)
-        else:
-            centres = region_centres(landmarks_of(clip))
-            tracks[source] = _Track.of_positions(REGIONS, clip.times, centres)
-    return tracks[source]
+    return remembered(clip, (_Track, source), lambda one: _Track.of(one, source))
 
 
 class RegionMotion(ClipTransformer):
@@ -141,6 +141,12 @@ class RegionMotion(ClipTransformer):
             motion = np.hstack([motion, _track(clip, "head").motion(self.kind, [0, 1], frames)])
         return motion if self.per_frame else motion[1:]
 
+    def stream(self) -> "_MotionStream":
+        """Describes one recording a frame at a time."""
+        if type(self).describe is not RegionMotion.describe:
+            raise ModelError(f"{type(self).__name__} needs the whole recording")
+        return _MotionStream(self)
+
     def frame_indices(self, clip: Clip) -> Ints:
         """(rows,) the frame at which each row of `describe(clip)` ends."""
         frames = np.arange(len(clip))
@@ -174,12 +180,33 @@ class RegionMotion(ClipTransformer):
         return [names.index(region) for region in wanted]
 
     def _check_settings(self) -> None:
-        for name, value, choices in (("kind", self.kind, Kind), ("source", self.source, Source)):
-            if value not in get_args(choices):
-                raise ModelError(
-                    f"unknown {name} {value!r}; {suggestion(value, get_args(choices))}"
-                )
-        if self.samples is not None and self.samples < 2:
-            raise ModelError(f"samples must be at least 2, not {self.samples}")
+        check_choice("kind", self.kind, get_args(Kind))
+        check_choice("source", self.source, get_args(Source))
+        if self.samples is not None:
+            check_count("samples", self.samples, least=2)
         if self.samples is not None and self.per_frame:
             raise ModelError("per_frame gives a row for every frame, so it cannot go with samples")
+
+
+class _MotionStream:
+    """`RegionMotion` of one frame, from the frame before and those where a region first showed."""
+
+    def __init__(self, features: RegionMotion) -> None:
+        self._features = features
+        self._places = RegionMotion(**features.get_params() | {"kind": "displacement"})
+        self._unseen: Bools | bool = True
+        self._origins: list[Clip] = []
+        self._before: list[Clip] = []
+
+    def describe(self, frame: Clip) -> Floats:
+        if frame.landmarks is None:
+            return self._features.describe(frame)
+        frames: list[Any] = list(dict.fromkeys([*self._origins, *self._before, frame]))
+        times = np.concatenate([each.times for each in frames])
+        landmarks = np.concatenate([each.landmarks for each in frames])
+        if np.any(self._unseen):
+            missing = np.isnan(self._places.describe(frame)[0])
+            self._origins += [frame] * bool((self._unseen & ~missing).any())
+            self._unseen = self._unseen & missing
+        self._before = [frame]
+        return self._features.describe(Clip(frame.name, times, landmarks=landmarks))[-1:]

@@ -7,10 +7,9 @@ person's face and the drift of their posture, with no neutral frame to be chosen
 import numpy as np
 
 from facepgm.arrays import Floats
-from facepgm.compiled import kernel
+from facepgm.compute.compiled import kernel
 from facepgm.data.clip import Clip
-from facepgm.face.alignment import align
-from facepgm.face.regions import head_pose, region_centres
+from facepgm.face.alignment import align, head_pose, region_centres
 from facepgm.face.schemes import REGIONS, scheme_of
 from facepgm.features.base import ClipTransformer, landmarks_of, plain_values
 

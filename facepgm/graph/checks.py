@@ -9,9 +9,8 @@ import numpy as np
 
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.protocol import Distribution
-from facepgm.errors import ModelError, suggestion
-from facepgm.graph.topologies import Topology
-from facepgm.graph.variables import Continuous, Discrete, Parent, Variable
+from facepgm.errors import ModelError, check_count, suggestion
+from facepgm.graph.variables import Continuous, Discrete, Parent, Topology, Variable
 
 MAX_STATES = 2**16
 MAX_PARAMETERS = 2**24
@@ -22,14 +21,9 @@ def refuse(name: str, problem: str) -> NoReturn:
     raise ModelError(f"{name!r}: {problem}")
 
 
-def check_count(what: str, number: object, least: int = 1, most: int = 2**24) -> None:
-    if not isinstance(number, Integral) or not least <= int(number) <= most:
-        raise ModelError(f"{what} must be a whole number from {least} to {most:,}, not {number!r}")
-
-
 def generator(seed: int | np.random.Generator | None) -> np.random.Generator:
     if not isinstance(seed, np.random.Generator | None):
-        check_count("seed", seed, least=0, most=2**128)
+        check_count("seed", seed, least=0)
     return np.random.default_rng(seed)
 
 

@@ -11,8 +11,7 @@ from facepgm.distributions.protocol import Distribution
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError, suggestion
 from facepgm.graph.checks import check_complete, check_declaration, parameter_shape, refuse
-from facepgm.graph.topologies import Topology
-from facepgm.graph.variables import Continuous, Discrete, Parent, Reference, Variable
+from facepgm.graph.variables import Continuous, Discrete, Parent, Reference, Topology, Variable
 
 Declared = TypeVar("Declared", Discrete, Continuous)
 References = Iterable[Reference] | Reference

@@ -1,12 +1,78 @@
-"""The nodes of a network."""
+"""The nodes of a network, and the topologies that limit a chain's moves."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facepgm.arrays import Bools, fixed_array
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.protocol import Distribution
 from facepgm.distributions.table import Table
-from facepgm.graph.topologies import Topology
+from facepgm.errors import ModelError, check_choice, check_count
+
+End = Literal["any", "last", "learned"]
+
+
+@dataclass(frozen=True, eq=False)
+class Topology:
+    """Made by `left_to_right`, `ergodic`, `cyclic` or `allowed`.
+
+    `end` is "any", "last" (a sequence must end in the last state) or "learned" (each state has
+    an exit probability).
+    """
+
+    kind: Literal["left-to-right", "ergodic", "cyclic", "allowed"]
+    end: End = "any"
+    skip: int = 0
+    mask: Bools | None = None
+    start: Bools | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("end", self.end, get_args(End))
+        check_count("skip", self.skip, least=0)
+
+    def transitions(self, size: int) -> Bools:
+        """(from, to)."""
+        if self.mask is not None:
+            return self.mask
+        ahead = np.arange(size) - np.arange(size)[:, None]
+        if self.kind == "cyclic":
+            ahead %= size
+        return ((ahead >= 0) & (ahead <= self.skip + 1)) | (self.kind == "ergodic")
+
+    def starts(self, size: int) -> Bools:
+        """The states in which a sequence may begin."""
+        if self.start is not None:
+            return self.start
+        return np.arange(size) < (1 if self.kind == "left-to-right" else size)
+
+
+def left_to_right(skip: int = 0, end: End = "any") -> Topology:
+    """Begin in the first state; then stay, or move on past at most `skip` states."""
+    return Topology("left-to-right", end, skip)
+
+
+def ergodic(end: End = "any") -> Topology:
+    """Any state may begin, and may follow any other."""
+    return Topology("ergodic", end)
+
+
+def cyclic(skip: int = 0, end: End = "any") -> Topology:
+    """Left to right, with the first state after the last; any state may begin."""
+    return Topology("cyclic", end, skip)
+
+
+def allowed(mask: ArrayLike, start: ArrayLike | None = None, end: End = "any") -> Topology:
+    """The transitions (from, to) that `mask` marks, from the first states that `start` marks."""
+    moves = fixed_array(mask, "a topology's mask") != 0
+    if moves.ndim != 2 or moves.shape[0] != moves.shape[1] or not moves.any(axis=1).all():
+        raise ModelError("a topology's mask must be square and allow a move from every state")
+    first = np.ones(len(moves), dtype=bool) if start is None else np.array(start, dtype=bool)
+    if first.shape != (len(moves),) or not first.any():
+        raise ModelError(f"a topology's start must mark at least one of {len(moves)} states")
+    return Topology("allowed", end, mask=moves, start=first)
 
 
 class Parent(NamedTuple):

@@ -1,16 +1,17 @@
-"""Comparing Hankel matrices, all pairs at once.
+"""Comparing Hankel matrices: all pairs at once, after time warping, and by their medoids.
 
 With G = H·Hᵀ and ‖G‖ = 1, the dissimilarity 2 − ‖Gp + Gq‖ is 2 − √(2 + 2⟨Gp, Gq⟩), and
 ⟨Gp, Gq⟩ = ‖Hpᵀ·Hq‖². Either form of the inner product is one matrix product for a block of pairs.
 """
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.compiled import kernel
-from facepgm.errors import DataError
+from facepgm.compute.compiled import kernel
+from facepgm.errors import DataError, check_count
 from facepgm.hankel.stacks import Matrices, Stack
 
 # Dissimilarities closer than this differ by rounding error alone.
@@ -131,3 +132,66 @@ def _still(columns: Floats, bounds: Ints) -> Bools:
                 still[index] = False
                 break
     return still
+
+
+def warped_costs(cost_blocks: Iterable[Floats], lengths: Ints) -> Floats:
+    """The least summed cost of aligning a query with each of several references.
+
+    The references lie end to end, with these `lengths`. Each block is (query steps, all reference
+    steps), in the query's order, so the whole table need never be held. A path joins both starts
+    to both ends, moving one step in either sequence or in both.
+    """
+    if not len(lengths) or np.min(lengths) < 1:
+        raise DataError("warping needs references of at least one step each")
+    ends = np.cumsum(lengths)
+    totals = np.full(ends[-1], np.inf)
+    corner = 0.0
+    for costs in cost_blocks:
+        if np.shape(costs)[1:] != totals.shape:
+            raise DataError(f"costs have shape {np.shape(costs)}, not (steps, {len(totals)})")
+        _advance(totals, np.ascontiguousarray(costs, float), ends, corner)
+        corner = np.inf
+    return totals[ends - 1]
+
+
+@kernel
+def _advance(totals: Floats, costs: Floats, ends: Ints, corner: float) -> None:
+    """Move `totals`, the last row of the table of best sums, down through these rows of costs."""
+    for row in costs:
+        start = 0
+        for end in ends:
+            diagonal, left = corner, np.inf
+            for step in range(start, end):
+                above = totals[step]
+                left = row[step] + min(diagonal, above, left)
+                totals[step], diagonal = left, above
+            start = end
+        corner = np.inf
+
+
+# The table of all pairs in a sample for this many takes 140 MB.
+MOST_MEDOIDS = 1000
+
+
+def medoids(matrices: Matrices, count: int, seed: int = 0) -> Ints:
+    """The sorted indices of `count` matrices that stand for those seen; of all, if there are fewer.
+
+    They are found by FasterPAM within a seeded sample of at most 200 + 4 · `count` matrices, so
+    that the table of all pairs stays small however many matrices there are.
+    """
+    import kmedoids
+
+    size, stack = sample_size(count), Stack.of(matrices)
+    seen = np.flatnonzero(stack.seen)
+    if len(seen) <= count:
+        return seen
+    sample = np.random.default_rng(seed).permutation(seen)[:size]
+    # The sample is in random order, so its first members are a random start.
+    found = kmedoids.fasterpam(dissimilarities(stack[sample]), np.arange(count), n_cpu=1)
+    return np.sort(sample[found.medoids.astype(np.intp)])
+
+
+def sample_size(count: int) -> int:
+    """Among how many matrices `count` medoids are sought."""
+    check_count("the number of medoids", count, most=MOST_MEDOIDS)
+    return 200 + 4 * count

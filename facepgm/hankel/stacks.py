@@ -7,7 +7,7 @@ from typing import TypeAlias, overload
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.compiled import inlined, kernel
+from facepgm.compute.compiled import inlined, kernel
 from facepgm.errors import DataError
 
 Matrices: TypeAlias = "Stack | Floats | Sequence[Floats]"
@@ -27,6 +27,12 @@ class Stack:
     columns: Floats
     bounds: Ints
     seen: Bools
+
+    def __post_init__(self) -> None:
+        # Kernels check no bounds, and a stack may come from a file.
+        ends = (self.bounds[0], self.bounds[-1], len(self.bounds) - 1)
+        if ends != (0, len(self.columns), len(self.seen)) or (np.diff(self.bounds) < 0).any():
+            raise DataError("a stack's bounds must rise from 0 to its number of columns")
 
     @classmethod
     def of(cls, matrices: Matrices) -> "Stack":

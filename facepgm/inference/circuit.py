@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from facepgm.arrays import Bools, Ints
-from facepgm.distributions.tiles import padded
+from facepgm.compute.simd import WIDTH
+from facepgm.compute.tiles import padded
 from facepgm.graph.checks import refuse
 from facepgm.graph.variables import Discrete, Parent
-from facepgm.inference.cells import ONE, ZERO, Cells
-from facepgm.inference.schedule import Scope
-from facepgm.simd import WIDTH
+from facepgm.inference.elimination import Scope
+from facepgm.inference.parameters import ONE, ZERO, Cells
 
 MAX_JOINT_STATES = 2**22
 

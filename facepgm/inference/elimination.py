@@ -1,17 +1,142 @@
-"""Variable elimination on tiles of logs, and its reverse, which gives posteriors.
+"""Variable elimination: its order, its program, and its kernels on tiles of logs.
+
+Every scope follows one order, in which the variable to go next stands last; so nothing is ever
+transposed.
 
 It serves both a slice, where a column is a frame, and the static variables, where it is a sequence.
 Both passes work in place. What is kept lies a column at a time: (lanes, columns, states or more).
 """
 
 import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.compiled import inlined, kernel
-from facepgm.exponentials import exp_negative, log_positive
-from facepgm.simd import WIDTH, if_above, item, load, maximum, scratch, splat, store, total_of
+from facepgm.compute.compiled import inlined, kernel
+from facepgm.compute.exponentials import exp_negative, log_positive
+from facepgm.compute.simd import (
+    WIDTH,
+    if_above,
+    item,
+    load,
+    maximum,
+    scratch,
+    splat,
+    store,
+    total_of,
+)
+from facepgm.graph.variables import Parent
+
+Scope: TypeAlias = tuple[Parent, ...]
+
+
+class Step(NamedTuple):
+    """Joins factors into a clique. Its result is the next factor, after those that were given."""
+
+    scope: Scope
+    shape: tuple[int, ...]
+    inputs: dict[int, Scope]
+
+
+class Schedule:
+    """Each step sums out its last axis, but the last step only joins what is `kept`."""
+
+    def __init__(self, scopes: Iterable[Iterable[Parent]], kept: Scope, sizes: Mapping[str, int]):
+        members = [list(scope) for scope in scopes]
+        order = _cheapest_first(members, kept, sizes)
+        rank = {axis: place for place, axis in enumerate([*kept, *reversed(order)])}
+        self.scopes: list[Scope] = [tuple(sorted(scope, key=rank.__getitem__)) for scope in members]
+
+        waiting = dict(enumerate(self.scopes))
+        self.steps: list[Step] = []
+        for axis in [*order, None]:
+            taken = [i for i, scope in waiting.items() if axis is None or axis in scope]
+            inputs = {factor: waiting.pop(factor) for factor in taken}
+            joined = {each for scope in inputs.values() for each in scope}
+            scope = kept if axis is None else tuple(sorted(joined, key=rank.__getitem__))
+            waiting[len(members) + len(self.steps)] = scope[:-1]
+            self.steps.append(Step(scope, tuple(sizes[each.name] for each in scope), inputs))
+
+
+def _cheapest_first(
+    scopes: list[list[Parent]], kept: Scope, sizes: Mapping[str, int]
+) -> list[Parent]:
+    neighbours: dict[Parent, set[Parent]] = {}
+    for scope in scopes:
+        for axis in scope:
+            if axis not in kept:
+                neighbours.setdefault(axis, set()).update(scope)
+    order = []
+    while neighbours:
+        gone = min(neighbours, key=lambda axis: math.prod(sizes[n.name] for n in neighbours[axis]))
+        clique = neighbours.pop(gone)
+        for axis in clique & neighbours.keys():
+            neighbours[axis] = (neighbours[axis] | clique) - {gone}
+        order.append(gone)
+    return order
+
+
+class Source(NamedTuple):
+    """Where a factor's logs lie, (lanes, *scope): in rows of tiles or, if constant, in cells."""
+
+    places: Ints
+    constant: bool = False
+
+
+class Program(NamedTuple):
+    """A clique is a run of rows: those of one of its factors where that fits, or else fresh ones.
+
+    steps:     (steps, [first row, end row, size of the last axis, fresh, first link, end link]);
+               a step's result lies in the rows from `results[step]` on
+    links:     (links, [clique row, factor row]) for the other factors
+    constants: (constants, [clique row, cell])
+    """
+
+    steps: Ints
+    results: Ints
+    links: Ints
+    constants: Ints
+
+
+def assemble(
+    schedule: Schedule, sources: Sequence[Source], lanes: int, rows: int
+) -> tuple[Program, int]:
+    """The program for factors that fill this many rows, and the rows that it needs in all."""
+    factors, steps, results = list(sources), [], []
+    links, constants = [np.empty((0, 2), np.intp)], [np.empty((0, 2), np.intp)]
+    link_count = 0
+    for step in schedule.steps:
+        shape = (lanes, *step.shape)
+        count, others = math.prod(shape), dict(step.inputs)
+        host = next((each for each in others if _is_run(factors[each], count)), None)
+        if host is None:
+            first, rows = rows, rows + count
+        else:
+            first = int(factors[host].places.flat[0])
+            del others[host]
+        first_link, clique = link_count, np.arange(first, first + count).reshape(shape)
+        for factor, scope in others.items():
+            places, constant = factors[factor]
+            pairs = np.empty((*shape, 2), np.intp)
+            pairs[..., 0] = clique
+            pairs[..., 1] = places[:, *(slice(None) if a in scope else None for a in step.scope)]
+            (constants if constant else links).append(pairs.reshape(-1, 2))
+            link_count += 0 if constant else count
+        steps.append((first, first + count, shape[-1], host is None, first_link, link_count))
+        if step is not schedule.steps[-1]:
+            results.append(rows)
+            rows += count // shape[-1]
+            factors.append(Source(np.arange(results[-1], rows).reshape(shape[:-1])))
+    arrays = np.array(steps, np.intp), np.array(results, np.intp)
+    return Program(*arrays, np.concatenate(links), np.concatenate(constants)), rows
+
+
+def _is_run(source: Source, count: int) -> bool:
+    places = source.places.ravel()
+    return not source.constant and len(places) == count and bool((np.diff(places) == 1).all())
+
 
 # Smaller posteriors count as 0, so that no product runs on slow subnormal numbers.
 NEGLIGIBLE = 1e-290

@@ -11,16 +11,14 @@ from typing import Any
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
+from facepgm.compute.threads import in_parallel
 from facepgm.errors import DataError, SequenceError
 from facepgm.inference.batch import Batch
-from facepgm.inference.cells import Cells
-from facepgm.inference.chain import Chains
-from facepgm.inference.layer import Layer, Statistics
-from facepgm.inference.parameters import Parameters
-from facepgm.inference.partition import MAX_NUMBERS, Part, partition
+from facepgm.inference.block import MAX_NUMBERS, Part, partition
+from facepgm.inference.layer import Layer, Statics, Statistics
+from facepgm.inference.layout import Chains
+from facepgm.inference.parameters import Cells, Parameters
 from facepgm.inference.plan import Plan, observed_in
-from facepgm.inference.statics import Statics
-from facepgm.inference.threading import in_parallel
 
 IMPOSSIBLE = (
     "the model gives it probability 0; look for a label or a move that a table forbids, or for too "

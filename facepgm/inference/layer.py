@@ -1,21 +1,20 @@
 """The factors of a slice, or of the static variables, bound to columns of data."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.distributions.tiles import Span, padded, tiled
+from facepgm.compute.simd import WIDTH
+from facepgm.compute.tiles import Span, padded, tiled
+from facepgm.compute.workspace import working_array
 from facepgm.graph.variables import Continuous, Parent
-from facepgm.inference.batch import Columns
-from facepgm.inference.cells import ONE, ZERO
-from facepgm.inference.columns import UNOBSERVED
+from facepgm.inference.batch import UNOBSERVED, Columns
 from facepgm.inference.elimination import distribute, eliminate
-from facepgm.inference.layout import Layout, Lookup
-from facepgm.inference.parameters import Parameters
-from facepgm.inference.workspace import working_array
-from facepgm.simd import WIDTH
+from facepgm.inference.layout import Chain, Layout, Lookup
+from facepgm.inference.parameters import ONE, ZERO, Parameters
 
 
 @dataclass
@@ -163,3 +162,59 @@ def draw(odds: Floats, rng: np.random.Generator) -> Ints:
     running = odds.cumsum(axis=1)
     states: Ints = (running > rng.random((len(odds), 1)) * running[:, -1:]).argmax(axis=1)
     return states
+
+
+Places = Ints | slice | int
+
+
+class Statics:
+    """A column of the layer is a sequence or, for filtering, a frame.
+
+    `scores` gives, for chains and some of the columns, log-likelihoods (lanes, columns).
+    """
+
+    def __init__(
+        self,
+        layer: Layer,
+        parameters: Parameters,
+        scores: Iterable[tuple[Chain, Places, Floats]],
+        best: bool = False,
+    ) -> None:
+        self._layer, self._parameters = layer, parameters
+        self._tiles = layer.fill(parameters)
+        for first, last in layer.layout.incoming:
+            self._tiles[:, first:last] = 0
+        for chain, columns, logs in scores:
+            self._tiles[self._index(chain, columns)] = logs
+        self._kept, peaks = layer.eliminate(parameters, self._tiles, best=best)
+        self.log_likelihoods: Floats = peaks[0, : layer.width]
+
+    def statistics(self) -> Statistics:
+        self._kept[0, :, 0] = 1
+        return self._layer.statistics(self._parameters, self._tiles, self._kept)
+
+    def marginals(self) -> dict[str, Floats]:
+        """(columns, states) for each static discrete variable that is not known."""
+        layer, self._kept[0, :, 0] = self._layer, 1
+        layer.distribute(self._tiles, self._kept)
+        return layer.marginals(self._tiles)
+
+    def lane_posteriors(self, chain: Chain, columns: Places) -> Floats:
+        """(lanes, columns), after `statistics` or `marginals`."""
+        posteriors: Floats = self._tiles[self._index(chain, columns)]
+        return posteriors
+
+    def choose(self, rng: np.random.Generator | None) -> dict[str, Ints]:
+        """Each column's states: drawn or, if solved with `best`, the best."""
+        layer = self._layer
+        chosen: dict[Parent, Ints] = layer.choose(
+            self._tiles, np.zeros(layer.width, np.intp), {}, rng
+        )
+        return {axis.name: states for axis, states in chosen.items()}
+
+    def _index(self, chain: Chain, columns: Places) -> tuple[Any, Ints, Any]:
+        if isinstance(columns, slice):
+            columns = np.arange(columns.start, columns.stop)
+        first, _ = self._layer.layout.incoming[chain.place]
+        rows = chain.rows if isinstance(columns, int) else chain.rows[:, None]
+        return columns // WIDTH, first + rows, columns % WIDTH

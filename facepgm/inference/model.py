@@ -9,21 +9,21 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from facepgm.arrays import Floats
+from facepgm.compute.threads import one_blas_thread
 from facepgm.distributions.table import Table
-from facepgm.errors import ModelError, suggestion
-from facepgm.graph.checks import check_count, generator, refuse
+from facepgm.errors import ModelError, check_count, suggestion
+from facepgm.graph.checks import generator, refuse
 from facepgm.graph.network import Network
-from facepgm.graph.topologies import ergodic
-from facepgm.graph.variables import Continuous, Discrete, Variable
+from facepgm.graph.variables import Continuous, Discrete, Variable, ergodic
 from facepgm.inference.batch import Batch, Clip, Clips, pack
-from facepgm.inference.cells import Cells
 from facepgm.inference.engine import Engine
 from facepgm.inference.online import OnlineFilter
-from facepgm.inference.parameters import Parameters
+from facepgm.inference.parameters import Cells, Parameters
 from facepgm.inference.sampling import check_can_sample, sample_continuous
-from facepgm.inference.threading import one_blas_thread
 
 Scoring = Literal["forward", "viterbi"]
+
+_MOST_FRAMES = 2**24
 
 
 class Model:
@@ -108,7 +108,7 @@ class Model:
         """The frames after a clip: (steps, states) for discrete variables, and (steps, d) means for
         Gaussians that are not autoregressive.
         """
-        check_count("steps", steps)
+        check_count("steps", steps, most=_MOST_FRAMES)
         batch = pack(self._network, clips).extended(self._network, steps)
         future = (batch.bounds[1:, None] + np.arange(-steps, 0)).ravel()
         found = {name: each[future] for name, each in self._marginals(batch, filtered=True).items()}
@@ -145,7 +145,7 @@ class Model:
         """
         lengths: Any = [frames] if np.ndim(frames) == 0 else list(np.asarray(frames).tolist())
         for number in (*lengths, 1 if count is None else count):
-            check_count("frames and count", number)
+            check_count("frames and count", number, most=_MOST_FRAMES)
         lengths *= count or 1
         network, rng = self._network, generator(seed)
         batch = pack(network, [given or {}] * len(lengths), lengths)
@@ -174,13 +174,13 @@ class Model:
 
         `given` holds what is known of the static variables.
         """
-        check_count("lag", lag, least=0)
+        check_count("lag", lag, least=0, most=_MOST_FRAMES)
         return OnlineFilter(self._parameters, lag, given or {})
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from facepgm.storage.models import save
+        from facepgm.storage.archive import write
 
-        save(self, path)
+        write(path, "model", self)
 
     def draw(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
         """Draw the graph, as `Network.draw`."""

@@ -10,14 +10,12 @@ import numpy as np
 from facepgm.arrays import Floats
 from facepgm.errors import DataError, suggestion
 from facepgm.graph.variables import Continuous
-from facepgm.inference.batch import Clip, Columns, pack
-from facepgm.inference.chain import Chain, Chains
-from facepgm.inference.columns import BadValueError, as_one, encoded
-from facepgm.inference.layer import Layer
+from facepgm.inference.batch import BadValueError, Clip, Columns, as_one, encoded, pack
+from facepgm.inference.layer import Layer, Statics
+from facepgm.inference.layout import Chain, Chains
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.plan import Observed, Plan
 from facepgm.inference.recursion import backward, forward
-from facepgm.inference.statics import Statics
 
 _ONE_FRAME = np.array([0, 1])
 

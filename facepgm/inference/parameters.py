@@ -1,21 +1,163 @@
-"""A model's values in the form in which the engine runs them."""
+"""A model's values in the form in which the engine runs them: cells and emissions.
 
+Every table entry points at a cell of that vector. Ties point at the same cell, and forbidden
+entries at a fixed zero; so a factor is one lookup, and its counts are one `bincount`.
+"""
+
+import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from facepgm.arrays import Floats, Ints
-from facepgm.distributions.custom import CustomEmission
+from facepgm.arrays import Bools, Floats, Ints
 from facepgm.distributions.diagonal import DiagonalEmission
 from facepgm.distributions.full import FullEmission
-from facepgm.distributions.gaussian import Gaussian, GaussianOptions
-from facepgm.distributions.moments import Moments
-from facepgm.distributions.protocol import Distribution, Emission
+from facepgm.distributions.gaussian import Gaussian, GaussianOptions, Moments
+from facepgm.distributions.protocol import CustomEmission, Distribution, Emission
+from facepgm.distributions.table import Table
 from facepgm.graph.checks import refuse
 from facepgm.graph.network import Network
-from facepgm.graph.variables import Continuous, Discrete
-from facepgm.inference.cells import Cells
+from facepgm.graph.variables import Continuous, Discrete, Parent
+
+ZERO, ONE = 0, 1
+
+
+class TableCells(NamedTuple):
+    """Shaped as the parts of a `Table`; `start` keeps the lagged axes, and repeats along them."""
+
+    probabilities: Ints
+    start: Ints
+    end: Ints | None
+
+
+class Cells:
+    """`row` gives each cell its group, within which probabilities sum to 1."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        # What the engine has planned for this network, by what is observed.
+        self.plans: dict[object, Any] = {}
+        self.tables: dict[str, TableCells] = {}
+        self._rows = [np.array([ZERO, ONE])]
+        self.count = 2
+        owners: list[tuple[Discrete, int]] = []
+        for variable in network.variables:
+            if isinstance(variable, Discrete) and variable.same_as:
+                self.tables[variable.name] = self.tables[variable.same_as]
+            elif isinstance(variable, Discrete):
+                first = self.count
+                self.tables[variable.name] = self._lay_out(variable)
+                owners.append((variable, self.count - first))
+        self.row: Ints = np.concatenate(self._rows)
+        sizes = [2, *(size for _, size in owners)]
+        self.learned: Bools = np.repeat([False, *(not each.frozen for each, _ in owners)], sizes)
+        pseudo_counts = np.repeat([0.0, *(each.pseudo_count for each, _ in owners)], sizes)
+        self.pseudo_counts: Floats = pseudo_counts * self.learned
+
+    def _lay_out(self, variable: Discrete) -> TableCells:
+        shape = self.network.shape(variable.name)
+        moves, starts, exits = self._masks(variable, shape)
+        tied = variable.tied_axes
+        if variable.end == "learned":
+            both = self._allocate(np.append(moves, exits[..., None], axis=-1), tied)
+            probabilities, end = both[..., :-1], both[..., -1]
+        else:
+            probabilities, end = self._allocate(moves, tied), None
+        if not variable.has_lag:
+            return TableCells(probabilities, probabilities, None)
+        return TableCells(probabilities, self._allocate(starts, (*tied, *_lags(variable))), end)
+
+    def _masks(self, variable: Discrete, shape: tuple[int, ...]) -> tuple[Bools, Bools, Bools]:
+        moves, starts, exits = np.ones(shape, bool), np.ones(shape, bool), np.ones(shape[:-1], bool)
+        if variable.topology:
+            past = variable.parents.index(Parent(variable.name, lagged=True))
+            np.moveaxis(moves, past, -2)[...] = variable.topology.transitions(variable.size)
+            starts[...] = variable.topology.starts(variable.size)
+        if variable.initial is not None:
+            given = self._checked(variable, variable.initial)
+            moves &= given.probabilities > 0
+            if given.start is not None:
+                starts &= np.expand_dims(given.start, _lags(variable)) > 0
+            if given.end is not None:
+                exits &= given.end > 0
+        return moves, starts, exits
+
+    def _allocate(self, mask: Bools, tied: tuple[int, ...]) -> Ints:
+        distinct = mask[
+            tuple(slice(1) if axis in tied else slice(None) for axis in range(mask.ndim))
+        ]
+        numbers = np.cumsum(distinct).reshape(distinct.shape) + (self.count - 1)
+        # A row is known by the number of its last cell.
+        self._rows.append(np.repeat(numbers[..., -1].ravel(), distinct.sum(axis=-1).ravel()))
+        self.count = int(numbers.flat[-1]) + 1
+        return np.broadcast_to(np.where(distinct, numbers, ZERO), mask.shape)
+
+    def _checked(self, variable: Discrete, table: object) -> Table:
+        name, shape = variable.name, self.network.shape(variable.name)
+        if not isinstance(table, Table):
+            refuse(name, f"a discrete variable needs a Table, not {type(table).__name__}")
+        if table.probabilities.shape != shape:
+            refuse(name, f"its probabilities have shape {table.probabilities.shape}, not {shape}")
+        first = tuple(size for axis, size in enumerate(shape) if axis not in _lags(variable))
+        if variable.has_lag and (table.start is None or table.start.shape != first):
+            refuse(name, f"with a lagged parent, its table needs a start of shape {first}")
+        if not variable.has_lag and table.start is not None:
+            refuse(name, "without a lagged parent, its table has no start")
+        if (table.end is None) == (variable.end == "learned"):
+            refuse(name, 'its table has an end exactly when its topology has end="learned"')
+        return table
+
+    def vector(self, tables: Mapping[str, object]) -> Floats:
+        """The cells' values; any table that is not given is uniform."""
+        values = self.normalised(np.ones(self.count))
+        pairs = []
+        for name, given in tables.items():
+            variable, cells = self.network[name], self.tables[name]
+            assert isinstance(variable, Discrete)
+            table = self._checked(variable, given)
+            start = None if table.start is None else np.expand_dims(table.start, _lags(variable))
+            for where, part in zip(cells, (table.probabilities, start, table.end), strict=True):
+                if where is not None and part is not None:
+                    values[where] = part
+                    pairs.append((name, where, part))
+        values[ZERO] = 0
+        for name, where, part in pairs:
+            if (part * (where == ZERO)).any():
+                refuse(name, "its table gives probability to a move that its topology forbids")
+            if np.abs(values[where] - part).max() > 1e-9:
+                refuse(name, "its table differs where it is tied")
+        return values
+
+    def table(self, variable: Discrete, values: Floats) -> Table:
+        probabilities, start, end = self.tables[variable.name]
+        lags = _lags(variable)
+        first = start[tuple(0 if axis in lags else slice(None) for axis in range(start.ndim))]
+        return Table(
+            values[probabilities],
+            values[first] if lags else None,
+            None if end is None else values[end],
+        )
+
+    def normalised(self, weights: Floats, otherwise: Floats | None = None) -> Floats:
+        """Weights scaled to sum to 1 in each row; a row with no weight takes `otherwise`."""
+        totals = np.bincount(self.row, weights)[self.row]
+        values = np.zeros(self.count) if otherwise is None else otherwise.copy()
+        np.divide(weights, totals, out=values, where=totals > 1e-100)
+        values[ZERO], values[ONE] = 0, 1
+        return values
+
+    def updated(self, values: Floats, counts: Floats) -> Floats:
+        """The M-step of every table at once."""
+        return self.normalised((counts + self.pseudo_counts) * self.learned, values)
+
+    def log_prior(self, log_values: Floats) -> float:
+        smoothed = self.pseudo_counts > 0
+        return math.fsum(self.pseudo_counts[smoothed] * log_values[smoothed])
+
+
+def _lags(variable: Discrete) -> tuple[int, ...]:
+    return tuple(axis for axis, parent in enumerate(variable.parents) if parent.lagged)
 
 
 class Parameters:

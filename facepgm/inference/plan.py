@@ -9,11 +9,10 @@ import networkx as nx
 from facepgm.graph.checks import refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent, Variable
-from facepgm.inference.batch import Batch
-from facepgm.inference.cells import Cells
+from facepgm.inference.batch import UNOBSERVED, Batch
 from facepgm.inference.circuit import MAX_JOINT_STATES, Circuit
-from facepgm.inference.columns import UNOBSERVED
-from facepgm.inference.schedule import Schedule, Scope
+from facepgm.inference.elimination import Schedule, Scope
+from facepgm.inference.parameters import Cells
 
 
 class Factor(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.compiled import kernel
+from facepgm.compute.compiled import kernel
 from facepgm.distributions.gaussian import Gaussian
 from facepgm.graph.checks import refuse
 from facepgm.graph.network import Network

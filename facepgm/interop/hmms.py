@@ -11,10 +11,18 @@ from facepgm.distributions.gaussian import Gaussian
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError
 from facepgm.graph.network import Network
-from facepgm.graph.topologies import End, allowed, ergodic
-from facepgm.graph.variables import Continuous, Discrete, Parent, Variable, previous
+from facepgm.graph.variables import (
+    Continuous,
+    Discrete,
+    End,
+    Parent,
+    Variable,
+    allowed,
+    ergodic,
+    previous,
+)
 from facepgm.inference.model import Model
-from facepgm.interop.states import state_index
+from facepgm.interop.common import state_index
 
 Given: TypeAlias = Mapping[str, str | int] | None
 

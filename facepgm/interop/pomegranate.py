@@ -7,10 +7,10 @@ import numpy as np
 from facepgm.arrays import Floats
 from facepgm.distributions.table import SUM_TOLERANCE, Table
 from facepgm.errors import ModelError
-from facepgm.graph.topologies import End
+from facepgm.graph.variables import End
 from facepgm.inference.model import Model
+from facepgm.interop.common import library
 from facepgm.interop.hmms import Given, Hmm, Mixtures, as_hmm, as_model, cannot, stacked
-from facepgm.interop.libraries import library
 
 INSTALL = 'pip install "facepgm[pomegranate]"'
 

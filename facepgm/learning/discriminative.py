@@ -11,16 +11,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from facepgm.errors import DataError, ModelError
-from facepgm.graph.checks import check_count
+from facepgm.compute.threads import one_blas_thread
+from facepgm.errors import DataError, ModelError, check_count, check_positive
 from facepgm.graph.variables import Continuous, Discrete
 from facepgm.inference.batch import Batch, Clip, pack
-from facepgm.inference.cells import Cells
 from facepgm.inference.engine import Engine
 from facepgm.inference.layer import Statistics
 from facepgm.inference.model import Model
-from facepgm.inference.parameters import Parameters
-from facepgm.inference.threading import one_blas_thread
+from facepgm.inference.parameters import Cells, Parameters
 from facepgm.learning.em import Fit, StopReason
 from facepgm.learning.step import maximised, moments_of
 
@@ -42,8 +40,7 @@ def refine(
     nearly every training clip has no gradient, and 1 / (frames in a clip) restores one.
     """
     check_count("iterations", iterations, least=0)
-    if not 0 < scale < math.inf:
-        raise ModelError(f"scale must be positive, not {scale!r}")
+    check_positive("scale", scale)
     network, names = model.network, [labels] if isinstance(labels, str) else list(labels)
     batch = pack(network, clips)
     if not all(isinstance(network[name], Discrete) for name in names):

@@ -9,16 +9,15 @@ from typing import Literal, get_args
 import numpy as np
 
 from facepgm.arrays import Floats
-from facepgm.distributions.moments import Moments
-from facepgm.errors import DataError, ModelError, suggestion
-from facepgm.graph.checks import check_count, generator
+from facepgm.compute.threads import one_blas_thread
+from facepgm.distributions.gaussian import Moments
+from facepgm.errors import DataError, ModelError, check_choice, check_count
+from facepgm.graph.checks import generator
 from facepgm.graph.network import Network
 from facepgm.inference.batch import Batch, Clip, pack
-from facepgm.inference.cells import Cells
 from facepgm.inference.engine import Engine
 from facepgm.inference.model import Model
-from facepgm.inference.parameters import Parameters
-from facepgm.inference.threading import one_blas_thread
+from facepgm.inference.parameters import Cells, Parameters
 from facepgm.learning.segmental import segmental_start
 from facepgm.learning.splitting import mixture_sizes, resized, split
 from facepgm.learning.starts import flat_start, random_start
@@ -138,8 +137,8 @@ def _check_settings(
 ) -> None:
     if not isinstance(start, Network | Model):
         raise ModelError(f"train takes a Network or a Model, not {type(start).__name__}")
-    if init is not None and init not in get_args(Init):
-        raise ModelError(f"unknown init {init!r}: {suggestion(init, get_args(Init))}")
+    if init is not None:
+        check_choice("init", init, get_args(Init))
     check_count("iterations", iterations, least=0)
     check_count("restarts", restarts)
     if not (isinstance(tolerance, Real) and tolerance >= 0):

@@ -5,16 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.distributions.gaussian import Gaussian
-from facepgm.distributions.moments import Moments
+from facepgm.distributions.gaussian import Gaussian, Moments
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent
-from facepgm.inference.batch import Batch, Columns
-from facepgm.inference.columns import UNOBSERVED
+from facepgm.inference.batch import UNOBSERVED, Batch, Columns
 from facepgm.inference.engine import Engine
 from facepgm.inference.parameters import Parameters
-from facepgm.learning.clustering import k_means, standardised
-from facepgm.learning.starts import flat_start
+from facepgm.learning.starts import flat_start, k_means, standardised
 from facepgm.learning.step import maximised
 
 MOST_ALIGNMENTS = 5

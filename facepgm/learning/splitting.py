@@ -9,8 +9,8 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.distributions.gaussian import Gaussian
 from facepgm.distributions.table import Table
-from facepgm.errors import ModelError
-from facepgm.graph.checks import MAX_STATES, check_count, refuse
+from facepgm.errors import ModelError, check_count
+from facepgm.graph.checks import MAX_STATES, refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent, Variable
 from facepgm.inference.batch import Batch

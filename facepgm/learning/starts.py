@@ -1,4 +1,4 @@
-"""Starting values that need no alignment: flat and random."""
+"""Starting values: flat, random, or from k-means clusters."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -6,17 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from facepgm.arrays import Floats
-from facepgm.distributions.gaussian import Gaussian
-from facepgm.distributions.moments import Moments
+from facepgm.arrays import Floats, Ints
+from facepgm.distributions.gaussian import Gaussian, Moments
 from facepgm.graph.network import Network
-from facepgm.graph.topologies import ergodic
-from facepgm.graph.variables import Continuous, Discrete, Parent
-from facepgm.inference.batch import Batch
-from facepgm.inference.cells import Cells
-from facepgm.inference.columns import UNOBSERVED
-from facepgm.inference.parameters import Parameters
-from facepgm.learning.clustering import spread_out, standardised
+from facepgm.graph.variables import Continuous, Discrete, Parent, ergodic
+from facepgm.inference.batch import UNOBSERVED, Batch
+from facepgm.inference.parameters import Cells, Parameters
 from facepgm.learning.step import gaussians, values_of
 
 ENOUGH_LABELS = 20
@@ -163,3 +158,49 @@ def _gaussian(network: Network, variable: Continuous, means: Floats, variance: F
     if variable.gaussian and variable.gaussian.covariance == "full":
         return Gaussian(means, covariances=np.diag(variance), coefficients=lags)
     return Gaussian(means, variance, coefficients=lags)
+
+
+MOST_CANDIDATES = 2000
+
+
+def standardised(values: Floats, moments: Moments) -> Floats:
+    """Free of units, with missing values at the mean."""
+    return np.nan_to_num((values - moments.mean) / np.sqrt(moments.variance))
+
+
+def spread_out(
+    points: Floats, count: int, rng: np.random.Generator, anchors: Mapping[int, Floats] = {}
+) -> Floats:
+    """(count, d) seeds by greedy k-means++, jittered so that no two are equal.
+
+    `anchors` fixes the seeds at some places.
+    """
+    if len(points) > MOST_CANDIDATES:
+        points = points[rng.choice(len(points), MOST_CANDIDATES, replace=False)]
+    seeds, nearest = [], np.full(len(points), 1e30)
+    for anchor in anchors.values():
+        nearest = np.minimum(nearest, ((points - anchor) ** 2).sum(axis=1))
+    for place in range(count):
+        if place in anchors:
+            seeds.append(anchors[place])
+            continue
+        odds = nearest + 1e-12
+        tried = points[rng.choice(len(points), 4, p=odds / odds.sum())]
+        distances = np.minimum(nearest, ((points - tried[:, None]) ** 2).sum(axis=2))
+        best = distances.sum(axis=1).argmin()
+        seeds.append(tried[best])
+        nearest = distances[best]
+    return rng.normal(np.array(seeds), 0.01)
+
+
+def k_means(points: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Each point's cluster."""
+    from scipy.cluster.vq import vq
+
+    centres = spread_out(points, count, rng)
+    for _ in range(10):
+        clusters: Ints = vq(points, centres, check_finite=False)[0].astype(np.intp)
+        members = clusters == np.arange(count)[:, None]
+        sizes = members.sum(axis=1, keepdims=True)
+        centres = np.where(sizes, members @ points / np.maximum(sizes, 1), centres)
+    return clusters

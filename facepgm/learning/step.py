@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from facepgm.arrays import Floats
-from facepgm.distributions.moments import Moments
+from facepgm.distributions.gaussian import Moments
 from facepgm.distributions.protocol import UNUSED_MASS
 from facepgm.errors import DataError
 from facepgm.graph.network import Network

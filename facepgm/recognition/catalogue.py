@@ -1,36 +1,44 @@
-"""Finding a model by name, and building its estimator."""
+"""Finding a model by its name or in a user's file, and building its estimator."""
 
+import hashlib
 import inspect
-from collections.abc import Mapping, Sequence
+import sys
+import traceback
+import types
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib import import_module
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
-from facepgm.errors import ModelError, suggestion
+import cloudpickle
+
+from facepgm.errors import FacePGMError, ModelError, suggestion
 from facepgm.recognition.conditions import Conditions
-from facepgm.recognition.contract import Builder, Target, abilities
-from facepgm.recognition.options import (
+from facepgm.recognition.contract import (
+    Builder,
+    Target,
+    abilities,
     declared_options,
     keyword_arguments,
     makes_network,
     settle_options,
 )
-from facepgm.recognition.own_code import function_from, running
 
-# A module of this package and a builder in it; the module is imported when its model is asked for.
+# A module of `models` and a builder in it; the module is imported when its model is asked for.
 MODELS = {
     "majority": "baselines:majority",
     "static": "baselines:static",
-    "hmm": "paper:hmm",
-    "hmm-fixed": "paper:hmm_fixed",
-    "hmm-pomegranate": "paper:hmm_pomegranate",
-    "hmm-nested": "searched:hmm_nested",
-    "state-dbn": "paper:state_dbn",
-    "state-dbn-fixed": "paper:state_dbn_fixed",
-    "state-dbn-random": "paper:state_dbn_random",
-    "state-dbn-regions": "paper:state_dbn_regions",
-    "causal-dbn": "paper:causal_dbn",
-    "causal-dbn-apex": "paper:causal_dbn_apex",
+    "hmm": "popa:hmm",
+    "hmm-fixed": "popa:hmm_fixed",
+    "hmm-pomegranate": "popa:hmm_pomegranate",
+    "hmm-nested": "popa:hmm_nested",
+    "state-dbn": "popa:state_dbn",
+    "state-dbn-fixed": "popa:state_dbn_fixed",
+    "state-dbn-random": "popa:state_dbn_random",
+    "state-dbn-regions": "popa:state_dbn_regions",
+    "causal-dbn": "popa:causal_dbn",
+    "causal-dbn-apex": "popa:causal_dbn_apex",
     "hankel-nn": "hankel:hankel_nn",
     "hankel-svm": "hankel:hankel_svm",
     "hankel-dtw": "hankel:hankel_dtw",
@@ -43,14 +51,14 @@ MODELS = {
     "au-network": "units:au_network",
     "expression-dbn": "units:expression_dbn",
     "au-relations": "units:au_relations",
-    "stream-hmm": "chains:stream_hmm",
-    "coupled-hmm": "chains:coupled_hmm",
-    "factorial-hmm": "chains:factorial_hmm",
-    "autoregressive-hmm": "chains:autoregressive_hmm",
-    "minimum-duration-hmm": "chains:minimum_duration_hmm",
-    "explicit-duration-hmm": "chains:explicit_duration_hmm",
-    "phase-hmm": "frames:phase_hmm",
-    "frame-by-frame": "frames:frame_by_frame",
+    "stream-hmm": "streams:stream_hmm",
+    "coupled-hmm": "streams:coupled_hmm",
+    "factorial-hmm": "streams:factorial_hmm",
+    "autoregressive-hmm": "streams:autoregressive_hmm",
+    "minimum-duration-hmm": "streams:minimum_duration_hmm",
+    "explicit-duration-hmm": "streams:explicit_duration_hmm",
+    "phase-hmm": "phases:phase_hmm",
+    "frame-by-frame": "phases:frame_by_frame",
 }
 _FORMS = (
     "write either function(target) that returns a scikit-learn estimator over clips, or "
@@ -64,7 +72,7 @@ def find(model: str | Builder) -> Builder:
         path, _, function = model.rpartition(":")
         if model.casefold() in MODELS:
             module, _, function = MODELS[model.casefold()].partition(":")
-            model = getattr(import_module(f"{__package__}.{module}"), function)
+            model = getattr(import_module(f"{__package__}.models.{module}"), function)
         elif path.endswith(".py"):
             model = function_from(Path(path), function)
         elif model.endswith(".py"):
@@ -76,12 +84,17 @@ def find(model: str | Builder) -> Builder:
     return model
 
 
+def name_of(model: str | Builder) -> str:
+    """What results and recognisers call a model."""
+    return PurePath(model).name if isinstance(model, str) else getattr(model, "__name__", "model")
+
+
 def all_options(builder: Builder) -> dict[str, tuple[Any, Any]]:
     """The type and default of each option that the model takes."""
     if makes_network(builder):
-        from facepgm.recognition import own_network
+        from facepgm.recognition.models import own
 
-        return own_network.OPTIONS | declared_options(builder)
+        return own.OPTIONS | declared_options(builder)
     return declared_options(builder)
 
 
@@ -116,10 +129,10 @@ def build(
     settled = options_of(builder, options or {}, seed)
     arguments = keyword_arguments(builder, settled)
     if makes_network(builder):
-        from facepgm.recognition import own_network
+        from facepgm.recognition.models import own
 
         with running(builder):
-            return own_network.around(builder, arguments, targets[0], settled)
+            return own.around(builder, arguments, targets[0], settled)
 
     with running(builder):
         estimator = builder(tuple(targets) if able.jointly else targets[0], **arguments)
@@ -134,3 +147,45 @@ def build(
 def describe(builder: Builder) -> str:
     """The first paragraph of the builder's docstring, on one line."""
     return " ".join((builder.__doc__ or "").strip().split("\n\n")[0].split())
+
+
+def module_from(path: Path) -> types.ModuleType:
+    """Run a user's file as a module. It may import the files beside it."""
+    source = path.read_bytes()
+    # The name follows the text, so an edited file is never mistaken for its earlier self.
+    name = "facepgm_model_" + hashlib.sha256(source).hexdigest()[:16]
+    module = sys.modules[name] = types.ModuleType(name)
+    module.__file__ = str(path.resolve())
+    sys.path.insert(0, str(path.resolve().parent))
+    try:
+        with running(module, f"{path} failed to load"):
+            exec(compile(source, module.__file__, "exec"), vars(module))
+    finally:
+        sys.path.append(sys.path.pop(0))
+    # Worker processes cannot import a file by this name, so they are sent its contents.
+    cloudpickle.register_pickle_by_value(module)
+    return module
+
+
+def function_from(path: Path, function: str) -> Any:
+    module = module_from(path)
+    if not hasattr(module, function):
+        name = module.__name__
+        own = [key for key, v in vars(module).items() if getattr(v, "__module__", None) == name]
+        raise ModelError(f"{path} has no function {function!r}; {suggestion(function, own)}")
+    return getattr(module, function)
+
+
+@contextmanager
+def running(code: Any, failure: str = "it failed") -> Iterator[None]:
+    """Turn a slip in `code`, a module or a function, into a `ModelError` that names its line."""
+    try:
+        yield
+    except FacePGMError:
+        raise
+    except (Exception, SystemExit) as error:
+        file = getattr(code, "__file__", None) or getattr(code, "__globals__", {}).get("__file__")
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f" at line {frame.lineno}" for frame in frames if frame.filename == file]
+        message = f"{failure}{''.join(lines[-1:])}: {type(error).__name__}: {error}"
+        raise ModelError(message) from error

@@ -1,8 +1,8 @@
 """Features and a classifier, joined into one estimator over clips."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
-from weakref import WeakKeyDictionary
+from operator import attrgetter
+from typing import Any, Self, TypeVar
 
 import joblib
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -12,9 +12,11 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from facepgm.arrays import Floats
 from facepgm.classifiers.sequences import counting_among
-from facepgm.data.clip import Clip
+from facepgm.data.clip import Clip, remembered
+from facepgm.inference.model import Model
+from facepgm.recognition.contract import HasNetwork
 
-_FEATURES: WeakKeyDictionary[Clip, dict[tuple[type, str], Floats]] = WeakKeyDictionary()
+_Method = TypeVar("_Method")
 
 
 def features_of(transformer: Any, clips: Sequence[Clip]) -> list[Floats]:
@@ -22,14 +24,12 @@ def features_of(transformer: Any, clips: Sequence[Clip]) -> list[Floats]:
 
     The transformer must be stateless and treat each clip alone. The arrays are shared.
     """
-    key = (type(transformer), joblib.hash(transformer.get_params()))
-    known = [_FEATURES.setdefault(clip, {}) for clip in clips]
-    new = [index for index, features in enumerate(known) if key not in features]
-    with counting_among(new):
-        computed = transformer.transform([clips[index] for index in new]) if new else []
-    for index, values in zip(new, computed, strict=True):
-        known[index][key] = values
-    return [features[key] for features in known]
+    key: Any = (type(transformer), joblib.hash(transformer.get_params()))
+    found = []
+    for index, clip in enumerate(clips):
+        with counting_among([index]):
+            found.append(remembered(clip, key, lambda one: transformer.transform([one])[0]))
+    return found
 
 
 def final_step(estimator: Any) -> Any:
@@ -42,8 +42,30 @@ def final_step(estimator: Any) -> Any:
     return estimator
 
 
-def _classifier_has(method: str) -> Callable[[Any], bool]:
-    return lambda model: hasattr(model.classifier, method)
+def network_of(estimator: Any) -> Model | None:
+    """The trained network behind a fitted estimator, where there is one."""
+    decider = final_step(estimator)
+    found = decider.model_ if isinstance(decider, HasNetwork) else None
+    return found if isinstance(found, Model) else None
+
+
+def subjects_of(clips: Sequence[Clip]) -> dict[str, Any]:
+    """The extra that keeps a classifier's inner folds by subject: None unless all are known."""
+    subjects = [clip.subject for clip in clips]
+    return {"subjects": None if None in subjects else subjects}
+
+
+def asked_by(classifier: Any, extras: dict[str, Any]) -> dict[str, Any]:
+    """Those `extras` that the last step's `fit` takes, as keywords for `classifier.fit`."""
+    step = f"{classifier.steps[-1][0]}__" if isinstance(classifier, Pipeline) else ""
+    last = final_step(classifier)
+    return {step + name: extras[name] for name in extras if has_fit_parameter(last, name)}
+
+
+def if_it_has(part: str, method: str) -> Callable[[_Method], _Method]:
+    """Offer a method only where the wrapped estimator, the attribute `part`, has `method`."""
+    offer: Callable[[_Method], _Method] = available_if(attrgetter(f"{part}.{method}"))
+    return offer
 
 
 class ClipModel(ClassifierMixin, BaseEstimator):
@@ -59,12 +81,7 @@ class ClipModel(ClassifierMixin, BaseEstimator):
 
     def fit(self, clips: Sequence[Clip], y: Any) -> Self:
         classifier = clone(self.classifier)
-        step = f"{classifier.steps[-1][0]}__" if isinstance(classifier, Pipeline) else ""
-        extras = {
-            step + name: value
-            for name, value in self._extras(clips, y).items()
-            if has_fit_parameter(final_step(classifier), name)
-        }
+        extras = asked_by(classifier, self._extras(clips, y))
         classifier.fit(features_of(self.features, clips), y, **extras)
         self.classifier_, self.classes_ = classifier, classifier.classes_
         return self
@@ -72,11 +89,11 @@ class ClipModel(ClassifierMixin, BaseEstimator):
     def predict(self, clips: Sequence[Clip]) -> Any:
         return self._ask("predict", clips)
 
-    @available_if(_classifier_has("predict_proba"))  # type: ignore[untyped-decorator]
+    @if_it_has("classifier", "predict_proba")
     def predict_proba(self, clips: Sequence[Clip]) -> Any:
         return self._ask("predict_proba", clips)
 
-    @available_if(_classifier_has("staged_predict_proba"))  # type: ignore[untyped-decorator]
+    @if_it_has("classifier", "staged_predict_proba")
     def staged_predict_proba(self, clips: Sequence[Clip]) -> Iterator[Any]:
         yield from self._ask("staged_predict_proba", clips)
 
@@ -86,5 +103,4 @@ class ClipModel(ClassifierMixin, BaseEstimator):
 
     def _extras(self, clips: Sequence[Clip], y: Any) -> dict[str, Any]:
         """What the classifier's `fit` may ask for, beyond arrays and labels."""
-        subjects = [clip.subject for clip in clips]
-        return {"subjects": None if None in subjects else subjects}
+        return subjects_of(clips)

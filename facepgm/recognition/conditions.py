@@ -1,11 +1,14 @@
-"""Everything that is held equal, or varied, between the arms of a controlled study."""
+"""What the arms of a controlled study hold equal or vary, and the motion that they then see."""
 
 from collections.abc import Container
 from dataclasses import dataclass, fields
-from typing import Literal, get_type_hints
+from typing import Any, Literal, get_type_hints
 
-from facepgm.errors import ModelError
-from facepgm.recognition.options import checked_option
+from facepgm.errors import ModelError, check_count
+from facepgm.face.facs import AU_REGIONS, regions_of
+from facepgm.face.schemes import REGIONS
+from facepgm.features.motion import RegionMotion, motion_source
+from facepgm.recognition.contract import Target, checked_option
 
 _LEAST = {"samples": 2, "states": 1, "mixtures": 1, "iterations": 1, "seed": 0}
 
@@ -42,8 +45,8 @@ class Conditions:
         for name, kind in get_type_hints(Conditions).items():
             object.__setattr__(self, name, checked_option(name, getattr(self, name), kind))
         for name, least in _LEAST.items():
-            if (getattr(self, name) or 0) < least:
-                raise ModelError(f"{name} must be at least {least}, not {getattr(self, name)}")
+            if (value := getattr(self, name)) is not None:
+                check_count(name, value, least)
 
     def as_options(self, declared: Container[str]) -> dict[str, object]:
         """These conditions for a model with the `declared` options. It may ignore only defaults."""
@@ -53,3 +56,42 @@ class Conditions:
             for field, value in values
             if value is not None and (field.name in declared or value != field.default)
         }
+
+
+@dataclass(frozen=True)
+class Motion:
+    """A transformer, its columns a frame, and a name for each pair of them if it has regions."""
+
+    features: RegionMotion
+    dimension: int
+    regions: tuple[str, ...] | None
+
+
+def motion_for(target: Target, conditions: Conditions) -> Motion:
+    """An action unit gets the regions that it moves; any other target the whole face and head."""
+    example = target.example
+    regions: tuple[str, ...] | None = REGIONS
+    if conditions.regions != "face":
+        regions = regions_of(target.name, main=conditions.regions == "main")
+    if motion_source(example) == "table":
+        regions = None
+    elif example.flow and not set(REGIONS) <= set(example.flow):
+        regions = tuple(sorted(example.flow))
+    head = target.name not in AU_REGIONS and example.landmarks is not None
+    features = RegionMotion(
+        regions,
+        kind=conditions.features,
+        samples=conditions.samples if conditions.sampling == "fixed" else None,
+        head=head,
+        per_frame=target.per_frame,
+    )
+    if regions is None:
+        return Motion(features, len(example.columns), None)
+    regions += ("head_shift", "head_turn") * head
+    return Motion(features, 2 * len(regions), regions)
+
+
+def settings(conditions: Conditions, *names: str) -> dict[str, Any]:
+    """The conditions that every classifier takes, and those named, as its keywords."""
+    shared = {name: getattr(conditions, name) for name in ("init", "iterations", *names)}
+    return shared | {"seed": conditions.seed or 0}

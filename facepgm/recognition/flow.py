@@ -1,32 +1,24 @@
 """Any model on optical flow of a chosen kind, with regions that may be learned in training."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from facepgm.data.clip import Clip
+from facepgm.data.clip import Clip, remembered
 from facepgm.face.facs import AU_REGIONS
 from facepgm.face.schemes import REGIONS
 from facepgm.features.flow import learn_regions, measured
 from facepgm.recognition.catalogue import build, describe, find
+from facepgm.recognition.clips import if_it_has
 from facepgm.recognition.contract import Builder, Target, abilities
 from facepgm.video import Extractor, Layout
 from facepgm.video.entropy import CANDIDATES, candidate_names
 
 LEARNED = "learned"
-
-# Every fold and target of a study asks for the same few layouts of the same clips.
-_MEASURED: WeakKeyDictionary[Clip, dict[tuple[str, Layout], Clip]] = WeakKeyDictionary()
-
-
-def _inner_has(method: str) -> Callable[[Any], bool]:
-    return lambda outer: hasattr(outer.model, method)
 
 
 class FlowModel(ClassifierMixin, BaseEstimator):
@@ -55,7 +47,7 @@ class FlowModel(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self.fitted_.predict(self._measured(clips))
 
-    @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
+    @if_it_has("model", "predict_proba")
     def predict_proba(self, clips: Sequence[Clip]) -> Any:
         check_is_fitted(self)
         return self.fitted_.predict_proba(self._measured(clips))
@@ -68,16 +60,15 @@ class FlowModel(ClassifierMixin, BaseEstimator):
 
 def _tracked(clip: Clip, flow: str, layout: Layout, boxes: Sequence[str] | None = None) -> Clip:
     """`boxes` are the names in CANDIDATES of the layout's regions."""
-    known = _MEASURED.setdefault(clip, {})
-    if (flow, layout) not in known:
+
+    def measure(one: Clip) -> Clip:
         if boxes is None:
-            found = measured(clip, Extractor(flow=flow, regions=layout), track=True)
-        else:
-            every = _tracked(clip, flow, CANDIDATES)
-            pairs = zip(layout.names, boxes, strict=True)
-            found = replace(every, flow={name: every.flow[box] for name, box in pairs})
-        known[flow, layout] = found
-    return known[flow, layout]
+            return measured(one, Extractor(flow=flow, regions=layout), track=True)
+        every = _tracked(one, flow, CANDIDATES)
+        pairs = zip(layout.names, boxes, strict=True)
+        return replace(every, flow={name: every.flow[box] for name, box in pairs})
+
+    return remembered(clip, (flow, layout), measure)
 
 
 def on_flow(

@@ -11,7 +11,7 @@ import numpy as np
 
 from facepgm.data import Clip, Corpus, Omission, read_corpus
 from facepgm.data.resampling import at_rate, resample, with_columns
-from facepgm.errors import DataError
+from facepgm.errors import DataError, check_count, check_positive
 from facepgm.face.schemes import AAM_66, IBUG_68, INNER_LIP_CORNERS
 from facepgm.features.base import check_alignable, plain_values
 
@@ -84,6 +84,10 @@ class InputForm:
     flow: tuple[str, ...] = ()
     method: str | None = None
     columns: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_positive("the frame rate", self.rate)
+        check_count("points", self.points, least=0)
 
     @classmethod
     def of(cls, clips: Sequence[Clip]) -> "InputForm":

@@ -3,30 +3,38 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from facepgm.architectures.phases import PHASE
+from facepgm.architectures.phases import class_of_phase, phases_of
 from facepgm.arrays import Floats
-from facepgm.classifiers.calibration import Calibration
-from facepgm.classifiers.phases import PhaseHMMClassifier
+from facepgm.classifiers.calibration import Calibration, calibrated
+from facepgm.compute.threads import one_blas_thread
 from facepgm.data import Clip
 from facepgm.data.resampling import nearest_frames
-from facepgm.errors import ModelError
+from facepgm.errors import DataError, ModelError
 from facepgm.inference.model import Model
-from facepgm.inference.threading import one_blas_thread
-from facepgm.recognition import fitting, saving
-from facepgm.recognition.causal import CausalModel
-from facepgm.recognition.clips import features_of, final_step
-from facepgm.recognition.contract import Target
-from facepgm.recognition.held_out import calibrated
+from facepgm.recognition import fitting
+from facepgm.recognition.catalogue import module_from, running
+from facepgm.recognition.clips import ClipModel, features_of, network_of
+from facepgm.recognition.contract import Phased, Target
 from facepgm.recognition.inputs import InputForm, Inputs, gather
-from facepgm.recognition.online import OnlineRecogniser
+from facepgm.recognition.live import CausalModel, OnlineRecogniser
 from facepgm.recognition.timelines import Timeline, answer_columns, event_table, frame_table
+from facepgm.storage import archive
+from facepgm.storage.foreign import OwnCodeNeeded
 
 _SAME_TIME = 1e-8
+_NAME_THE_FILE = (
+    "which is not part of facepgm. Loading runs no code, so name the Python file that defines it, "
+    "if you trust it: --code FILE.py, or code= in Python"
+)
+# Files of format 1 have no digest, so an edit to one shows only when it is used.
+_FAILED = "the recogniser failed, as it would if its file was edited"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,18 +54,25 @@ class Recogniser:
     calibrations: Mapping[str, Calibration]
     notes: Sequence[str]
 
+    def __post_init__(self) -> None:
+        texts = [self.model, *self.notes, *self.classes, *chain(*self.classes.values())]
+        if not all(isinstance(text, str) for text in texts):
+            raise ModelError("a recogniser's names, classes and notes are text")
+        if list(chain(*self.estimators)) != list(self.classes):
+            raise ModelError("a recogniser has one estimator for each target")
+
     def __repr__(self) -> str:
         return f"Recogniser({self.model} for {', '.join(self.classes)}, from {self.form})"
 
     @property
     def models(self) -> dict[str, Model]:
         """The network behind each target, where there is one."""
-        found = {
-            name: getattr(final_step(estimator), "model_", None)
+        return {
+            name: model
             for names, estimator in self.estimators.items()
+            if (model := network_of(estimator)) is not None
             for name in names
         }
-        return {name: model for name, model in found.items() if isinstance(model, Model)}
 
     def predict(self, inputs: Inputs) -> pd.DataFrame:
         """A row for each clip and target or, for frame labels, for each frame and target.
@@ -88,19 +103,20 @@ class Recogniser:
             fed = self.form.conform(clip.unlabelled())
             if causal:
                 rows = fed.times.searchsorted(clip.times + _SAME_TIME, "right") - 1
-                answers = {name: self._filtered(name, each, fed) for name, each in filters.items()}
+                with running(None, _FAILED):
+                    answers = {
+                        name: calibrated(self.calibrations.get(name), model.filter(fed))
+                        for name, model in filters.items()
+                    }
             else:
-                rows = nearest_frames(fed.times, clip.times)
-                answers = {
-                    name: (chances, self._phases(name, fed))
-                    for name, chances in self._probabilities([fed]).items()
-                }
+                rows, answers = nearest_frames(fed.times, clip.times), self._probabilities([fed])
             lost = clip.lost
-            for name, (chances, phases) in answers.items():
+            for name, chances in answers.items():
                 where = (clip.name, name, self.classes[name], clip.times)
-                if phases is not None:
-                    phases = self._in_all_phases(name, phases)[rows]
-                timelines.append(Timeline(*where, chances[rows], lost, phases))
+                phases = self._phases(name, fed, causal)
+                timelines.append(
+                    Timeline(*where, chances[rows], lost, None if phases is None else phases[rows])
+                )
         return timelines
 
     def online(self, lag: int = 0, rate: float | None = None) -> OnlineRecogniser:
@@ -114,7 +130,7 @@ class Recogniser:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, atomically."""
-        saving.save(path, vars(self))
+        archive.write(path, "recogniser", self)
 
     @classmethod
     def load(
@@ -125,36 +141,34 @@ class Recogniser:
         If it holds classes or functions of your own, `code` is their Python file, which is run,
         or a list of them.
         """
-        return saving.load(path, cls, code)
+        if isinstance(code, str | os.PathLike):
+            own, lack = vars(module_from(Path(code))), f"which {code} does not define"
+        else:
+            named: list[Any] = list(code)
+            own, lack = {each.__name__: each for each in named}, _NAME_THE_FILE
+        try:
+            return archive.read(path, "recogniser", cls, own)
+        except OwnCodeNeeded as name:
+            raise DataError(f"{path} needs {name}, {lack}") from None
 
     def _probabilities(self, clips: Sequence[Clip]) -> dict[str, Floats]:
         found = {}
         for names, estimator in self.estimators.items():
             targets = [Target(name, self.classes[name], self.per_frame, clips[0]) for name in names]
-            with one_blas_thread():
+            with one_blas_thread(), running(None, _FAILED):
                 answers = fitting.probabilities(estimator, clips, targets)
-            for name, chances in zip(names, answers, strict=True):
-                found[name] = calibrated(self.calibrations.get(name), chances)
+                for name, chances in zip(names, answers, strict=True):
+                    found[name] = calibrated(self.calibrations.get(name), chances)
         return found
 
-    def _filtered(self, name: str, model: CausalModel, clip: Clip) -> tuple[Floats, Floats | None]:
-        chances, posterior = model.filter(clip)
-        phases = posterior[PHASE] if self._phase_hmm(name) else None
-        return calibrated(self.calibrations.get(name), chances), phases
-
-    def _phases(self, name: str, clip: Clip) -> Floats | None:
-        if hmm := self._phase_hmm(name):
-            return hmm.phase_proba(features_of(self.estimators[name,].features, [clip]))[0]
-        return None
-
-    def _phase_hmm(self, name: str) -> PhaseHMMClassifier | None:
-        classifier = getattr(self.estimators.get((name,)), "classifier_", None)
-        return classifier if isinstance(classifier, PhaseHMMClassifier) else None
-
-    def _in_all_phases(self, name: str, phases: Floats) -> Floats:
-        seen = self.estimators[name,].classes_
-        full = np.zeros((len(phases), 3 * len(self.classes[name]) - 2))
-        full[:, [0, *(3 * seen[1:, None] + np.arange(-2, 1)).ravel()]] = phases
+    def _phases(self, name: str, clip: Clip, causal: bool) -> Floats | None:
+        """(frames, phases of all the target's classes), for a model that has phases."""
+        model = self.estimators.get((name,))
+        if not (isinstance(model, ClipModel) and isinstance(model.classifier_, Phased)):
+            return None
+        (seen,) = model.classifier_.phase_proba(features_of(model.features, [clip]), causal)
+        full = np.zeros((len(seen), len(class_of_phase(len(self.classes[name])))))
+        full[:, [0, *(phase for index in model.classes_[1:] for phase in phases_of(index))]] = seen
         return full
 
     def _causal_models(self) -> dict[str, CausalModel]:

@@ -9,7 +9,7 @@ from facepgm.data.clip import Clip, Label
 from facepgm.data.corpus import Corpus
 from facepgm.errors import DataError, suggestion
 from facepgm.face.facs import PAPER_AUS
-from facepgm.filenames import natural_order
+from facepgm.files import natural_order
 from facepgm.recognition.contract import UNLABELLED, Target
 
 MOST_CLASSES = 1000

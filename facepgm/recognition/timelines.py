@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from facepgm.architectures.phases import phases_of
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.classifiers.phases import runs
 from facepgm.recognition.contract import BINARY
@@ -89,7 +90,7 @@ class Timeline:
             first = last = start + int(chances.argmax())
         else:
             # Expected durations keep the phases in order, which each frame's best one need not.
-            own = self.phases[start:stop, 3 * index - 2 : 3 * index + 1] + 1e-300
+            own = self.phases[start:stop, phases_of(index)] + 1e-300
             onset, _, offset = (own / own.sum(axis=1, keepdims=True)).sum(axis=0)
             first = min(start + round(onset), stop - 1)
             last = max(stop - 1 - round(offset), first)

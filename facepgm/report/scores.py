@@ -5,7 +5,7 @@ import pandas as pd
 
 from facepgm.report import plots
 from facepgm.report.page import Report, Section
-from facepgm.report.summary import Summary, heading, number, with_interval
+from facepgm.report.sentences import Summary, heading, number, with_interval
 
 PUBLISHED_ACCURACY = {"hmm": 0.93, "hmm-fixed": 0.89, "state-dbn-fixed": 0.89, "causal-dbn": 0.85}
 """Popa et al.'s averages over the 17 AUs, under the arm that is nearest to each."""

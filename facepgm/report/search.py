@@ -9,8 +9,8 @@ from facepgm.report.figures import panels, shortened
 from facepgm.report.page import Report
 from facepgm.report.studies import study_report
 from facepgm.report.style import styled
-from facepgm.study.results import MEAN
-from facepgm.study.topologies import Search
+from facepgm.study.scores import MEAN
+from facepgm.study.topology_search import Search
 
 
 def search_report(search: Search) -> Report:

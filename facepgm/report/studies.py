@@ -11,12 +11,10 @@ from facepgm.face.facs import regions_of
 from facepgm.face.schemes import IBUG_68
 from facepgm.graph.variables import Discrete
 from facepgm.report.drawing import Drawing, draw, draw_states
-from facepgm.report.faces import face_plot
 from facepgm.report.page import Report, Section
-from facepgm.report.plots import training_plot
+from facepgm.report.plots import face_plot, training_plot
 from facepgm.report.scores import add_effects, add_errors, add_scores
-from facepgm.report.sentences import answer
-from facepgm.report.summary import Summary
+from facepgm.report.sentences import Summary, answer
 from facepgm.study.results import Results
 
 _MOST_NETWORKS = 6

@@ -1,12 +1,10 @@
 """Controlled comparisons: arms on shared folds, with paired intervals over subjects."""
 
 from facepgm.recognition.conditions import Conditions
-from facepgm.study.arms import Arm, Contrast
-from facepgm.study.comparison import compare
-from facepgm.study.crossed import factorial
-from facepgm.study.evaluation import evaluate
+from facepgm.study.designs import compare, evaluate, factorial
+from facepgm.study.jobs import Arm, Contrast
 from facepgm.study.results import Results
-from facepgm.study.topologies import Search, search
+from facepgm.study.topology_search import Search, search
 from facepgm.study.validation import cross_validate
 
 __all__ = [

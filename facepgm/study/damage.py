@@ -3,20 +3,19 @@
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
-from facepgm.data.clip import Clip
+from facepgm.data.clip import Clip, remembered
 from facepgm.errors import ModelError, suggestion
 from facepgm.face.alignment import align
-from facepgm.face.parts import points_around
-from facepgm.face.schemes import REGIONS
+from facepgm.face.schemes import REGIONS, points_around
 from facepgm.recognition.catalogue import build, find
 from facepgm.recognition.contract import abilities, recognises
-from facepgm.study.arms import Arm
+from facepgm.study.jobs import Arm
 
 
 @dataclass(frozen=True)
@@ -74,10 +73,6 @@ def damaged(arm: Arm | str, damages: Mapping[str, Damage], still: bool = False) 
     return Arm(plain.name, builder, stages=tuple(f"{plain.name}, {name}" for name in damages))
 
 
-# Every target's fit asks for the same damaged clips, whose features are then computed once.
-_DAMAGED: WeakKeyDictionary[Clip, dict[tuple[Damage, int, bool], Clip]] = WeakKeyDictionary()
-
-
 class _UnderDamage(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(self, estimator: Any, damages: list[Damage], still: bool, seed: int) -> None:
         self.estimator = estimator
@@ -93,7 +88,5 @@ class _UnderDamage(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def staged_predict_proba(self, clips: Sequence[Clip]) -> Iterator[Any]:
         for damage in self.damages:
             key = damage, self.seed, self.still
-            for clip in clips:
-                if key not in _DAMAGED.setdefault(clip, {}):
-                    _DAMAGED[clip][key] = damage.done_to(clip, self.seed, self.still)
-            yield self.estimator_.predict_proba([_DAMAGED[clip][key] for clip in clips])
+            harm = partial(damage.done_to, seed=self.seed, still=self.still)
+            yield self.estimator_.predict_proba([remembered(clip, key, harm) for clip in clips])

@@ -1,10 +1,10 @@
-"""One fit of one arm on one fold: the unit of work that is sent, kept and resumed."""
+"""Arms, and one fit of one arm on one fold: the unit of work that is sent, kept and resumed."""
 
 import pickle
 import sys
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
@@ -13,16 +13,44 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from facepgm.arrays import Floats, Ints
+from facepgm.arrays import Ints
 from facepgm.classifiers.baselines import MajorityClassifier
-from facepgm.classifiers.generative import GenerativeClassifier
-from facepgm.classifiers.hmm import HMMClassifier, PomegranateHMMClassifier
 from facepgm.data.clip import Clip
 from facepgm.errors import FacePGMError, ModelError
-from facepgm.recognition.clips import ClipModel, features_of, final_step
-from facepgm.recognition.contract import Target
+from facepgm.recognition.clips import ClipModel, features_of, final_step, network_of
+from facepgm.recognition.conditions import Conditions
+from facepgm.recognition.contract import Builder, Target, WarmsUp
 from facepgm.recognition.fitting import fit, probabilities, staged_probabilities
-from facepgm.study.keys import own_modules
+from facepgm.study.cache import Outcome, own_modules
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One model under one set of options.
+
+    `model` is a catalogue name (by default the arm's own), "file.py:function" or a function. An
+    arm with `stages` is fitted once and reported under each of those names, from the estimator's
+    `staged_predict_proba`.
+    """
+
+    name: str
+    model: str | Builder | None = None
+    options: Mapping[str, object] | Conditions = field(default_factory=dict)
+    stages: tuple[str, ...] = ()
+
+    @property
+    def reported_names(self) -> tuple[str, ...]:
+        return self.stages or (self.name,)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The effect of `factor`: the score of arm `second` less that of arm `first`."""
+
+    factor: str
+    first: str
+    second: str
+    note: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,28 +82,12 @@ class Job:
     keep_model: bool
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """`probabilities` holds a (rows, classes) array for each stage and, within it, each target.
-
-    `imported` names the user's Python files that the process had imported by the end of the fit.
-    """
-
-    probabilities: list[list[Floats]] = field(default_factory=list)
-    train_seconds: float = np.nan
-    predict_seconds: float = np.nan
-    histories: dict[str, Floats] = field(default_factory=dict)
-    model: Any = None
-    warnings: tuple[str, ...] = ()
-    imported: tuple[str, ...] = ()
-    error: str | None = None
-
-
 def run_job(bench: Bench, job: Job) -> Outcome:
     """Fit and predict. Whatever goes wrong becomes the outcome's `error`."""
     try:
         estimator = pickle.loads(job.estimator)
-        _load_back_end(final_step(estimator))
+        if isinstance(decider := final_step(estimator), WarmsUp):
+            _warm_up(type(decider))
         # Sums split over BLAS threads round differently, and results must not depend on cores.
         with (
             _thread_pools(len(sys.modules)).limit(limits=1),
@@ -107,27 +119,20 @@ def _fit_and_predict(bench: Bench, job: Job, estimator: Any) -> dict[str, Any]:
             raise ModelError(f"the arm names {job.stages} stages, but gave {len(answers)}")
     else:
         answers = [probabilities(fitted, test, targets)] * max(job.stages, 1)
-    decider = final_step(fitted)
-    histories = getattr(decider, "histories_", {}) if job.keep_histories else {}
+    histories = getattr(final_step(fitted), "histories_", {}) if job.keep_histories else {}
     return {
         "probabilities": answers,
         "train_seconds": trained - started,
         "predict_seconds": time.perf_counter() - trained,
         "histories": {str(label): np.asarray(steps, float) for label, steps in histories.items()},
-        "model": getattr(decider, "model_", None) if job.keep_model else None,
+        "model": network_of(fitted) if job.keep_model else None,
     }
 
 
-def _load_back_end(classifier: Any) -> None:
-    """Loading kernels or PyTorch must not count in the time of whichever arm comes first."""
-    if isinstance(classifier, GenerativeClassifier):
-        slow = isinstance(classifier, PomegranateHMMClassifier)
-        _fit_once(PomegranateHMMClassifier if slow else HMMClassifier)
-
-
 @cache
-def _fit_once(kind: type[HMMClassifier]) -> None:
-    kind(2, 2, iterations=1).fit([[0.0, 1, 2, 4], [2.0, 0, 1, 3]], [0, 1])
+def _warm_up(kind: type[WarmsUp]) -> None:
+    """Loading kernels or PyTorch must not count in the time of whichever arm comes first."""
+    kind.warm_up()
 
 
 @lru_cache(maxsize=1)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.face.regions import HEAD_POSE
+from facepgm.face.alignment import HEAD_POSE
 from facepgm.video.regions import Layout
 
 if TYPE_CHECKING:

@@ -18,13 +18,11 @@ from facepgm.video import cache
 from facepgm.video.detection import BlazeFace, Detector, ViolaJones
 from facepgm.video.extraction import Extraction
 from facepgm.video.flow import FLOWS, Flow
-from facepgm.video.frames import Frame, files_of, read_frames
-from facepgm.video.mesh import FaceMesh, Landmarker
+from facepgm.video.frames import Frame, ahead, files_of, read_frames
 from facepgm.video.motion import MotionMeter
 from facepgm.video.normalisation import Normaliser
-from facepgm.video.prefetch import ahead
 from facepgm.video.regions import LAYOUTS, Layout
-from facepgm.video.tracking import Tracker
+from facepgm.video.tracking import FaceMesh, Landmarker, Tracker
 
 Stage = TypeVar("Stage")
 Folder: TypeAlias = str | os.PathLike[str] | None

@@ -11,7 +11,7 @@ from facepgm.arrays import Floats
 from facepgm.face.alignment import Complexes, as_complex, similarity
 from facepgm.face.schemes import IBUG_68
 from facepgm.video.images import Field, Grey, Picture, grey, resample
-from facepgm.video.pooling import BoxMeans
+from facepgm.video.regions import BoxMeans
 
 CORNER, EXTENT = -1.25 - 0.875j, 2.5 + 3.375j
 """The part of the face's frame that is looked at: its top left, and its width and height."""

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from facepgm.arrays import Floats
 from facepgm.errors import ModelError
 from facepgm.face.alignment import Complexes, as_complex, as_points
 from facepgm.face.schemes import IBUG_68
+from facepgm.video.images import Field
 
-_KIND, _VERSION = "layout of regions", 1
+_KIND = "layout of regions"
 
 
 @dataclass(frozen=True)
@@ -75,14 +77,13 @@ class Layout:
     def save(self, path: str | os.PathLike[str]) -> None:
         from facepgm.storage.archive import write
 
-        write(path, _KIND, self, _VERSION)
+        write(path, _KIND, self)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Layout":
         from facepgm.storage.archive import read
 
-        layout: Layout = read(path, _KIND, _VERSION, [Layout, Region])
-        return layout
+        return read(path, _KIND, cls)
 
     @cached_property
     def _arrays(self) -> tuple[Floats, Complexes, Complexes]:
@@ -143,3 +144,22 @@ LANDMARKS = _both_sides(
 """The 13 regions that landmark features have too, under the same names."""
 
 LAYOUTS = {"landmarks": LANDMARKS, "large": LARGE, "grid": grid()}
+
+
+class BoxMeans:
+    """A field whose top left is at `corner`, and whose pixels are `step` wide, in other units."""
+
+    def __init__(self, flow: Field, corner: complex, step: float) -> None:
+        self._sums = as_complex(cv2.integral(flow, sdepth=cv2.CV_64F))
+        self._corner, self._step = corner, step
+
+    def __call__(self, top_left: Complexes, bottom_right: Complexes) -> tuple[Complexes, Complexes]:
+        """The centre and the mean motion of each box's part in the field; NaN if it has none."""
+        height, width = self._sums.shape
+        edges = (np.array([top_left, bottom_right]) - self._corner) / self._step
+        left, right = edges.real.round().clip(0, width - 1).astype(np.intp)
+        top, bottom = edges.imag.round().clip(0, height - 1).astype(np.intp)
+        sums, area = self._sums, (right - left) * (bottom - top)
+        total = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+        centres = self._corner + self._step * (left + right + 1j * (top + bottom)) / 2
+        return centres, total * (self._step / np.where(area > 0, area, np.nan))

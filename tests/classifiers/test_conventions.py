@@ -5,8 +5,7 @@ from sklearn.exceptions import NotFittedError
 
 from facepgm import DataError
 from facepgm.classifiers.baselines import MajorityClassifier, StaticClassifier
-from facepgm.classifiers.hmm import GrowingHMMClassifier, HMMClassifier
-from facepgm.classifiers.nested import NestedHMMClassifier
+from facepgm.classifiers.hmm import GrowingHMMClassifier, HMMClassifier, NestedHMMClassifier
 from tests.classifiers.sequences import ramps
 
 

@@ -10,8 +10,7 @@ from sklearn.preprocessing import FunctionTransformer
 from facepgm import DataError
 from facepgm.classifiers.dbn import CausalDBNClassifier, StateDBNClassifier
 from facepgm.classifiers.folds import inner_folds
-from facepgm.classifiers.hmm import GrowingHMMClassifier, HMMClassifier
-from facepgm.classifiers.nested import NestedHMMClassifier
+from facepgm.classifiers.hmm import GrowingHMMClassifier, HMMClassifier, NestedHMMClassifier
 from tests.classifiers.sequences import ramps
 
 PAPER_MODELS = [HMMClassifier, StateDBNClassifier, CausalDBNClassifier]

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 
 from facepgm.cli import main
-from facepgm.data.writing import write_simulated_faces
+from facepgm.data.simulation.writing import write_simulated_faces
 
 # It notes each fit in a log, and its process is killed in the fit that finds `limit` lines there.
 MODEL = """
 import os, signal
 from pathlib import Path
 from facepgm.classifiers.hmm import HMMClassifier
-from facepgm.recognition.paper import hmm
+from facepgm.recognition.models.popa import hmm
 
 class Logged(HMMClassifier):
     def fit(self, X, y):
@@ -115,7 +115,7 @@ def test_a_slip_in_a_model_file_is_one_line(data, tmp_path, capsys, command, sou
 def test_compare_points_to_the_toolbox_arm_if_it_can_run(
     data, tmp_path, capsys, monkeypatch, installed
 ):
-    monkeypatch.setattr("facepgm.cli.compare.find_spec", lambda name: installed)
+    monkeypatch.setattr("facepgm.cli.studies.find_spec", lambda name: installed)
     monkeypatch.setattr("facepgm.cli.scripts.Run.finish", lambda *_: None)
     quick = ["--target", "AU25", "--mixtures", "1", "--folds", "2", "--workers", "1"]
     assert main(["compare", data, *quick, "--out", tmp_path]) == 0

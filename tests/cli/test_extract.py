@@ -81,4 +81,4 @@ def test_missing_models_stop_a_batch_with_one_message(tmp_path, video, capsys):
 
 def test_a_bad_rate_stops_a_batch_with_one_message(tmp_path, capsys):
     assert main(["extract", "a.avi", "b.avi", "--out", tmp_path / "out", "--rate", "0"]) == 1
-    assert capsys.readouterr().err.count("the rate must be") == 1
+    assert capsys.readouterr().err.count("a frame rate must be") == 1

@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from facepgm import DataError
-from facepgm.data import manifest, read_corpus
+from facepgm.data import read_corpus
+from facepgm.data.formats import manifest
 from facepgm.face.facs import PAPER_AUS
 from tests.data.samples import AS_PEOPLE_SAVE, faces, tracker_table, write
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from facepgm import DataError
 from facepgm.data import read_clip, read_corpus
 from facepgm.face.schemes import REGIONS
-from facepgm.tables import write_csv
+from facepgm.files import write_csv
 from facepgm.video import Extractor
 from facepgm.video.extraction import Extraction
 from tests.data.samples import faces, pts_text, real, tracker_table, write

@@ -6,9 +6,9 @@ from sklearn.metrics import roc_auc_score
 
 from facepgm import DataError
 from facepgm.data import read_corpus, simulate, simulate_pain
-from facepgm.data.writing import write_simulated_faces, write_simulated_pain
+from facepgm.data.simulation.writing import write_simulated_faces, write_simulated_pain
+from facepgm.face.alignment import head_pose
 from facepgm.face.facs import PAPER_AUS
-from facepgm.face.regions import head_pose
 from facepgm.features.shape import ApexDisplacement
 
 

@@ -4,8 +4,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from facepgm import DataError
-from facepgm.data import bulk, limits, read_clip, sheets
-from facepgm.data.table import Table
+from facepgm.data import limits, read_clip
+from facepgm.data.tables import sheets, table
+from facepgm.data.tables.table import Table
 from tests.data.samples import AS_PEOPLE_SAVE, write
 
 NAN = np.nan
@@ -17,7 +18,7 @@ VALUES = [[1.5, -1200.25], [0.125, 3], [NAN, 0.001]]
 def read(request, tmp_path, monkeypatch):
     """Small files take the path of large ones too."""
     if request.param == "in bulk":
-        monkeypatch.setattr(bulk, "WORTHWHILE_BYTES", 0)
+        monkeypatch.setattr(table, "WORTHWHILE_BYTES", 0)
     return lambda text, name="t.csv": read_clip(write(tmp_path, name, text))
 
 
@@ -76,7 +77,7 @@ def test_regular_tables_are_read_in_bulk(tmp_path, monkeypatch, way):
     values = np.random.default_rng(0).normal(0, 100, (200, 2))
     rows = "".join(f"{i}, {a}, {b}, {'ab'[i % 2]}\n" for i, (a, b) in enumerate(values))
     path = write(tmp_path, "t.csv", AS_PEOPLE_SAVE[way]("Title\nframe,u,v,label\n" + rows))
-    monkeypatch.setattr(bulk, "WORTHWHILE_BYTES", 0)
+    monkeypatch.setattr(table, "WORTHWHILE_BYTES", 0)
     monkeypatch.delattr(Table, "_read_by_row")
     clip = read_clip(path)
     assert_allclose(clip.values, values, rtol=1e-13)

@@ -3,8 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from facepgm.data import read_clip
-from facepgm.face.alignment import align, mirrored, superimpose
-from facepgm.face.regions import head_pose, region_centres
+from facepgm.face.alignment import align, head_pose, mirrored, region_centres, superimpose
 from facepgm.face.schemes import IBUG_68, REGIONS, SCHEMES
 from tests.data.samples import faces, real
 

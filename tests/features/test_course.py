@@ -5,8 +5,7 @@ import pytest
 
 from facepgm.data import Clip, simulate
 from facepgm.errors import DataError
-from facepgm.face.parts import LOWER_FACE, UPPER_FACE
-from facepgm.face.schemes import IBUG_68
+from facepgm.face.schemes import IBUG_68, LOWER_FACE, UPPER_FACE
 from facepgm.features.course import Course
 
 FACE = simulate(1, 1)[0]

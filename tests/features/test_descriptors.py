@@ -9,8 +9,7 @@ from sklearn.decomposition import PCA
 from facepgm import DataError, ModelError
 from facepgm.data import Clip, simulate, simulate_pain
 from facepgm.features import descriptors
-from facepgm.features.components import principal_components
-from facepgm.features.descriptors import FrameDescriptor, describe
+from facepgm.features.descriptors import FrameDescriptor, describe, principal_components
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from facepgm.hankel import clustering, dissimilarities, hankel_matrix, hankel_windows, medoids
+from facepgm.hankel import dissimilarities, dissimilarity, hankel_matrix, hankel_windows, medoids
 from tests.hankel.oracles import plain_table, walk, waves
 
 
@@ -17,7 +17,9 @@ def test_medoids_of_clear_groups_are_the_best_of_all_choices():
 def test_many_windows_are_sampled_by_the_seed(monkeypatch):
     sizes = []
     monkeypatch.setattr(
-        clustering, "dissimilarities", lambda some: sizes.append(len(some)) or dissimilarities(some)
+        dissimilarity,
+        "dissimilarities",
+        lambda some: sizes.append(len(some)) or dissimilarities(some),
     )
     windows = hankel_windows(walk(np.random.default_rng(0), 20_000))
     first, again, other = (medoids(windows, 5, seed).tolist() for seed in (1, 1, 2))

@@ -4,8 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from facepgm import DataError, ModelError
 from facepgm.hankel import Stack, hankel_matrix, hankel_windows
-from facepgm.hankel.centring import centred
-from facepgm.hankel.matrices import Series
+from facepgm.hankel.matrices import Series, centred
 from tests.hankel.oracles import plain_hankel, walk
 
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from facepgm.inference.workspace import SMALLEST, working_array
+from facepgm.compute.workspace import SMALLEST, working_array
 
 
 def in_a_new_thread(work):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import known_motion
 from facepgm.cli.scripts import script
 from facepgm.data import read_corpus
 from facepgm.features.flow import learn_regions
@@ -13,7 +14,6 @@ from facepgm.recognition.flow import on_flow
 from facepgm.recognition.recogniser import Recogniser
 from facepgm.recognition.targets import select_targets
 from facepgm.recognition.training import train_recogniser
-from facepgm.study import known_motion
 from facepgm.video import Layout
 from facepgm.video.writing import write_video
 from tests.video.films import own_cache, portrait, showing  # noqa: F401

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from facepgm import ModelError
-from facepgm.classifiers.hankel import kernel
+from facepgm.classifiers.hankel import svm
 from facepgm.data import simulate
 from facepgm.recognition.catalogue import build
 from facepgm.recognition.fitting import fit
@@ -34,7 +34,7 @@ def test_a_bad_option_fails_before_any_fit(faces, model, options, words):
 
 def test_the_kernel_models_inner_folds_are_by_subject(faces, monkeypatch):
     seen = []
-    monkeypatch.setattr(kernel, "_mean_recall", lambda *given: seen.extend(given[2]) or 0.0)
+    monkeypatch.setattr(svm, "_mean_recall", lambda *given: seen.extend(given[2]) or 0.0)
     targets = select_targets(faces, "emotion")
     fit(build("hankel-kernel", targets), faces.clips, targets)
     subjects = np.array([clip.subject for clip in faces])

@@ -6,7 +6,7 @@ from facepgm import ModelError
 from facepgm.cli.options import model_options
 from facepgm.recognition.catalogue import options_of
 from facepgm.recognition.conditions import Conditions
-from facepgm.recognition.options import checked_option, whole_numbers
+from facepgm.recognition.contract import checked_option, whole_numbers
 
 
 def builder(

@@ -1,8 +1,5 @@
 """The recogniser's file: what it can hold, and what it refuses."""
 
-import json
-import zipfile
-
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
@@ -24,8 +21,6 @@ from sklearn.pipeline import make_pipeline
 
 import facepgm as fp
 from facepgm.data import simulate
-from facepgm.features.motion import RegionMotion
-from facepgm.recognition.snapshots import Snapshot, restore, take
 from facepgm.storage import archive
 
 FACES = simulate(4, 5, seed=1)
@@ -156,36 +151,10 @@ def test_scikit_learn_estimators_survive(steps, tmp_path):
     rng = np.random.default_rng(0)
     rows, new = rng.normal(size=(2, 60, 3))
     fitted = make_pipeline(*steps).fit(rows, rows[:, 0] > 0)
-    archive.write(tmp_path / "saved", "test", take(fitted, "it"), 1)
-    loaded = restore(archive.read(tmp_path / "saved", "test", 1, [Snapshot]), {})
+    archive.write(tmp_path / "saved", "test", fitted)
+    loaded = archive.read(tmp_path / "saved", "test", type(fitted))
     method = "predict_proba" if hasattr(fitted, "predict_proba") else "decision_function"
     np.testing.assert_array_equal(getattr(loaded, method)(new), getattr(fitted, method)(new))
-
-
-def rewrite(file, change):
-    with zipfile.ZipFile(file) as saved:
-        members = {name: saved.read(name) for name in saved.namelist()}
-    members["content.json"] = change(members["content.json"].decode())
-    with zipfile.ZipFile(file, "w") as saved:
-        for name, content in members.items():
-            saved.writestr(name, content)
-
-
-def test_a_newer_file_is_refused(file):
-    rewrite(file, lambda text: json.dumps(json.loads(text) | {"version": 2}))
-    with pytest.raises(fp.DataError, match=r"format version 2.*upgrade facepgm"):
-        fp.Recogniser.load(file)
-
-
-def test_a_file_with_a_model_of_a_later_release_is_refused(file):
-    rewrite(file, lambda text: text.replace("StaticClassifier", "FutureClassifier"))
-    with pytest.raises(fp.DataError, match=r"needs a newer facepgm.*FutureClassifier"):
-        fp.Recogniser.load(file)
-
-
-def test_a_setting_that_is_newer_than_the_file_takes_its_default():
-    older = Snapshot("object", "facepgm.features.motion", "RegionMotion", state={"head": True})
-    assert restore(older, {}).get_params() == RegionMotion(head=True).get_params()
 
 
 @pytest.mark.parametrize("damage", ["empty", "cut", "flipped", "text"])
@@ -198,22 +167,3 @@ def test_a_damaged_file_is_refused(file, damage):
     )
     with pytest.raises(fp.DataError, match="saved is damaged"):
         fp.Recogniser.load(file)
-
-
-@pytest.mark.parametrize(
-    "snapshot",
-    [
-        Snapshot("object", "pathlib", "Path"),
-        Snapshot("object", "facepgm.recognition.catalogue", "Path"),
-        Snapshot("object", "facepgm.cli.__main__", "main"),
-        Snapshot("object", "facepgm.recognition.own_code", "module_from"),
-        Snapshot("name", "facepgm.recognition.own_code", "module_from"),
-        Snapshot("name", "numpy", "load"),
-        Snapshot("object", "numpy", "memmap"),
-        Snapshot("name", "sklearn.datasets", "load_iris"),
-    ],
-    ids=lambda snapshot: f"{snapshot.form} {snapshot.name}",
-)
-def test_only_estimators_are_restored(snapshot):
-    with pytest.raises(ValueError, match=r"no (estimators|part|class|setting)"):
-        restore(snapshot, {})

@@ -6,12 +6,12 @@ import pytest
 
 from facepgm.data import simulate
 from facepgm.report import study_report, write_report
+from facepgm.report.page import Table
 from facepgm.report.plots import roc_curves
 from facepgm.report.search import search_report
 from facepgm.report.sentences import answer
-from facepgm.report.tables import Table
 from facepgm.study import Arm, Conditions, Contrast, cross_validate, evaluate
-from facepgm.study.topologies import search
+from facepgm.study.topology_search import search
 from tests.report.test_page import ODD, Page
 
 QUICK = {"iterations": 1, "mixtures": 1, "calibrate": False}

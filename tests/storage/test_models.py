@@ -10,9 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import facepgm as fp
 from facepgm.storage import archive
-from facepgm.storage.models import VERSION
+from facepgm.storage.migrations import VERSION
 from tests.models import umbrella
 from tests.oracle import enumerate_clip, random_clip, random_model
+from tests.storage.editing import rewrite
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -62,10 +63,10 @@ def test_damage_is_refused_by_name_or_does_no_harm(saved):
 
 
 def test_other_versions_kinds_and_paths(saved):
-    archive.write(saved, "model", umbrella(), VERSION + 1)
+    rewrite(saved, lambda text: json.dumps(json.loads(text) | {"version": VERSION + 1}))
     with pytest.raises(fp.DataError, match="upgrade facepgm"):
         fp.load(saved)
-    archive.write(saved, "recogniser", {}, 1)
+    archive.write(saved, "recogniser", {})
     with pytest.raises(fp.DataError, match="holds a recogniser, not a model"):
         fp.load(saved)
     with pytest.raises(fp.DataError, match="no such file"):
@@ -84,6 +85,6 @@ def test_a_pickled_array_is_refused(saved):
 
 def test_a_failed_save_leaves_the_old_file(saved):
     before = saved.read_bytes()
-    with pytest.raises(fp.ModelError, match="function cannot be saved"):
-        archive.write(saved, "model", [np.ones(3), lambda: 0], 1)
+    with pytest.raises(fp.ModelError, match=r"the model holds .*lambda.* cannot be saved"):
+        archive.write(saved, "model", [np.ones(3), lambda: 0])
     assert (saved.read_bytes(), list(saved.parent.iterdir())) == (before, [saved])

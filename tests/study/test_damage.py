@@ -5,7 +5,7 @@ import pytest
 
 from facepgm.data import simulate
 from facepgm.errors import ModelError
-from facepgm.face.parts import LOWER_FACE
+from facepgm.face.schemes import LOWER_FACE
 from facepgm.study import Arm, cross_validate
 from facepgm.study.damage import Damage, damaged
 

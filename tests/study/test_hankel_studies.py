@@ -1,22 +1,21 @@
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import balanced_accuracy_score, recall_score
 
+import hankel_emotion
+import hankel_pain
+import switching_lti
 from facepgm.cli.scripts import Run
 from facepgm.data import Clip, Corpus, simulate, simulate_pain
-from facepgm.study import hankel_emotion, hankel_pain, switching
 
 
-def run_study(name, folder, corpus=None, **options):
+def run_study(study, folder, corpus=None, **options):
     run = Run(None, folder, workers=1)
     run.corpus = lambda default=None: corpus
     with run:
-        runpy.run_path(str(Path(__file__).parents[2] / "studies" / name))["main"](run, **options)
+        study.main(run, **options)
     assert (folder / "report.html").exists()
 
 
@@ -25,7 +24,7 @@ def test_table_1_averages_its_repeats(tmp_path, monkeypatch):
     assert len(names) == 3 * (6 + 3 * 10) + 2
     few = [arm for arm in hankel_emotion.arms(2) if "D" not in arm.name]
     monkeypatch.setattr(hankel_emotion, "arms", lambda *_: few)
-    run_study("hankel_emotion.py", tmp_path, simulate(6, 7), folds="2")
+    run_study(hankel_emotion, tmp_path, simulate(6, 7), folds="2")
 
     table = pd.read_csv(tmp_path / "tables" / "table1.csv", index_col="model")
     by_arm = dict(iter(pd.read_csv(tmp_path / "predictions.csv").groupby("arm")))
@@ -53,7 +52,7 @@ def test_a_windows_label_is_whether_its_summed_score_reaches_the_threshold():
 def test_table_2_gives_the_rates_of_the_predictions(tmp_path, monkeypatch):
     few = [arm for arm in hankel_pain.arms() if "D" not in arm.name]
     monkeypatch.setattr(hankel_pain, "arms", lambda **_: few)
-    run_study("hankel_pain.py", tmp_path, simulate_pain(2, 4, 900, seed=1))
+    run_study(hankel_pain, tmp_path, simulate_pain(2, 4, 900, seed=1))
 
     table = pd.read_csv(tmp_path / "tables" / "table2.csv", index_col=["model", "target"])
     rows = pd.read_csv(tmp_path / "predictions.csv").query("arm == 'hankel-nn L'")
@@ -65,15 +64,15 @@ def test_table_2_gives_the_rates_of_the_predictions(tmp_path, monkeypatch):
 
 
 def test_simulated_regimes_turn_at_their_stated_speeds():
-    made = switching.simulate(20, 500, 0.0, np.random.default_rng(0))
+    made = switching_lti.simulate(20, 500, 0.0, np.random.default_rng(0))
     state = made.outputs[..., :2] @ [1, 1j]
     steps = state[:, 1:] * state[:, :-1].conj()
     turns = [np.angle(steps[made.regimes[:, 1:] == regime].sum()) for regime in range(3)]
-    assert_allclose(turns, switching.TURNS, atol=0.02)
+    assert_allclose(turns, switching_lti.TURNS, atol=0.02)
 
 
 def test_only_models_of_dynamics_find_the_regimes(tmp_path):
-    run_study("switching_lti.py", tmp_path)
+    run_study(switching_lti, tmp_path)
     accuracy = pd.read_csv(tmp_path / "accuracy.csv", index_col="model")["noise 0.1"]
     assert accuracy[["Hankel HMM", "Switching autoregression"]].min() > 85
     assert accuracy[["Gaussian HMM", "Commonest regime"]].max() < 60

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as oracle
 
-from facepgm.study.metrics import area_under_curve, class_metrics, subject_weights, with_interval
+from facepgm.study.scores import area_under_curve, class_metrics, subject_weights, with_interval
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -175,7 +175,7 @@ def test_without_subjects_no_independence_is_claimed():
         (["hmm", "hmm"], {}, "2 arms are called 'hmm'"),
         ([Arm("hmm", options={"state": 2})], {}, "hmm: no option 'state'; did you mean 'states'"),
         ([Arm("hmm", options={"states": "2.5"})], {}, "states must be a whole number"),
-        ("hmm", {"seed": -1}, "seed must be at least 0"),
+        ("hmm", {"seed": -1}, "seed must be a whole number from 0"),
         (["hmm"], {"folds": 1}, "at least 2"),
         (["hmm"], {"contrasts": [Contrast("size", "hmm", "big")]}, "needs an arm called 'big'"),
     ],

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from facepgm import DataError, ModelError
-from facepgm.face.alignment import as_complex, as_points
-from facepgm.face.regions import region_centres
+from facepgm.face.alignment import as_complex, as_points, region_centres
 from facepgm.face.schemes import REGIONS
 from facepgm.video import Extractor, Layout, Normaliser, Region, extractor
 from facepgm.video.images import Square

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from scipy.ndimage import fourier_shift, gaussian_filter
 
-from facepgm.study.known_motion import error_table, flow_errors, known_pairs
 from facepgm.video.flow import FLOWS
 from facepgm.video.images import resample
-from facepgm.video.pooling import BoxMeans
+from facepgm.video.regions import BoxMeans
+from known_motion import error_table, flow_errors, known_pairs
 
 LIMITS = dict.fromkeys(FLOWS, 0.3) | {"lucas-kanade": 0.15}
 

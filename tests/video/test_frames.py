@@ -6,8 +6,7 @@ import pytest
 
 from facepgm import DataError
 from facepgm.video import read_frames
-from facepgm.video.containers import missing_bytes
-from facepgm.video.prefetch import ahead
+from facepgm.video.frames import ahead, missing_bytes
 from tests.video.films import folder_of, movie_of, smile, video_of
 
 

@@ -2,7 +2,6 @@
 
 from facepgm.classifiers.hankel.detectors import CodebookDetector, NearestDetector
 from facepgm.classifiers.hankel.hmm import HankelHMMClassifier
-from facepgm.classifiers.hankel.kernel import KernelClassifier
 from facepgm.classifiers.hankel.nearest import VotingClassifier, WarpingClassifier
 from facepgm.classifiers.hankel.representations import (
     HankelCodebook,
@@ -10,7 +9,7 @@ from facepgm.classifiers.hankel.representations import (
     HankelWindows,
     RawFrames,
 )
-from facepgm.classifiers.hankel.svm import CodebookClassifier
+from facepgm.classifiers.hankel.svm import CodebookClassifier, KernelClassifier
 
 __all__ = [
     "CodebookClassifier",

@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.classifiers.sequences import as_sequences, class_indices, counting_among
-from facepgm.errors import DataError, SequenceError
+from facepgm.errors import DataError, SequenceError, check_count
 from facepgm.hankel.dissimilarity import ROUNDING
-from facepgm.hankel.matrices import HIGHEST_ORDER, check_count
+from facepgm.hankel.matrices import HIGHEST_ORDER
 
 
 class DynamicsClassifier(ClassifierMixin, BaseEstimator):

@@ -11,13 +11,11 @@ from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.hankel.base import closeness
 from facepgm.classifiers.hankel.representations import HankelCodebook
 from facepgm.classifiers.hankel.svm import Margins
-from facepgm.classifiers.sequences import as_sequences
-from facepgm.errors import DataError, SequenceError
+from facepgm.classifiers.sequences import as_sequences, frame_labels
+from facepgm.errors import DataError
 from facepgm.hankel import Stack, dissimilarities, medoids
-from facepgm.hankel.centring import Centring
-from facepgm.hankel.clustering import sample_size
-from facepgm.hankel.dissimilarity import blocks
-from facepgm.hankel.matrices import Series
+from facepgm.hankel.dissimilarity import blocks, sample_size
+from facepgm.hankel.matrices import Centring, Series
 from facepgm.hankel.stacks import bounds_of
 
 # Neighbouring windows share most of their frames, so more than this a class teach an SVM little.
@@ -38,7 +36,7 @@ class _Detector(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Sequence[Ints]) -> Self:
         sequences = as_sequences(X)
-        labels = _frame_labels(y, sequences)
+        labels = np.concatenate(frame_labels(y, sequences))
         series = Series(sequences, self.order, self.centring)
         starts = series.around(self.window)
         labels[~series.seen(self.window, starts)] = -1
@@ -140,12 +138,3 @@ class CodebookDetector(_Detector):
 
     def _chances(self, windows: Stack) -> Floats:
         return self.margins_.chances(self.codebook_.transform(windows))
-
-
-def _frame_labels(y: Sequence[Ints], sequences: list[Floats]) -> Ints:
-    if len(y) != len(sequences):
-        raise DataError(f"{len(sequences)} sequences need as many label arrays, not {len(y)}")
-    for index, (labels, frames) in enumerate(zip(y, sequences, strict=True)):
-        if np.shape(labels) != (len(frames),) or np.asarray(labels).dtype.kind not in "iub":
-            raise SequenceError(index, f"its {len(frames)} frames need one whole number each")
-    return np.concatenate(y).astype(np.intp)

@@ -9,9 +9,9 @@ from facepgm.architectures.hankel import hankel_hmm
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.hankel.base import DynamicsClassifier
 from facepgm.classifiers.hankel.representations import HankelWindows
-from facepgm.errors import ModelError, suggestion
+from facepgm.errors import check_choice
 from facepgm.hankel import Stack
-from facepgm.hankel.centring import Centring
+from facepgm.hankel.matrices import Centring
 from facepgm.learning.em import train
 
 Rates: TypeAlias = Literal["shared", "state"]
@@ -47,10 +47,7 @@ class HankelHMMClassifier(DynamicsClassifier):
         return self.order
 
     def _train(self, sequences: list[Floats], labels: Ints) -> None:
-        if self.rates not in get_args(Rates):
-            raise ModelError(
-                f"rates cannot be {self.rates!r}; {suggestion(self.rates, get_args(Rates))}"
-            )
+        check_choice("rates", self.rates, get_args(Rates))
         names = list(map(str, self.classes_))
         order = np.argsort(labels, kind="stable")
         windows, counts, values = self._windows([sequences[index] for index in order])

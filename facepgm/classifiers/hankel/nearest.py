@@ -8,9 +8,8 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.hankel.base import DynamicsClassifier, closeness
 from facepgm.classifiers.hankel.representations import Representation
-from facepgm.hankel.dissimilarity import ROUNDING, blocks
+from facepgm.hankel.dissimilarity import ROUNDING, blocks, warped_costs
 from facepgm.hankel.stacks import bounds_of
-from facepgm.hankel.warping import warped_costs
 
 
 class _NearestClassifier(DynamicsClassifier):

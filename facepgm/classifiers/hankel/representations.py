@@ -12,9 +12,8 @@ from facepgm.arrays import Bools, Floats, Ints
 from facepgm.classifiers.sequences import as_sequences
 from facepgm.errors import DataError, ModelError
 from facepgm.hankel import Stack, dissimilarities, medoids
-from facepgm.hankel.centring import Centring, centred
 from facepgm.hankel.dissimilarity import ROUNDING
-from facepgm.hankel.matrices import Series
+from facepgm.hankel.matrices import Centring, Series, centred
 from facepgm.hankel.stacks import bounds_of
 
 

@@ -1,8 +1,7 @@
 """HTK's model definitions and parameter files."""
 
-from facepgm.interop.htk.definitions import ModelSet, read_htk
+from facepgm.interop.htk.definitions import ModelSet, read_htk, write_htk
 from facepgm.interop.htk.parameters import ParameterFile, read_parameters, write_parameters
-from facepgm.interop.htk.writing import write_htk
 
 __all__ = [
     "ModelSet", "ParameterFile", "read_htk", "read_parameters", "write_htk", "write_parameters",

@@ -9,9 +9,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from facepgm.arrays import Floats
-from facepgm.errors import DataError
+from facepgm.errors import DataError, ModelError
 from facepgm.files import replacing
-from facepgm.interop.htk.kinds import BASES, QUALIFIERS, kind_code, kind_name
+
+BASES = (
+    "WAVEFORM", "LPC", "LPREFC", "LPCEPSTRA", "LPDELCEP", "IREFC", "MFCC", "FBANK", "MELSPEC",
+    "USER", "DISCRETE", "PLP",
+)  # fmt: skip
+QUALIFIERS = {letter: 64 << bit for bit, letter in enumerate("ENDACZK0VT")}
+
+
+def kind_code(kind: str) -> int:
+    base, *letters = kind.upper().split("_")
+    if base not in BASES or not QUALIFIERS.keys() >= set(letters):
+        raise ModelError(f"{kind!r} is no HTK parameter kind, as USER or MFCC_0_D are")
+    return BASES.index(base) + sum(QUALIFIERS[letter] for letter in set(letters))
+
+
+def kind_name(code: int) -> str:
+    return "_".join([BASES[code % 64], *(q for q, bit in QUALIFIERS.items() if code & bit)])
+
 
 _HEADER = struct.Struct(">iiHH")
 _TICKS = 10_000_000

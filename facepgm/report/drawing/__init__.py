@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 from facepgm.files import replacing
 from facepgm.graph.network import Network
 from facepgm.report.drawing.diagram import Diagram
-from facepgm.report.drawing.frames import add_legend
-from facepgm.report.drawing.networks import network_diagram
+from facepgm.report.drawing.networks import add_legend, network_diagram
 from facepgm.report.drawing.render import as_dot, as_figure
 from facepgm.report.drawing.states import state_diagram
 from facepgm.report.style import figure_bytes, save_figure

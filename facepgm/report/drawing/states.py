@@ -10,7 +10,7 @@ from facepgm.arrays import Floats
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError, suggestion
 from facepgm.graph.variables import Discrete
-from facepgm.interop.states import state_index, state_names
+from facepgm.interop.common import state_index, state_names
 from facepgm.report.drawing.diagram import Box, Diagram, Edge, Label, Node, wrapped
 from facepgm.report.drawing.routes import Obstacles, curve, route, trimmed
 from facepgm.report.style import BLUE

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from facepgm.video.flow.dis import DenseInverseSearch
-from facepgm.video.flow.horn_schunck import HornSchunck
-from facepgm.video.flow.lucas_kanade import LucasKanade
+from facepgm.video.flow.differential import DenseInverseSearch, HornSchunck, LucasKanade
 from facepgm.video.flow.phase import PhaseBased
 from facepgm.video.flow.recursive_search import RecursiveSearch
 from facepgm.video.images import Field, Grey

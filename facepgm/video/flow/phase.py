@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from facepgm.video.flow.pyramid import coarse_to_fine, pulled_back
+from facepgm.video.flow.differential import coarse_to_fine, pulled_back
 from facepgm.video.images import Field, Grey
 
 _FREQUENCY = 2 * np.pi / 6

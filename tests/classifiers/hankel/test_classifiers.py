@@ -10,8 +10,8 @@ from sklearn.svm import SVC, LinearSVC
 import facepgm as fp
 from facepgm.architectures.hankel import hankel_hmm
 from facepgm.classifiers import hankel
-from facepgm.classifiers.hankel import kernel
 from facepgm.classifiers.hankel.nearest import vote
+from facepgm.classifiers.hankel.svm import _duels
 from tests.hankel.oracles import plain_hankel, plain_table, plain_warp, walk, waves
 
 CLASSIFIERS = {
@@ -133,7 +133,7 @@ def test_the_kernel_models_margins_are_libsvms(classes):
     points = np.random.default_rng(0).normal(size=(30, 5))
     gram, y = points @ points.T, np.arange(30) % classes
     svm = SVC(kernel="precomputed", decision_function_shape="ovo").fit(gram, y)
-    coefficients, offsets = kernel._duels(svm)
+    coefficients, offsets = _duels(svm)
     margins = np.tensordot(gram[:, svm.support_], coefficients, 1) + offsets
     found = margins[:, 1, 0] if classes == 2 else margins[:, *np.triu_indices(classes, 1)]
     assert_allclose(found, svm.decision_function(gram), atol=1e-9)
@@ -141,7 +141,7 @@ def test_the_kernel_models_margins_are_libsvms(classes):
 
 def test_the_kernel_model_takes_the_setting_that_wins_its_inner_folds(monkeypatch):
     dynamics, shape = ((1.0, 0.0, 0.0), 1.0), ((0.0, 0.0, 1.0), 1.0)
-    monkeypatch.setattr(kernel, "SETTINGS", (shape, dynamics))
+    monkeypatch.setattr("facepgm.classifiers.hankel.svm.SETTINGS", (shape, dynamics))
     X, y = waves(np.random.default_rng(0), 30)
     fitted = hankel.KernelClassifier().fit(X, y, subjects=[str(i // 3) for i in range(30)])
     assert (fitted.weights_, fitted.penalty_) == dynamics

@@ -1,0 +1,131 @@
+"""`facepgm compare`, `evaluate` and `models`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+
+from facepgm.cli import options
+from facepgm.cli.scripts import Run
+from facepgm.errors import ModelError
+
+
+def _condition(text: str, metavar: str = "N") -> Any:
+    return typer.Option(help=text, metavar=metavar)
+
+
+def compare(
+    data: options.OptionalData = None,
+    out: options.Out = Path("results/compare"),
+    target: Annotated[
+        str | None, typer.Option(help="Labels to recognise: by default the AUs, or else all.")
+    ] = None,
+    folds: options.Folds = "10",
+    arms: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Run only these arms, and the baselines.")
+    ] = None,
+    toolbox: Annotated[
+        bool, typer.Option("--toolbox", help="Add the arm hmm-pomegranate, which is slow.")
+    ] = False,
+    factorial: Annotated[
+        bool, typer.Option("--factorial", help="Cross model, labelling, start and sampling.")
+    ] = False,
+    states: Annotated[int | None, _condition("Hidden states.")] = None,
+    mixtures: Annotated[int | None, _condition("Gaussians in each state.")] = None,
+    iterations: Annotated[int | None, _condition("EM steps at each mixture size.")] = None,
+    samples: Annotated[int | None, _condition("Frames that fixed sampling keeps.")] = None,
+    features: Annotated[str | None, _condition("velocity or displacement.", "KIND")] = None,
+    scoring: Annotated[str | None, _condition("forward or viterbi.", "RULE")] = None,
+    regions: Annotated[str | None, _condition("moved, main or face.", "SET")] = None,
+    topology: Annotated[str | None, _condition("left-to-right or ergodic.", "KIND")] = None,
+    covariance: Annotated[str | None, _condition("diagonal or full.", "KIND")] = None,
+    flow: options.Flow = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Compare HMMs with DBNs under matched conditions.
+
+    `facepgm models hmm` shows the default conditions.
+    """
+    from facepgm import study
+    from facepgm.study.designs import ARMS, TOOLBOX
+
+    given: dict[str, Any] = {"states": states, "mixtures": mixtures, "iterations": iterations}
+    given |= {"samples": samples, "features": features, "scoring": scoring, "regions": regions}
+    given |= {"topology": topology, "covariance": covariance}
+    conditions = study.Conditions(**{k: v for k, v in given.items() if v is not None})
+    shared = {"conditions": conditions, "target": target, "folds": folds}
+    if factorial and (arms or toolbox):
+        raise ModelError("--factorial makes its own arms, so it cannot go with --arms or --toolbox")
+    names = arms.casefold().replace(",", " ").split() if arms else list(ARMS)
+    with Run(data, out, seed, workers, scheduler, flow) as run:
+        if factorial:
+            results = run.study(study.factorial, run.corpus(), **shared)
+        else:
+            names += [TOOLBOX] * toolbox
+            results = run.study(study.compare, run.corpus(), arms=names, **shared)
+        run.finish(results)
+        if not (factorial or arms or toolbox) and find_spec("pomegranate"):
+            print(f"pomegranate is installed: --toolbox adds the slow arm {TOOLBOX}.")
+
+
+def evaluate(
+    context: typer.Context,
+    data: options.Data,
+    model: options.ModelName,
+    target: options.TargetName = "au",
+    folds: options.Folds = "10",
+    out: options.Out = Path("results/evaluate"),
+    flow: options.Flow = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Cross-validate one model, beside the baselines.
+
+    Further options, given after DATA, go to the model; `facepgm models NAME` lists them.
+    """
+    from facepgm.study import evaluate
+
+    given = options.model_options(context.args)
+    with Run(data, out, seed, workers, scheduler, flow) as run:
+        run.finish(run.study(evaluate, run.corpus(), model, given, target=target, folds=folds))
+
+
+def models(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="One model.")] = None,
+) -> None:
+    """List the models that --model takes, or one model's options."""
+    import pandas as pd
+
+    from facepgm.cli.display import show_table
+    from facepgm.recognition import catalogue
+    from facepgm.recognition.contract import abilities
+
+    if name is None:
+        builders = {model: catalogue.find(model) for model in catalogue.MODELS}
+        rows = [
+            (model, ", ".join(abilities(builder).levels), catalogue.describe(builder))
+            for model, builder in builders.items()
+        ]
+        show_table(pd.DataFrame(rows, columns=["model", "labels", "what it is"]), "Models")
+        return
+    builder = catalogue.find(name)
+    rows = [
+        ("--" + option.replace("_", "-"), str(default), _choices(kind))
+        for option, (kind, default) in catalogue.all_options(builder).items()
+        if option != "seed"
+    ]
+    title = f"{name}: {catalogue.describe(builder)}"
+    if rows:
+        show_table(pd.DataFrame(rows, columns=["option", "default", "choices"]), title)
+    else:
+        print(f"{title} It has no options.")
+
+
+def _choices(kind: object) -> str:
+    if get_origin(kind) is Literal:
+        return ", ".join(map(str, get_args(kind)))
+    return "".join(map(_choices, get_args(kind)))

@@ -1,0 +1,1 @@
+"""What kernels are made of: compilation, vectors, tiles, working arrays and threads."""

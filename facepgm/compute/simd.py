@@ -1,0 +1,168 @@
+"""A vector of eight floats for kernels, which LLVM maps to whatever registers the machine has.
+
+Numba vectorises only long inner loops. The engine's are short, or must keep sums in registers.
+Vectors add, subtract, multiply and divide with each other and with scalars. Indices are neither
+checked nor wrapped, and any that are left out at the end are 0.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
+
+from facepgm.arrays import Floats
+from facepgm.compute.compiled import kernel
+
+WIDTH = 8
+Vector: TypeAlias = Any
+
+_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
+_BITS = ir.VectorType(ir.IntType(64), WIDTH)
+_PLACES = ir.VectorType(ir.IntType(32), WIDTH)
+_FUSED = ("contract",)
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_VECTOR = _VectorType("Vector")
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _widened(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _VECTOR:
+        return value
+    scalar = context.cast(builder, value, kind, types.float64)
+    first = builder.insert_element(_FLOATS(ir.Undefined), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _PLACES(None))
+
+
+def _operation(result: Any, emit: Callable[..., Any]) -> Any:
+    """A function of vectors, or of scalars that stand for them; `emit` writes its instructions."""
+
+    def typer(context: Any, *operands: Any) -> Any:
+        def build(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            pairs = zip(cgutils.unpack_tuple(builder, arguments[0]), operands, strict=True)
+            return emit(builder, *(_widened(target, builder, *pair) for pair in pairs))
+
+        return result(types.StarArgTuple.from_types(operands)), build
+
+    return intrinsic(typer)
+
+
+def _overload(symbols: tuple[Any, Any], instruction: str) -> None:
+    apply = _operation(_VECTOR, lambda code, a, b: getattr(code, instruction)(a, b, flags=_FUSED))
+    for symbol in symbols:
+        overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if _VECTOR in (a, b) else None)
+
+
+_overload((operator.add, operator.iadd), "fadd")
+_overload((operator.sub, operator.isub), "fsub")
+_overload((operator.mul, operator.imul), "fmul")
+_overload((operator.truediv, operator.itruediv), "fdiv")
+
+
+def _if_above(builder: Any, value: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", value, limit), then, otherwise)
+
+
+def _maximum(builder: Any, a: Any, b: Any) -> Any:
+    return _if_above(builder, a, b, a, b)
+
+
+def _total(builder: Any, vector: Any) -> Any:
+    for half in (4, 2, 1):
+        swapped = _PLACES([place ^ half for place in range(WIDTH)])
+        vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, swapped))
+    return builder.extract_element(vector, ir.IntType(32)(0))
+
+
+def _below(builder: Any, value: Any, limit: Any) -> Any:
+    flags = builder.bitcast(builder.fcmp_ordered("<", value, limit), ir.IntType(WIDTH))
+    return builder.zext(flags, ir.IntType(64))
+
+
+def _low_bits_as_exponent(builder: Any, value: Any) -> Any:
+    return builder.bitcast(builder.shl(builder.bitcast(value, _BITS), _BITS([52] * WIDTH)), _FLOATS)
+
+
+def _biased_exponent(builder: Any, value: Any) -> Any:
+    bits = builder.lshr(builder.bitcast(value, _BITS), _BITS([52] * WIDTH))
+    return builder.sitofp(builder.trunc(bits, _PLACES), _FLOATS)
+
+
+splat = _operation(_VECTOR, lambda builder, value: value)
+maximum = _operation(_VECTOR, _maximum)
+if_above = _operation(_VECTOR, _if_above)
+total_of = _operation(types.float64, _total)
+# An integer with a bit set for each place that lies below the limit.
+below = _operation(types.int64, _below)
+low_bits_as_exponent = _operation(_VECTOR, _low_bits_as_exponent)
+biased_exponent = _operation(_VECTOR, _biased_exponent)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    (kind, places), (array, index) = signature.args[:2], arguments[:2]
+    pairs = zip(cgutils.unpack_tuple(builder, index), places, strict=True)
+    indices = [context.cast(builder, *pair, types.intp) for pair in pairs]
+    indices += [context.get_constant(types.intp, 0)] * (kind.ndim - len(indices))
+    view = context.make_array(kind)(context, builder, array)
+    return cgutils.get_item_pointer(context, builder, kind, view, indices)
+
+
+def _access(result: Any, emit: Callable[..., Any]) -> Any:
+    """A function of a C-ordered array, a tuple of indices and any further operands."""
+
+    def typer(context: Any, array: Any, index: Any, *operands: Any) -> Any:
+        def build(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            address = _address(target, builder, signature, arguments)
+            return emit(builder, address, *cgutils.unpack_tuple(builder, arguments[2]))
+
+        signature = (result or array.dtype)(array, index, types.StarArgTuple.from_types(operands))
+        return (signature, build) if array.layout == "C" else None
+
+    return intrinsic(typer)
+
+
+def _load(builder: Any, address: Any) -> Any:
+    return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=8)
+
+
+def _store(builder: Any, address: Any, vector: Any) -> Any:
+    builder.store(vector, builder.bitcast(address, _FLOATS.as_pointer()), align=8)
+    return vector
+
+
+load = _access(_VECTOR, _load)
+store = _access(_VECTOR, _store)
+# One element, without the test for a negative index that Numba would add.
+item = _access(None, lambda builder, address: builder.load(address))
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def _aligned(count: int) -> Floats:
+    memory = np.empty(count + WIDTH)
+    skip = -np.intp(memory.ctypes.data) // 8 % WIDTH
+    return memory[skip : skip + count]
+
+
+def aligned(*shape: int) -> Floats:
+    """An empty array that begins on a cache line. A vector that lies across two is slow."""
+    array: Floats = _aligned(math.prod(shape))
+    return array.reshape(shape)
+
+
+@kernel
+def scratch(count: int) -> Floats:
+    """Aligned zeros, for kernels."""
+    array: Floats = _aligned(count)
+    for place in range(count):
+        array[place] = 0.0
+    return array

@@ -1,0 +1,1 @@
+"""Simulated people. No number here comes from real recordings."""

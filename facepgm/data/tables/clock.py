@@ -1,0 +1,55 @@
+"""Times as tables give them: seconds, milliseconds, h:mm:ss.s, or a date with a time."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import islice
+
+import numpy as np
+
+from facepgm.arrays import Floats
+from facepgm.data.tables.table import Table
+
+SECONDS = ("", "_s", "_sec", "_secs", "_seconds", "_ss_msec", "_hh_mm_ss_ms")
+MILLISECONDS = ("_ms", "_msec", "_millis", "_milliseconds")
+"""How the name of a column ends to give its unit."""
+
+_STEMS = ("timestamp", "time", "video_time", "elapsed_time")
+_IN_MILLISECONDS = (*(stem + unit for stem in _STEMS for unit in MILLISECONDS), "t_ms")
+TIME = (*(stem + unit for stem in _STEMS for unit in SECONDS), "seconds", *_IN_MILLISECONDS)
+
+_CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
+
+
+def time_column(table: Table) -> int | None:
+    """A column called t is the time only where no other is."""
+    return table.find(*TIME, "t_s", "t")
+
+
+def is_worded(table: Table, column: int) -> bool:
+    """Whether a time column begins with a clock's reading, and not with a number."""
+    return any(":" in cells[column] for _, cells in islice(table.rows(), 1))
+
+
+def per_second(table: Table, column: int) -> int:
+    """How many of a time column's units make a second."""
+    return 1000 if column == table.find(*_IN_MILLISECONDS) else 1
+
+
+def seconds_in(table: Table, rows: Sequence[int], column: int, texts: Sequence[str]) -> Floats:
+    """(rows,) of numbers, [h:]m:s, or ISO dates with a time, which count from 1970."""
+    whole, rest = np.zeros(len(rows)), list(texts)
+    for index, text in enumerate(texts):
+        if ":" not in text:
+            continue
+        if clock := _CLOCK.fullmatch(text):
+            whole[index] = 3600 * int(clock[1] or 0) + 60 * int(clock[2])
+            # With a leading zero, 12,500 cannot be taken for thousands.
+            rest[index] = "0" + clock[3]
+            continue
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text)
+            whole[index] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            rest[index] = "0"
+    return whole + table.numbers_in(rows, column, rest)

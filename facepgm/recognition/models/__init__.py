@@ -1,0 +1,1 @@
+"""The builders that the catalogue names, a module a family."""

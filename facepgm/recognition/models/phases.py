@@ -1,0 +1,37 @@
+"""Models that follow a long recording, on features that use no later frame."""
+
+from facepgm.classifiers.phases import FrameRegression, PhaseHMMClassifier
+from facepgm.errors import check_count, check_positive
+from facepgm.features.running import RunningMotion
+from facepgm.recognition.clips import ClipModel
+from facepgm.recognition.contract import Target, recognises
+
+
+@recognises("frames", baselines=("frame-by-frame",))
+def phase_hmm(
+    target: Target,
+    memory: float = 30.0,
+    C: float = 0.003,
+    weight: float = 0.5,
+    iterations: int = 5,
+    lag: int | None = None,
+) -> ClipModel:
+    """A cyclic HMM over neutral, onset, apex and offset, for events in long recordings."""
+    for name, value in {"memory": memory, "C": C, "weight": weight}.items():
+        check_positive(name, value)
+    check_count("iterations", iterations)
+    check_count("lag", lag or 0, least=0)
+    features = RunningMotion(memory)
+    classifier = PhaseHMMClassifier(
+        C, features.column_weights(target.example), weight=weight, iterations=iterations, lag=lag
+    )
+    return ClipModel(features, classifier)
+
+
+@recognises("frames")
+def frame_by_frame(target: Target, memory: float = 30.0, C: float = 0.003) -> ClipModel:
+    """Baseline: logistic regression on each frame of the phase HMM's features, with no chain."""
+    check_positive("memory", memory)
+    check_positive("C", C)
+    features = RunningMotion(memory)
+    return ClipModel(features, FrameRegression(C, features.column_weights(target.example)))

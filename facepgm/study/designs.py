@@ -1,0 +1,212 @@
+"""Ready-made studies: one model beside its baselines, HMMs against DBNs, and factorials."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from itertools import combinations, product
+from typing import Any
+
+from facepgm.data.corpus import Corpus
+from facepgm.data.resampling import cut_into_clips
+from facepgm.errors import DataError, ModelError, suggestion
+from facepgm.face.facs import PAPER_AUS
+from facepgm.recognition.catalogue import build, find, name_of
+from facepgm.recognition.conditions import Conditions, UndefinedConditions
+from facepgm.recognition.contract import Builder, abilities
+from facepgm.recognition.models.popa import PINNED, has_own_frame_labels
+from facepgm.recognition.targets import select_targets
+from facepgm.study.jobs import Arm, Contrast
+from facepgm.study.results import Results
+from facepgm.study.validation import cross_validate
+
+BASELINES = ("majority", "static")
+TOOLBOX = "hmm-pomegranate"
+ARMS = (
+    "hmm", "hmm-fixed", "state-dbn", "state-dbn-fixed", "state-dbn-random", "state-dbn-regions",
+    "causal-dbn", "causal-dbn-apex",
+)  # fmt: skip
+CONTRASTS = (
+    Contrast("family", "hmm", "state-dbn", "One model written as two graphs, trained separately."),
+    Contrast("sampling", "hmm", "hmm-fixed", "All frames, then a fixed number."),
+    Contrast("start", "state-dbn-fixed", "state-dbn-random", "A flat start, then a random one."),
+    Contrast("labelling", "causal-dbn", "causal-dbn-apex", "Every frame, then the last only."),
+    Contrast(
+        "mixture structure", "state-dbn", "state-dbn-regions", "One mixture, then one a region."
+    ),
+    Contrast(
+        "labelling and graph",
+        "causal-dbn",
+        "state-dbn",
+        "The paper's own test of labelling. It changes the graph too, so it isolates neither.",
+    ),
+    Contrast("toolbox", "hmm", TOOLBOX, "EM in facepgm, then in pomegranate, from the same start."),
+)
+
+
+def compare(
+    corpus: Corpus,
+    conditions: Conditions | None = None,
+    *,
+    target: str | Sequence[str] | None = None,
+    arms: Sequence[str] | None = None,
+    **settings: Any,
+) -> Results:
+    """Run the study's arms and baselines under shared `conditions`, and measure each factor.
+
+    `arms` picks arms by name, and may name "hmm-pomegranate", which is too slow to be run unasked
+    and brings "hmm" with it. Other keywords are those of `cross_validate`.
+    """
+    conditions = conditions or Conditions()
+    for factor in ("init", "labelling", "sampling"):
+        if getattr(conditions, factor) != getattr(Conditions(), factor):
+            raise ModelError(f"the study varies {factor} itself, so it cannot be set for all arms")
+    known = (*ARMS, TOOLBOX)
+    names = list(ARMS) if arms is None else [arms] if isinstance(arms, str) else list(arms)
+    for name in names:
+        if name not in known and name not in BASELINES:
+            raise ModelError(f"the study has no arm {name!r}; {suggestion(name, known)}")
+    if TOOLBOX in names:
+        names.append("hmm")  # the arm against which the toolbox is measured
+    chosen = [
+        Arm(name, options=replace(conditions, **PINNED.get(name, {})))
+        for name in known
+        if name in names
+    ]
+    corpus, target = as_labelled_clips(corpus, target)
+    notes = []
+    if {"hmm", "state-dbn"} <= set(names):
+        notes.append(
+            "hmm and state-dbn are the same model written as two graphs. They are trained "
+            "separately, so their agreement is a result and not an assumption."
+        )
+    if "causal-dbn" in names:
+        notes.append(frame_label_note(corpus, target))
+    settings.setdefault("title", f"HMM against DBN on {corpus.name}")
+    return cross_validate(
+        corpus,
+        [*chosen, *BASELINES],
+        target=target,
+        contrasts=[c for c in CONTRASTS if c.first in names and c.second in names],
+        notes=notes,
+        **settings,
+    )
+
+
+def as_labelled_clips(
+    corpus: Corpus, target: str | Sequence[str] | None
+) -> tuple[Corpus, str | Sequence[str]]:
+    """The corpus and target for models of whole clips; labelled frames are cut into clips.
+
+    The default target is the action units or, without any, every label.
+    """
+    if target is None:
+        has_aus = set(PAPER_AUS) & set(corpus.label_names)
+        target = "au" if has_aus else corpus.label_names or corpus.frame_label_names
+    if not target:
+        raise DataError(f"{corpus.name} has no labels, so there is nothing to recognise")
+    targets = select_targets(corpus, target)
+    if not targets[0].per_frame:
+        return corpus, target
+    names = [one.name for one in targets if one.binary]
+    if not names:
+        raise DataError(f"{corpus.name}: only frame labels of 0 and 1 can be cut into clips")
+    return cut_into_clips(corpus), names
+
+
+def frame_label_note(corpus: Corpus, target: str | Sequence[str]) -> str:
+    """Where the causal DBN's frame labels come from."""
+    own = {
+        one.binary and has_own_frame_labels(clip, one.name)
+        for one in select_targets(corpus, target)
+        for clip in corpus
+        if one.name in clip.labels
+    }
+    rule = "rule-derived: a clip's class is active once half of its motion has passed."
+    if own == {True}:
+        return "The causal DBN's frame labels are the corpus's own."
+    if own == {False}:
+        return f"The causal DBN's frame labels are {rule}"
+    return f"The causal DBN's frame labels are the corpus's own or, where it has none, {rule}"
+
+
+def evaluate(
+    corpus: Corpus,
+    model: str | Builder,
+    options: Mapping[str, object] | Conditions | None = None,
+    **settings: Any,
+) -> Results:
+    """Cross-validate `model`, with its paired gain over each baseline.
+
+    Other keywords are those of `cross_validate`.
+    """
+    name = name_of(model)
+    baselines = [
+        baseline for baseline in (*abilities(find(model)).baselines, *BASELINES) if baseline != name
+    ]
+    settings.setdefault("title", f"{name} on {corpus.name}")
+    return cross_validate(
+        corpus,
+        [Arm(name, model, options or {}), *baselines],
+        contrasts=[Contrast("model", baseline, name) for baseline in baselines],
+        **settings,
+    )
+
+
+MODELS = ("hmm", "state-dbn", "causal-dbn")
+FACTORS = {"labelling": ("clip", "frame"), "init": ("flat", "random"), "sampling": ("all", "fixed")}
+
+
+def factorial(
+    corpus: Corpus,
+    models: Sequence[str] | Mapping[str, str | Builder] = MODELS,
+    factors: Mapping[str, Sequence[Any]] = FACTORS,
+    conditions: Conditions | None = None,
+    *,
+    target: str | Sequence[str] | None = None,
+    **settings: Any,
+) -> Results:
+    """Cross-validate each model at each combination of the `factors`, fields of `Conditions`.
+
+    Every two cells that differ in one thing give an effect. A cell that has no meaning is not run,
+    and `run["undefined"]` says why. Other keywords are those of `cross_validate`.
+    """
+    known = [field.name for field in fields(Conditions)]
+    for factor in factors:
+        if factor not in known:
+            raise ModelError(f"no condition is called {factor!r}; {suggestion(factor, known)}")
+    builders = dict(models) if isinstance(models, Mapping) else {name: name for name in models}
+    corpus, target = as_labelled_clips(corpus, target)
+    example = select_targets(corpus, target)[:1]
+    arms, undefined = {}, {}
+    for cell in product(builders, *factors.values()):
+        levels = dict(zip(factors, cell[1:], strict=True))
+        name = " ".join([cell[0], *(f"{factor}={level}" for factor, level in levels.items())])
+        arm = Arm(name, builders[cell[0]], replace(conditions or Conditions(), **levels))
+        try:
+            build(builders[cell[0]], example, arm.options)
+            arms[cell] = arm
+        except UndefinedConditions as reason:
+            undefined[name] = str(reason)
+        except ModelError as error:
+            raise ModelError(f"{name}: {error}") from error.__cause__
+
+    contrasts = []
+    for first, second in combinations(arms, 2):
+        changed = [f for f, a, b in zip(["model", *factors], first, second, strict=True) if a != b]
+        if len(changed) == 1:
+            contrasts.append(Contrast(changed[0], arms[first].name, arms[second].name))
+    notes = [
+        f"Undefined, since {reason}: {'; '.join(n for n in undefined if undefined[n] == reason)}."
+        for reason in dict.fromkeys(undefined.values())
+    ]
+    if any("labelling=frame" in arm.name for arm in arms.values()):
+        notes.append(frame_label_note(corpus, target))
+    settings.setdefault("title", f"Factorial study on {corpus.name}")
+    results = cross_validate(
+        corpus,
+        [*arms.values(), *BASELINES],
+        target=target,
+        contrasts=contrasts,
+        notes=notes,
+        **settings,
+    )
+    return replace(results, run=results.run | {"undefined": undefined})

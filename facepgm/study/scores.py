@@ -1,0 +1,231 @@
+"""Pooling the folds' outcomes into predictions, scores with intervals, and paired effects."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.folds import ENOUGH_SUBJECTS
+from facepgm.recognition.contract import UNLABELLED, Target
+from facepgm.recognition.targets import encode
+from facepgm.study.cache import Outcome
+from facepgm.study.folds import Folds
+from facepgm.study.jobs import Arm, Bench, Contrast, Job
+
+MEAN = "mean"
+# Arm, then target, then metric: the value on the data, followed by its values on the resamples.
+Scores: TypeAlias = dict[str, dict[str, dict[str, Floats]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Every clip or frame of the bench, as one target sees it."""
+
+    target: Target
+    clip: Ints
+    frame: Ints
+    truth: Ints
+
+    @classmethod
+    def of(cls, bench: Bench, target: Target) -> "Rows":
+        counts = [len(clip) if target.per_frame else 1 for clip in bench.clips]
+        frame = np.concatenate([np.arange(count) for count in counts])
+        truth = np.hstack(list(encode(bench.clips, target)))
+        return cls(target, np.repeat(np.arange(len(counts)), counts), frame, truth)
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """One arm's out-of-fold answers at the labelled rows `at`; a failed fit leaves some out."""
+
+    arm: str
+    rows: Rows
+    at: Ints
+    probabilities: Floats
+
+    @property
+    def complete(self) -> bool:
+        return len(self.at) == np.count_nonzero(self.rows.truth != UNLABELLED)
+
+
+def pool(bench: Bench, arms: Sequence[Arm], done: Mapping[Job, Outcome]) -> list[Pooled]:
+    """In the order of arms, then of targets."""
+    parts = defaultdict(list)
+    for job, outcome in done.items():
+        for stage, answers in enumerate(outcome.probabilities):
+            for target, answer in zip(job.targets, answers, strict=True):
+                parts[job.arm, stage, target].append((job.test, answer))
+    every_rows = [Rows.of(bench, target) for target in bench.targets]
+    return [
+        _pooled(name, rows, parts[arm.name, stage, target])
+        for arm in arms
+        for stage, name in enumerate(arm.reported_names)
+        for target, rows in enumerate(every_rows)
+    ]
+
+
+def _pooled(arm: str, rows: Rows, folds: Iterable[tuple[Ints, Floats]]) -> Pooled:
+    chances = np.full((len(rows.truth), len(rows.target.classes)), np.nan)
+    for clips, answer in folds:
+        chances[np.isin(rows.clip, clips)] = answer
+    at = np.flatnonzero(~np.isnan(chances[:, 0]) & (rows.truth != UNLABELLED))
+    return Pooled(arm, rows, at, chances[at])
+
+
+def predictions_table(bench: Bench, folds: Folds, pooled: Sequence[Pooled]) -> pd.DataFrame:
+    names = np.array([clip.name for clip in bench.clips], dtype=object)
+    subjects = np.array([clip.subject for clip in bench.clips], dtype=object)
+    tables = []
+    for part in pooled:
+        target, clip, chances = part.rows.target, part.rows.clip[part.at], part.probabilities
+        classes = np.arange(2) if target.binary else np.array(target.classes, dtype=object)
+        columns = {
+            "arm": part.arm,
+            "clip": names[clip],
+            "subject": subjects[clip],
+            "fold": folds.of_clip[clip],
+            "target": target.name,
+            "truth": classes[part.rows.truth[part.at]],
+            "predicted": classes[chances.argmax(axis=1)],
+            "score": chances[:, 1] if target.binary else chances.max(axis=1),
+        }
+        if target.per_frame:
+            columns["frame"] = part.rows.frame[part.at]
+        tables.append(pd.DataFrame(columns))
+    return pd.concat([table for table in tables if len(table)], ignore_index=True)
+
+
+def score(bench: Bench, folds: Folds, pooled: Sequence[Pooled], seed: int) -> Scores:
+    """All arms share the resamples of subjects, so their differences are paired."""
+    owner = np.zeros(len(bench.clips), dtype=np.intp)
+    if folds.subject_independent:
+        owner = np.unique([str(clip.subject) for clip in bench.clips], return_inverse=True)[1]
+    weights = subject_weights(owner.max() + 1, seed)
+    scores: Scores = defaultdict(dict)
+    for part in pooled:
+        scores[part.arm][part.rows.target.name] = _metrics(part, owner, weights)
+    for arm, by_target in scores.items():
+        complete = all(part.complete for part in pooled if part.arm == arm)
+        names = dict.fromkeys(name for metrics in by_target.values() for name in metrics)
+        by_target[MEAN] = {
+            name: defined_mean([m[name] for m in by_target.values() if name in m])
+            * (1 if complete else np.nan)
+            for name in names
+        }
+    return scores
+
+
+def _metrics(part: Pooled, owner: Ints, weights: Floats) -> dict[str, Floats]:
+    target, truth = part.rows.target, part.rows.truth[part.at]
+    owner, predicted = owner[part.rows.clip[part.at]], part.probabilities.argmax(axis=1)
+    metrics = class_metrics(truth, predicted, owner, weights, len(target.classes), target.binary)
+    if len(target.classes) == 2:
+        metrics["auc"] = area_under_curve(truth, part.probabilities[:, 1], owner, weights)
+    if not part.complete:
+        # A score on some of the clips could not be compared with one on all of them.
+        metrics = {name: values * np.nan for name, values in metrics.items()}
+    if target.binary:
+        metrics["positives"] = np.array([np.count_nonzero(part.rows.truth == 1)], dtype=float)
+    return metrics
+
+
+def results_table(scores: Scores) -> pd.DataFrame:
+    rows = [
+        (arm, target, metric, *with_interval(values))
+        for arm, by_target in scores.items()
+        for target, metrics in by_target.items()
+        for metric, values in metrics.items()
+    ]
+    return pd.DataFrame(rows, columns=["arm", "target", "metric", "value", "low", "high"])
+
+
+def effects_table(scores: Scores, contrasts: Sequence[Contrast]) -> pd.DataFrame:
+    rows = [
+        (c.factor, c.first, c.second, target, metric, *with_interval(difference), c.note)
+        for c in contrasts
+        for target, metrics in scores[c.first].items()
+        for metric, values in metrics.items()
+        if metric != "positives"
+        for difference in [scores[c.second][target][metric] - values]
+    ]
+    columns = ["factor", "first", "second", "target", "metric", "value", "low", "high", "note"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+RESAMPLES = 2000
+LEVEL = 0.95
+
+
+def subject_weights(subjects: int, seed: int) -> Floats:
+    """(1 + resamples, subjects): how often each subject counts. Row 0 is the data as it is."""
+    whole = np.ones((1, subjects))
+    if subjects < ENOUGH_SUBJECTS:
+        return whole
+    draws = np.random.default_rng(seed).multinomial(subjects, whole[0] / subjects, RESAMPLES)
+    return np.vstack([whole, draws])
+
+
+def class_metrics(
+    truth: Ints, predicted: Ints, owner: Ints, weights: Floats, classes: int, binary: bool
+) -> dict[str, Floats]:
+    """Accuracy, balanced accuracy and F1 for each row of `weights`; NaN where undefined.
+
+    `owner` is each prediction's subject. F1 is that of class 1 if `binary`, else the classes' mean.
+    """
+
+    def weighted_count(labels: Ints, counted: Floats | None = None) -> Floats:
+        cells = np.bincount(owner * classes + labels, counted, weights.shape[1] * classes)
+        return np.asarray(weights @ cells.reshape(-1, classes))
+
+    actual, called = weighted_count(truth), weighted_count(predicted)
+    right = weighted_count(truth, (truth == predicted).astype(float))
+    recall, f1 = _ratio(right, actual), _ratio(2 * right, actual + called)
+    return {
+        "accuracy": _ratio(right.sum(axis=1), actual.sum(axis=1)),
+        "balanced_accuracy": np.where((actual > 0).sum(axis=1) > 1, defined_mean(recall.T), np.nan),
+        "f1": f1[:, 1] if binary else defined_mean(f1.T),
+    }
+
+
+def area_under_curve(truth: Ints, score: Floats, owner: Ints, weights: Floats) -> Floats:
+    """The chance that a positive outscores a negative (a tie is half), for each row of `weights`.
+
+    Pairs are counted once for each two subjects, so a resample costs the same for any number of
+    frames.
+    """
+    subjects = weights.shape[1]
+    order = np.argsort(score, kind="stable")
+    positive, score, owner = truth[order] == 1, score[order], owner[order]
+    high, high_owner = score[positive], owner[positive]
+    low, low_owner = score[~positive], owner[~positive]
+    wins = np.zeros((subjects, subjects))
+    for subject in np.unique(low_owner):
+        own = low[low_owner == subject]
+        beaten = (own.searchsorted(high, "left") + own.searchsorted(high, "right")) / 2
+        wins[subject] = np.bincount(high_owner, beaten, subjects)
+    positives, negatives = (
+        weights @ np.bincount(side, minlength=subjects) for side in (high_owner, low_owner)
+    )
+    return _ratio(np.einsum("rs,rs->r", weights @ wins, weights), positives * negatives)
+
+
+def defined_mean(values: Floats | Sequence[Floats]) -> Floats:
+    """The mean over the first axis of the values that are not NaN."""
+    return _ratio(np.nansum(values, axis=0), np.isfinite(values).sum(axis=0))
+
+
+def with_interval(values: Floats) -> tuple[float, float, float]:
+    """The value on the data, and the percentile interval of its resamples."""
+    resampled = values[1:][np.isfinite(values[1:])]
+    if not len(resampled):
+        return float(values[0]), np.nan, np.nan
+    low, high = np.quantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    return float(values[0]), float(low), float(high)
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
