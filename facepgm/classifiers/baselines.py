@@ -57,6 +57,8 @@ class StaticClassifier(_Baseline):
 
     With clip labels it sees each sequence's last frame. With frame labels it sees every frame,
     less the median of its sequence. A missing value counts as the training mean.
+
+    C: the inverse strength of the penalty, as in scikit-learn.
     """
 
     def __init__(self, C: float = 0.1) -> None:

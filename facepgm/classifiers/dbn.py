@@ -1,8 +1,4 @@
-"""The two dynamic Bayesian networks of Popa et al., as classifiers of sequences.
-
-`regions` names the successive (Vx, Vy) pairs of columns. `class_names` gives names to labels that
-are indices, for drawings.
-"""
+"""The two dynamic Bayesian networks of Popa et al., as classifiers of sequences."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, Self
@@ -53,8 +49,13 @@ def _state_names(classes: np.ndarray, class_names: Sequence[str] | None) -> Sequ
 class StateDBNClassifier(NetworkClassifier):
     """AU → S → M → V, trained on one label a sequence.
 
-    With one mixture node it learns what `HMMClassifier` learns from the same start. With
-    `per_region`, each pair of columns has its own mixture node.
+    With one mixture node it learns what `HMMClassifier` learns from the same start.
+
+    per_region: give each pair of columns its own mixture node.
+    regions: a name for each successive (Vx, Vy) pair of columns.
+    label: the name of the class variable.
+    class_names: names for labels that are indices, for drawings.
+    The other parameters are those of `HMMClassifier`.
     """
 
     def __init__(
@@ -123,7 +124,12 @@ def _stacked(parts: list[Any]) -> Any:
 class CausalDBNClassifier(GenerativeClassifier):
     """AU(t−1) → AU → Mᵢ → Vᵢ. A sequence's class is that of its last frame.
 
-    With `neutral`, the class variable has a further state, for frames that show no class.
+    mixtures: Gaussians for each region and class.
+    neutral: give the class variable a further state, for frames that show no class.
+    regions: a name for each successive (Vx, Vy) pair of columns.
+    label: the name of the class variable.
+    class_names: names for labels that are indices, for drawings.
+    The other parameters are those of `HMMClassifier`.
     """
 
     def __init__(

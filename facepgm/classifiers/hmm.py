@@ -23,10 +23,20 @@ from facepgm.learning.splitting import split_mixtures
 
 
 class HMMClassifier(GenerativeClassifier):
-    """A GMM-HMM for each class, trained for exactly `iterations` steps at each mixture size.
+    """A GMM-HMM for each class of (frames, dimension) sequences.
 
     Variance floors and a flat start come from all training sequences, so every class begins from
     the same values. After fitting, `models_` has a `Model` for each of `classes_`.
+
+    states, mixtures: hidden states, and Gaussians in each.
+    topology: "left-to-right" or "ergodic".
+    covariance: "diagonal" or "full".
+    variance_floor: the least variance, as a share of the training data's.
+    init: "flat", "random" or "segmental", as in `train`.
+    iterations: EM steps at each mixture size.
+    scoring: "forward" sums over all paths, and "viterbi" takes the best.
+    calibrate: fit probabilities to the training sequences, in place of Bayes' rule.
+    seed: fixes every random choice.
     """
 
     models_: list[Model]

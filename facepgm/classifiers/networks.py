@@ -92,6 +92,13 @@ class NetworkClassifier(GenerativeClassifier):
 
     Labels are that variable's state names or indices. The continuous variables take each
     sequence's columns in their order. After fitting, `model_` is the trained `Model`.
+
+    init: "flat", "random" or "segmental", as in `train`.
+    iterations: EM steps at each mixture size.
+    scoring: "forward" sums over all paths, and "viterbi" takes the best.
+    calibrate: fit probabilities to the training sequences, in place of Bayes' rule.
+    refinements: discriminative steps of `refine` after EM.
+    seed: fixes every random choice.
     """
 
     model_: Model
@@ -196,6 +203,10 @@ class FrameClassifier(ChainClassifier):
 
     `y` holds a (frames,) array of state indices for each sequence, with -1 for unlabelled.
     Probabilities are smoothed: they use the whole sequence.
+
+    init: "flat", "random" or "segmental", as in `train`.
+    iterations: EM steps at each mixture size.
+    seed: fixes every random choice.
     """
 
     def __init__(

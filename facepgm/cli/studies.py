@@ -96,6 +96,9 @@ def evaluate(
 
 def models(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="One model.")] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Also describe the study arms and baselines.")
+    ] = False,
 ) -> None:
     """List the models that --model takes, or one model's options."""
     import pandas as pd
@@ -104,13 +107,22 @@ def models(
     from facepgm.recognition import catalogue
     from facepgm.recognition.contract import abilities
 
+    def about(model: str) -> tuple[str, str]:
+        builder = catalogue.find(model)
+        return ", ".join(abilities(builder).levels), catalogue.describe(builder)
+
     if name is None:
-        builders = {model: catalogue.find(model) for model in catalogue.MODELS}
-        rows = [
-            (model, ", ".join(abilities(builder).levels), catalogue.describe(builder))
-            for model, builder in builders.items()
-        ]
-        show_table(pd.DataFrame(rows, columns=["model", "labels", "what it is"]), "Models")
+        headings = ["labels", "what it is"]
+        others = [model for model in catalogue.MODELS if model not in catalogue.RECOMMENDED]
+        first = [(model, use, *about(model)) for model, use in catalogue.RECOMMENDED.items()]
+        show_table(pd.DataFrame(first, columns=["model", "for", *headings]), "Models to start with")
+        if every:
+            rest = [(model, *about(model)) for model in others]
+            title = "Study arms, other graphs and baselines"
+            show_table(pd.DataFrame(rest, columns=["model", *headings]), title)
+        else:
+            print(f"\n`facepgm models --all` adds {len(others)} study arms, graphs and baselines.")
+        print("`facepgm models NAME` gives a model's options.")
         return
     builder = catalogue.find(name)
     rows = [

@@ -60,6 +60,14 @@ MODELS = {
     "phase-hmm": "phases:phase_hmm",
     "frame-by-frame": "phases:frame_by_frame",
 }
+# What to try first for each job. The rest are study arms, other graphs and baselines.
+RECOMMENDED = {
+    "au-network": "action units of clips",
+    "expression-dbn": "an emotion, with the action units behind it",
+    "hankel-kernel": "an emotion, or any other class of a clip",
+    "phase-hmm": "events in long recordings",
+    "hmm": "the method of Popa et al.",
+}
 _FORMS = (
     "write either function(target) that returns a scikit-learn estimator over clips, or "
     "function(classes, dimension), with these very names, that returns a Network"
@@ -124,7 +132,7 @@ def build(
         if level not in able.levels and not makes_network(builder):
             raise ModelError(
                 f"it labels {' and '.join(able.levels)}, but {target.name!r} is a label of "
-                f"{level}; `facepgm models` shows which models label {level}"
+                f"{level}; `facepgm models --all` shows which models label {level}"
             )
     settled = options_of(builder, options or {}, seed)
     arguments = keyword_arguments(builder, settled)

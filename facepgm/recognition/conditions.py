@@ -21,9 +21,17 @@ class UndefinedConditions(ModelError):
 class Conditions:
     """How a model of region motion is fed, trained and scored.
 
-    `labelling` is one label a clip or one a frame; by default, whichever the model was made for.
-    Fixed `sampling` keeps `samples` frames. `regions` are all those that the target moves, its main
-    ones, or the whole face. `iterations` count per mixture size. `seed` is by default the study's.
+    init: "flat", "random" or "segmental", as in `train`.
+    labelling: one label a "clip" or a "frame"; by default, whichever the model was made for.
+    sampling, samples: "all" frames, or a "fixed" number of them.
+    scoring: "forward" sums over all paths, and "viterbi" takes the best.
+    features: each region's "velocity", or its "displacement" since the first frame.
+    regions: all that the target has "moved", its "main" ones, or the whole "face".
+    states, mixtures: hidden states, and Gaussians in each.
+    topology, covariance: "left-to-right" or "ergodic"; "diagonal" or "full".
+    iterations: EM steps at each mixture size.
+    calibrate: fit probabilities to the training clips, in place of Bayes' rule.
+    seed: by default the study's.
     """
 
     init: Literal["flat", "random", "segmental"] = "flat"

@@ -33,6 +33,15 @@ _Builder = TypeVar("_Builder", bound=Builder)
 BINARY = ("0", "1")
 UNLABELLED = -1
 
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_KINDS: dict[type, tuple[type, Callable[[str], Any], str]] = {
+    bool: (bool, lambda text: _TRUTH[text.casefold()], "true or false"),
+    int: (Integral, int, "a whole number"),
+    float: (Real, float, "a number"),
+}
+# Parameters that facepgm fills in for a function that makes a network.
+NETWORK_PARAMETERS = ("classes", "dimension")
+
 
 @dataclass(frozen=True, eq=False)
 class Target:
@@ -79,16 +88,6 @@ def recognises(
 
 def abilities(builder: Builder) -> Abilities:
     return getattr(builder, "abilities", Abilities())
-
-
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_KINDS: dict[type, tuple[type, Callable[[str], Any], str]] = {
-    bool: (bool, lambda text: _TRUTH[text.casefold()], "true or false"),
-    int: (Integral, int, "a whole number"),
-    float: (Real, float, "a number"),
-}
-# Parameters that facepgm fills in for a function that makes a network.
-NETWORK_PARAMETERS = ("classes", "dimension")
 
 
 def checked_option(name: str, value: Any, kind: Any) -> Any:

@@ -80,6 +80,11 @@ def on_flow(
     """A model that measures its own flow, for a study's arm or a recogniser.
 
     In any layout, an action unit gets the regions that cover the parts which it moves.
+
+    model: a catalogue name, "file.py:function" or a function.
+    options: that model's.
+    flow: the method, as for `Extractor`.
+    regions: a `Layout`, its name, or "learned" to fit the 13 regions to each training set.
     """
     inner = find(model)
     layout = Extractor(flow=flow, regions="landmarks" if regions == LEARNED else regions).layout

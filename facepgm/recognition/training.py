@@ -21,6 +21,12 @@ from facepgm.recognition.recogniser import Recogniser
 from facepgm.recognition.targets import encode, is_labelled, targets_and_notes
 
 _PROBES = 20
+# With fewer held-out examples than this, in all or of one class, a calibration is mostly noise.
+_LEAST_EXAMPLES, _LEAST_OF_A_CLASS = 20, 5
+# For a model no better than chance: its answers keep their order, close to the class shares.
+LEAST_SLOPE = 1e-3
+# Rows × classes² in one Newton step.
+_MOST_WORK = 2_000_000
 
 
 def train_recogniser(
@@ -36,9 +42,13 @@ def train_recogniser(
 ) -> Recogniser:
     """Train `model`, a catalogue name, "file.py:function" or a function, on every labelled clip.
 
+    data: a corpus, clips, or paths that `read_corpus` reads.
+    target: "au", "frames", a label, or several.
+    options: the model's, as `facepgm models NAME` lists them.
     flow: measure optical flow in the corpus's pictures by this method, now and when predicting.
     calibration_folds: the model is also trained this many times with some subjects held out, and
         its answers for those calibrate the probabilities; 0 keeps the model's own.
+    seed: fixes every random choice.
     progress: is called with (fits done, fits in all).
     """
     if calibration_folds < 0 or calibration_folds == 1:
@@ -128,14 +138,6 @@ def _calibration_notes(
             f"{', '.join(blind)}."
         )
     return notes
-
-
-# With fewer held-out examples than this, in all or of one class, a calibration is mostly noise.
-_LEAST_EXAMPLES, _LEAST_OF_A_CLASS = 20, 5
-LEAST_SLOPE = 1e-3
-"""For a model no better than chance: its answers keep their order, close to the class shares."""
-# Rows × classes² in one Newton step.
-_MOST_WORK = 2_000_000
 
 
 def _held_out_calibrations(

@@ -30,6 +30,8 @@ _LIBRARIES = ("facepgm", "numpy", "scipy", "numba", "scikit-learn", "pandas", "k
 _LOADED = time.time()
 _THIS_PROCESS = uuid.uuid4().hex
 
+_KIND = "study fit"
+
 
 def digest(*parts: object) -> str:
     """A digest of strings, numbers and tuples of them."""
@@ -113,9 +115,6 @@ def _roots() -> tuple[str, ...]:
         str(_PACKAGE),
     )
     return tuple(f"{Path(root)}{os.sep}" for root in installed)
-
-
-_KIND = "study fit"
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,6 +40,9 @@ CONTRASTS = (
     ),
     Contrast("toolbox", "hmm", TOOLBOX, "EM in facepgm, then in pomegranate, from the same start."),
 )
+# The factorial study's.
+MODELS = ("hmm", "state-dbn", "causal-dbn")
+FACTORS = {"labelling": ("clip", "frame"), "init": ("flat", "random"), "sampling": ("all", "fixed")}
 
 
 def compare(
@@ -52,8 +55,11 @@ def compare(
 ) -> Results:
     """Run the study's arms and baselines under shared `conditions`, and measure each factor.
 
-    `arms` picks arms by name, and may name "hmm-pomegranate", which is too slow to be run unasked
-    and brings "hmm" with it. Other keywords are those of `cross_validate`.
+    conditions: what all arms share.
+    target: as for `cross_validate`; by default the AUs, or else every label.
+    arms: names of those to run. "hmm-pomegranate" is too slow to be run unasked, and brings "hmm"
+        with it.
+    Other keywords are those of `cross_validate`.
     """
     conditions = conditions or Conditions()
     for factor in ("init", "labelling", "sampling"):
@@ -136,6 +142,8 @@ def evaluate(
 ) -> Results:
     """Cross-validate `model`, with its paired gain over each baseline.
 
+    model: a catalogue name, "file.py:function" or a function.
+    options: the model's, as `facepgm models NAME` lists them.
     Other keywords are those of `cross_validate`.
     """
     name = name_of(model)
@@ -151,10 +159,6 @@ def evaluate(
     )
 
 
-MODELS = ("hmm", "state-dbn", "causal-dbn")
-FACTORS = {"labelling": ("clip", "frame"), "init": ("flat", "random"), "sampling": ("all", "fixed")}
-
-
 def factorial(
     corpus: Corpus,
     models: Sequence[str] | Mapping[str, str | Builder] = MODELS,
@@ -164,10 +168,16 @@ def factorial(
     target: str | Sequence[str] | None = None,
     **settings: Any,
 ) -> Results:
-    """Cross-validate each model at each combination of the `factors`, fields of `Conditions`.
+    """Cross-validate each model at each combination of the factors.
 
     Every two cells that differ in one thing give an effect. A cell that has no meaning is not run,
-    and `run["undefined"]` says why. Other keywords are those of `cross_validate`.
+    and `run["undefined"]` says why.
+
+    models: names, or {name: model}.
+    factors: {field of `Conditions`: its levels}.
+    conditions: what all cells share.
+    target: as for `cross_validate`; by default the AUs, or else every label.
+    Other keywords are those of `cross_validate`.
     """
     known = [field.name for field in fields(Conditions)]
     for factor in factors:

@@ -28,9 +28,11 @@ from facepgm.study.cache import Outcome, own_modules
 class Arm:
     """One model under one set of options.
 
-    `model` is a catalogue name (by default the arm's own), "file.py:function" or a function. An
-    arm with `stages` is fitted once and reported under each of those names, from the estimator's
-    `staged_predict_proba`.
+    name: what results call it.
+    model: a catalogue name (by default the arm's own), "file.py:function" or a function.
+    options: the model's.
+    stages: the arm is fitted once and reported under each of these names, from the estimator's
+        `staged_predict_proba`.
     """
 
     name: str
@@ -45,7 +47,10 @@ class Arm:
 
 @dataclass(frozen=True)
 class Contrast:
-    """The effect of `factor`: the score of arm `second` less that of arm `first`."""
+    """The effect of `factor`: the score of arm `second` less that of arm `first`.
+
+    note: a sentence for the report.
+    """
 
     factor: str
     first: str

@@ -20,6 +20,9 @@ MEAN = "mean"
 # Arm, then target, then metric: the value on the data, followed by its values on the resamples.
 Scores: TypeAlias = dict[str, dict[str, dict[str, Floats]]]
 
+RESAMPLES = 2000
+LEVEL = 0.95
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -154,10 +157,6 @@ def effects_table(scores: Scores, contrasts: Sequence[Contrast]) -> pd.DataFrame
     ]
     columns = ["factor", "first", "second", "target", "metric", "value", "low", "high", "note"]
     return pd.DataFrame(rows, columns=columns)
-
-
-RESAMPLES = 2000
-LEVEL = 0.95
 
 
 def subject_weights(subjects: int, seed: int) -> Floats:

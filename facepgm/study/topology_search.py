@@ -93,8 +93,12 @@ def search(
 ) -> Search:
     """Score every number of `states` and `mixtures`, and a choice made inside the training folds.
 
-    Topology and regions are varied one at a time, at the size that `conditions` give. Other
-    keywords are those of `cross_validate`.
+    conditions: what all arms share. Topology and regions are varied one at a time, at their size.
+    states, mixtures: the grid, as numbers or as text such as "1-4,8".
+    nested: also choose among `nested_states` and `nested_mixtures`, in `inner_folds` folds of each
+        training set.
+    target: as for `cross_validate`; by default the AUs, or else every label.
+    Other keywords are those of `cross_validate`.
     """
     conditions = conditions or Conditions()
     shared = conditions.as_options(())

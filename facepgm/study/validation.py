@@ -25,6 +25,8 @@ from facepgm.study.results import Results, caveats, job_tables, record
 from facepgm.study.scores import MEAN, effects_table, pool, predictions_table, results_table, score
 from facepgm.study.workers import run_locally, run_on_cluster
 
+UNLIKE_RATES = 1.5
+
 
 def cross_validate(
     corpus: Corpus,
@@ -43,10 +45,18 @@ def cross_validate(
 ) -> Results:
     """Fit every arm on every fold, and score the pooled predictions for the held-out subjects.
 
-    `target` is "au", "frames", a label, or several; `folds` is a number or "loso". Fits run on
-    `workers` cores (all by default) or on the Dask cluster at `scheduler`, with equal results.
-    Those kept in the folder `cache` are not repeated. `progress` is called with the fits done and
-    their total. A fit that fails is listed in the result's `failures`.
+    corpus: the labelled clips.
+    arms: each an `Arm`, or a model's name.
+    target: "au", "frames", a label, or several.
+    folds: a number of folds by subject, or "loso" to leave one subject out.
+    seed: fixes the folds, the resamples, and each arm's own seed unless it has one.
+    contrasts: the paired differences to measure.
+    title, notes: for the report.
+    workers, scheduler: fits run on this many cores (all by default), or on the Dask cluster at this
+        address, with equal results.
+    cache: a folder that keeps finished fits, which are then not repeated.
+    progress: is called with the fits done and their total.
+    A fit that fails is listed in the result's `failures`.
     """
     if workers is not None:
         check_count("workers", workers)
@@ -186,9 +196,6 @@ def _estimators(arm: Arm, bench: Bench, seed: int) -> tuple[bool, dict[tuple[int
         }
     except FacePGMError as error:
         raise ModelError(f"{arm.name}: {error}") from error.__cause__
-
-
-UNLIKE_RATES = 1.5
 
 
 def at_like_rates(corpus: Corpus, targets: Sequence[Target]) -> tuple[Corpus, list[str]]:

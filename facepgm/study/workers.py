@@ -27,6 +27,9 @@ _BATCH_SECONDS = 0.5
 _IDLE_SECONDS = 20
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
+# A job sets BLAS's threads and the warning filters, which belong to the whole process.
+_ONE_AT_A_TIME = threading.Lock()
+
 _bench: Bench
 
 
@@ -98,10 +101,6 @@ def _run(batch: list[Job]) -> tuple[list[Outcome], float]:
     started = time.perf_counter()
     with threads(1):
         return [run_job(_bench, job) for job in batch], time.perf_counter() - started
-
-
-# A job sets BLAS's threads and the warning filters, which belong to the whole process.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 def run_on_cluster(

@@ -89,7 +89,10 @@ def test_a_mistake_is_one_line_that_names_it(data, tmp_path, capsys, words, mess
 
 
 def test_models_lists_the_catalogue_and_one_model_s_options(capsys):
-    assert main(["models"]) == main(["models", "hmm"]) == 0
+    assert main(["models"]) == 0
+    printed = capsys.readouterr().out
+    assert "au-network" in printed and "state-dbn-regions" not in printed
+    assert main(["models", "--all"]) == main(["models", "hmm"]) == 0
     printed = capsys.readouterr().out
     assert "state-dbn-regions" in printed and "forward, viterbi" in printed
 

@@ -128,3 +128,15 @@ def test_relations_are_learned_and_become_the_graph():
 def test_bad_options_are_refused(options):
     with pytest.raises(ModelError, match=next(iter(options))):
         build("au-network", UNITS, options)
+
+
+def test_units_that_do_not_add_up_are_told_from_each_alone():
+    """Either label alone moves the signal, and both together leave it at rest."""
+    rng, clips = np.random.default_rng(0), []
+    for index in range(160):
+        first, second = index % 2, index // 2 % 2
+        rise = np.linspace(0, 1, 10)[:, None] * [4 * (first != second), 4 * first]
+        values, labels = rise + rng.normal(0, 0.2, (10, 2)), {"AU1": first, "AU4": second}
+        clips.append(Clip(str(index), frame_times(10), values=values, labels=labels))
+    targets = select_targets(Corpus(clips), ["AU1", "AU4"])
+    assert accuracy(fitted("au-network", targets, clips[:120]), targets, clips[120:]) > 0.95

@@ -78,7 +78,14 @@ class _Detector(ClassifierMixin, BaseEstimator):
 
 
 class NearestDetector(_Detector):
-    """The class of the nearest of `medoids` windows a class."""
+    """The class of the nearest of `medoids` windows a class.
+
+    `y` holds a (frames,) array of labels a sequence, with -1 for unlabelled.
+    window: frames around each frame.
+    order: block rows of each Hankel matrix.
+    centring: what is taken as the face at rest, as in `hankel_matrix`.
+    seed: fixes the choice of windows.
+    """
 
     def __init__(
         self,
@@ -113,7 +120,14 @@ class NearestDetector(_Detector):
 
 
 class CodebookDetector(_Detector):
-    """A linear SVM on each window's dissimilarities from `codebook` medoids."""
+    """A linear SVM on each window's dissimilarities from `codebook` medoids.
+
+    `y` holds a (frames,) array of labels a sequence, with -1 for unlabelled.
+    window: frames around each frame.
+    order: block rows of each Hankel matrix.
+    centring: what is taken as the face at rest, as in `hankel_matrix`.
+    seed: fixes the choice of windows.
+    """
 
     def __init__(
         self,

@@ -23,6 +23,12 @@ class HankelHMMClassifier(DynamicsClassifier):
     Each class's states are medoids of its own windows, and stay as they are; transitions and rates
     take `iterations` steps of EM. `rates` is one "shared" number, or one for each "state", which
     favours the classes whose windows lie close together. Once fitted, `model_` holds every HMM.
+
+    states: exemplars a class.
+    window: frames in each sliding window.
+    order: block rows of each Hankel matrix.
+    centring: what is taken as the face at rest, as in `hankel_matrix`.
+    seed: fixes the choice of medoids.
     """
 
     def __init__(

@@ -32,6 +32,8 @@ class VotingClassifier(_NearestClassifier):
 
     A tie goes to the class whose nearest steps are nearer on average, and then to the first class.
     With `HankelMatrix` a sequence is one step, and this is the plain nearest neighbour.
+
+    representation: `HankelMatrix`, `HankelWindows` or `RawFrames`, which makes the steps.
     """
 
     def _chances(self, sequences: list[Floats]) -> Floats:
@@ -62,6 +64,8 @@ class WarpingClassifier(_NearestClassifier):
     """The class of the nearest training sequence after dynamic time warping.
 
     A path's summed cost is divided by the longer sequence's steps, or short ones would always win.
+
+    representation: `HankelMatrix`, `HankelWindows` or `RawFrames`, which makes the steps.
     """
 
     def _chances(self, sequences: list[Floats]) -> Floats:

@@ -38,7 +38,11 @@ class Representation(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 
 
 class HankelMatrix(Representation):
-    """One Hankel matrix of `order` block rows for each whole sequence."""
+    """One Hankel matrix for each whole (frames, dimension) sequence, all in one `Stack`.
+
+    order: block rows of each Hankel matrix.
+    centring: what is taken as the face at rest, as in `hankel_matrix`.
+    """
 
     def __init__(self, order: int = 2, centring: Centring = "clip") -> None:
         self.order = order
@@ -53,7 +57,12 @@ class HankelMatrix(Representation):
 
 
 class HankelWindows(Representation):
-    """A Hankel matrix for every run of `window` frames; a shorter sequence is one window."""
+    """A `Stack` for each sequence, of its sliding windows; a shorter sequence is one window.
+
+    window: frames in each.
+    order: block rows of each Hankel matrix.
+    centring: what is taken as the face at rest, as in `hankel_matrix`.
+    """
 
     def __init__(self, window: int = 5, order: int = 2, centring: Centring = "clip") -> None:
         self.window = window
@@ -102,6 +111,9 @@ class HankelCodebook(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
     """Hankel matrices as their dissimilarities from `size` medoids, scaled to length 1.
 
     It takes matrices, such as those of `HankelMatrix`, and gives (matrices, medoids).
+
+    size: medoids.
+    seed: fixes the choice of medoids.
     """
 
     def __init__(self, size: int = 50, seed: int = 0) -> None:

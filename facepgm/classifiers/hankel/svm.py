@@ -1,5 +1,6 @@
 """SVMs: a linear one on a codebook, and one on the Hankel kernel.
 
+The second joins the kernel with two things that it is blind to.
 H·Hᵀ is the same for a motion and its opposite, and centring removes the shape. So the direction
 from the first frame to the apex, and the shape at the apex, each add a linear kernel.
 """
@@ -22,6 +23,11 @@ from facepgm.classifiers.sequences import centre_and_scale
 from facepgm.errors import DataError, check_count
 from facepgm.hankel import Stack, similarities
 from facepgm.hankel.matrices import STILL, Centring
+
+# The weights of dynamics, direction and shape, then the SVM's C. Of equal scores the first wins.
+SETTINGS = tuple(product([(1.0, 1.0, 1.0), (2.0, 1.0, 1.0), (1.0, 1.0, 2.0)], [1.0, 10.0]))
+# The three kernels of this many take 600 MB.
+MOST_SEQUENCES = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +55,13 @@ class Margins:
 
 
 class CodebookClassifier(DynamicsClassifier):
-    """The class with the widest margin, on a sequence's dissimilarities from `codebook` medoids."""
+    """The class with the widest margin, on a sequence's dissimilarities from `codebook` medoids.
+
+    codebook: medoids.
+    order: block rows of each Hankel matrix.
+    centring: what is taken as the face at rest, as in `hankel_matrix`.
+    seed: fixes the choice of medoids.
+    """
 
     def __init__(
         self, codebook: int = 50, order: int = 2, centring: Centring = "clip", seed: int = 0
@@ -72,17 +84,15 @@ class CodebookClassifier(DynamicsClassifier):
         return self.margins_.chances(self.codebook_.transform(matrices))
 
 
-# The weights of dynamics, direction and shape, then the SVM's C. Of equal scores the first wins.
-SETTINGS = tuple(product([(1.0, 1.0, 1.0), (2.0, 1.0, 1.0), (1.0, 1.0, 2.0)], [1.0, 10.0]))
-# The three kernels of this many take 600 MB.
-MOST_SEQUENCES = 5000
-
-
 class KernelClassifier(DynamicsClassifier):
     """SVMs for each pair of classes; a class scores its worst margin against any other.
 
     The kernels' weights and C are those of the best mean recall over `folds` folds of the training
     subjects. After fitting they are `weights_` and `penalty_`.
+
+    order: block rows of each Hankel matrix.
+    centring: what is taken as the face at rest, as in `hankel_matrix`.
+    seed: fixes the inner folds.
     """
 
     def __init__(

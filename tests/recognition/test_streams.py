@@ -34,3 +34,14 @@ def test_refinement_fits_the_training_labels_better():
         for steps in (0, 5)
     )
     assert after > before + 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "across_frames"),
+    [("stream", 1), ("coupled", 4), ("factorial", 2), ("autoregressive", 2)],
+)
+def test_each_name_builds_its_own_graph(kind, across_frames):
+    network = build(f"{kind}-hmm", EMOTION).classifier.network
+    assert (
+        sum(parent.lagged for each in network.variables for parent in each.parents) == across_frames
+    )
