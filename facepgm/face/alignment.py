@@ -14,6 +14,9 @@ from facepgm.face.schemes import REGIONS, scheme_of
 
 Complexes: TypeAlias = NDArray[np.complex128]
 
+HEAD_POSE = ("x", "y", "roll", "zoom")
+"""The columns of `head_pose`."""
+
 
 def as_complex(points: Floats) -> Complexes:
     """(..., 2) coordinates as (...) complex numbers, without a copy where possible."""
@@ -58,9 +61,6 @@ def align(landmarks: Floats) -> Floats:
 def mirrored(shapes: Floats) -> Floats:
     """Aligned (..., points, 2) shapes or displacements as a mirror would show them."""
     return as_points(-as_complex(shapes[..., scheme_of(shapes.shape[-2]).mirror, :]).conj())
-
-
-HEAD_POSE = ("x", "y", "roll", "zoom")
 
 
 @cache

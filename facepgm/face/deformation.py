@@ -72,7 +72,12 @@ DISPLACEMENTS = np.stack([_displacement(moves) for moves in _MOVES.values()])
 
 
 def deform(face: Floats, activations: Floats, displacements: Floats = DISPLACEMENTS) -> Floats:
-    """(..., 68, 2) shapes of a (68, 2) face under (..., AUs) activations from 0 to 1."""
+    """(..., 68, 2) shapes of a face as its action units move it.
+
+    face: (68, 2) at rest, in eye distances.
+    activations: (..., AUs) from 0 to 1, in the order of ACTION_UNITS.
+    displacements: (AUs, 68, 2) the move of each unit at full intensity.
+    """
     shapes = face + np.tensordot(activations, displacements, 1)
     # Lids and lips stop where they meet.
     shapes[..., _TOPS, 1] = np.minimum(shapes[..., _TOPS, 1], shapes[..., _BOTTOMS, 1])

@@ -52,7 +52,11 @@ _CODE = re.compile(r"[LRUATB]?(?:A[UD])?[LRUATB]?0*([0-9]{1,2})(?:[LR]?[A-E]?|[A
 
 
 def regions_of(target: str, main: bool = False) -> tuple[str, ...]:
-    """The regions that an AU moves, or the `main` one on each side; all 13 for any other target."""
+    """The regions that an AU moves.
+
+    target: an AU such as "AU12"; any other target gets all 13 regions.
+    main: only the one that its muscle pulls on, on each side.
+    """
     if main and target in _MOVED:
         return tuple(region for region in REGIONS if region.endswith(_MOVED[target].split()[0]))
     return AU_REGIONS.get(target, REGIONS)

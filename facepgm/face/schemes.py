@@ -17,14 +17,19 @@ REGIONS = (
     "right_eye", "left_eye", "right_nose_wing", "left_nose_wing",
     "upper_lip", "right_lip_corner", "left_lip_corner", "lower_lip", "chin",
 )  # fmt: skip
+UPPER_FACE = REGIONS[: REGIONS.index("upper_lip")]
+LOWER_FACE = REGIONS[len(UPPER_FACE) :]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scheme:
     """A numbering of landmarks.
 
-    `neutral` is (points, 2). `mirror[i]` is point i's twin across the midline. `stable` lists the
-    points that expressions hardly move, and `regions` the points of each of the 13 REGIONS.
+    name: such as "ibug-68".
+    neutral: (points, 2) a schematic face at rest.
+    mirror: (points,) each point's twin across the midline.
+    stable: the points that expressions hardly move.
+    regions: the points of each of the 13 REGIONS.
     """
 
     name: str
@@ -153,10 +158,6 @@ def scheme_of(points: int) -> Scheme:
         known = ", ".join(map(str, SCHEMES))
         raise DataError(f"{points} landmarks a frame is no known scheme; those have {known} points")
     return SCHEMES[points]
-
-
-UPPER_FACE = REGIONS[: REGIONS.index("upper_lip")]
-LOWER_FACE = REGIONS[len(UPPER_FACE) :]
 
 
 def points_around(scheme: Scheme, regions: Collection[str]) -> Bools:

@@ -12,7 +12,7 @@ import numpy as np
 from facepgm.errors import FacePGMError
 from facepgm.face.alignment import as_complex
 from facepgm.video import weights
-from facepgm.video.images import Picture, Square
+from facepgm.video.images import REINSTALL_OPENCV, Picture, Square
 
 Detector: TypeAlias = Callable[[Picture], list[Square]]
 """Each square is about four eye distances wide, with the nose at its centre."""
@@ -100,10 +100,7 @@ class ViolaJones:
 
     def __init__(self) -> None:
         if not hasattr(cv2, "CascadeClassifier"):
-            raise FacePGMError(
-                "this OpenCV lacks Viola–Jones; uninstall every opencv-* package, then install "
-                "opencv-contrib-python-headless alone"
-            )
+            raise FacePGMError(f"this OpenCV lacks Viola–Jones; {REINSTALL_OPENCV}")
         cascade = Path(cv2.data.haarcascades, "haarcascade_frontalface_alt2.xml")
         self._cascade = cv2.CascadeClassifier(str(cascade))
 

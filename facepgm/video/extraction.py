@@ -20,6 +20,7 @@ class Extraction:
     numbers: (frames,) from 0 in a video; in a folder, those in the pictures' names.
     times: (frames,) seconds from 0.
     landmarks: (frames, 68, 2) pixels of the upright picture.
+    layout: the regions.
     velocities: (frames, regions, 2) in eye distances a second, without the head's motion.
     head: (frames, 4) that motion a second: x and y in eye distances, clockwise roll in radians,
         and the log of the size.

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from facepgm.arrays import Floats
-from facepgm.errors import DataError, ModelError, suggestion
+from facepgm.errors import DataError, check_choice
 from facepgm.face.schemes import INNER_LIP_CORNERS
 from facepgm.video import cache
 from facepgm.video.detection import BlazeFace, Detector, ViolaJones
@@ -39,6 +39,12 @@ LANDMARKERS: dict[str, Callable[[Folder], Landmarker]] = {"mesh": FaceMesh}
 class Extractor:
     """Measures facial motion in recordings. Each stage is a name or an object of your own.
 
+    detector: "blazeface", "viola-jones", or `function(picture)` giving a list of `Square`.
+    landmarker: "mesh", or `function(picture, square)` giving (68, 2) pixels or None.
+    normaliser: brings the face upright and to one size.
+    regions: "landmarks", "large", "grid", or a `Layout`.
+    flow: "lucas-kanade", "3drs", "horn-schunck", "phase", "dis", or
+        `function(before, after, earlier_flow)` giving (height, width, 2) pixels.
     models: a folder with the face models, which otherwise come from the user's cache.
     cache: keep results on disk. A chain with a stage of your own is never cached.
     """
@@ -56,9 +62,8 @@ class Extractor:
             "detector": DETECTORS, "landmarker": LANDMARKERS, "regions": LAYOUTS, "flow": FLOWS,
         }  # fmt: skip
         for stage, known in choices.items():
-            name = getattr(self, stage)
-            if isinstance(name, str) and name not in known:
-                raise ModelError(f"unknown {stage} {name!r}; {suggestion(name, known)}")
+            if isinstance(name := getattr(self, stage), str):
+                check_choice(stage, name, known)
 
     @property
     def layout(self) -> Layout:
@@ -71,8 +76,9 @@ class Extractor:
         rate: float | None = None,
         progress: Progress | None = None,
     ) -> Extraction:
-        """Measure a video or a folder of pictures.
+        """Measure one recording.
 
+        source: a video, or a folder of pictures.
         landmarks: (frames, 68 or 66, 2) pixels to use in place of the tracker's.
         rate: frames a second, for a folder or in place of a video's timestamps.
         progress: is called with the frames done and an estimate of their total.

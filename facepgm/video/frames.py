@@ -1,8 +1,4 @@
-"""Videos and folders of pictures as a stream of upright frames with their times.
-
-A decoder just stops early, and frame counts are estimates. The lengths that a container states for
-its own parts are exact, and take no decoding.
-"""
+"""Videos and folders of pictures as a stream of upright frames with their times."""
 
 import math
 import os
@@ -21,20 +17,36 @@ import numpy as np
 
 from facepgm.errors import DataError, check_rate
 from facepgm.files import IMAGE_SUFFIXES, natural_order
-from facepgm.video.images import Picture
+from facepgm.video.containers import missing_bytes
+from facepgm.video.images import REINSTALL_OPENCV, Picture
+
+Item = TypeVar("Item")
 
 USUAL_RATE = 30.0
 _CONVERT = "convert it to H.264, as with `ffmpeg -i IN -c:v libx264 OUT.mp4`"
 _RETRIES = 64
 """Reads after a failed one that tell damage in the middle from the end of the video."""
+_NO_INTERLACE = ("4.13.", "4.14.", "5.0.")
+"""These OpenCVs give one stale buffer for every interlaced frame, and report success.
+
+Our bounds exclude them, but any other opencv-* package can put its own `cv2` in place of ours.
+"""
 
 # FFmpeg's own complaints name no file; ours do.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+_set_log_level = getattr(cv2.utils, "logging", cv2).setLogLevel  # It moved in OpenCV 4.13.
+_SILENT = 0
 
 
 @dataclass(frozen=True)
 class Frame:
-    """`picture` is None where a folder skips a number. `of` estimates how many frames there are."""
+    """One frame of a recording.
+
+    number: from 0 in a video; in a folder, the one in the picture's name.
+    time: seconds from the first frame.
+    picture: None where a folder skips a number.
+    of: an estimate of how many frames there are.
+    """
 
     number: int
     time: float
@@ -47,11 +59,15 @@ def read_frames(
 ) -> Generator[Frame, None, None]:
     """Each frame in turn, with times in seconds from 0.
 
-    `rate`, in frames a second, replaces a video's own timestamps; a folder's default is 30.
+    source: a video, or a folder of pictures.
+    rate: frames a second, in place of a video's own timestamps; a folder's default is 30.
     """
     path = Path(source)
     check_rate(rate)
-    return _pictures(path, rate or USUAL_RATE) if path.is_dir() else _video(path, rate)
+    if path.is_dir():
+        return _pictures(path, rate or USUAL_RATE)
+    frames = _video(path, rate)
+    return _unless_frozen(frames, path) if cv2.__version__.startswith(_NO_INTERLACE) else frames
 
 
 def files_of(source: Path) -> list[Path]:
@@ -139,15 +155,32 @@ def _video(path: Path, rate: float | None) -> Generator[Frame, None, None]:
         capture.release()
 
 
+def _unless_frozen(
+    frames: Generator[Frame, None, None], path: Path
+) -> Generator[Frame, None, None]:
+    first, frozen = None, True
+    with closing(frames):
+        for frame in frames:
+            if frozen:
+                content = np.asarray(frame.picture).tobytes()
+                frozen = content == (first := first or content)
+            yield frame
+    if frozen and frame.number:
+        raise DataError(
+            f"{path} gives the same picture for every frame, as interlaced video does with "
+            f"OpenCV {cv2.__version__}; {REINSTALL_OPENCV}"
+        )
+
+
 def _opened(path: Path) -> "cv2.VideoCapture":
     files_of(path)
     if not path.stat().st_size:
         raise DataError(f"{path} is empty")
     if missing := missing_bytes(path):
         raise DataError(f"{path} is cut off: at least {missing:,} bytes are missing at its end")
-    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    level = _set_log_level(_SILENT)
     capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
-    cv2.utils.logging.setLogLevel(level)
+    _set_log_level(level)
     if not capture.isOpened() and missing is not None:
         raise DataError(
             f"{path} gives no frames: it has no video in a codec known here; {_CONVERT}"
@@ -177,84 +210,6 @@ def _check_end(capture: "cv2.VideoCapture", path: Path, frames: int) -> None:
     if not frames:
         cause = f"OpenCV cannot decode its codec ({_codec(capture)})"
         raise DataError(f"{path} gives no frames: {cause}; {_CONVERT}")
-
-
-_MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"moof", b"free", b"wide", b"skip", b"uuid", b"sidx")
-_ASF_OBJECTS = (bytes.fromhex("3026b2758e66cf11"), bytes.fromhex("3626b2758e66cf11"))
-_EBML_HEADER = bytes.fromhex("1a45dfa3")
-# The header, a segment and its parts, and the parts of a cluster.
-_EBML_NAMES = (
-    _EBML_HEADER,
-    *map(bytes.fromhex, ("18538067", "114d9b74", "1549a966", "1654ae6b", "1254c367", "1f43b675")),
-    *map(bytes.fromhex, ("ec", "e7", "a3", "a0")),
-)
-_LONGEST_HEAD = 24
-_TRANSPORT_PACKETS = ((188, 0), (192, 4))
-"""A packet's length and the place of its sync byte, in .ts and in .mts files."""
-
-
-def missing_bytes(path: Path) -> int | None:
-    """How many bytes the file lacks at least, or None if it is in no container known here."""
-    size, end = path.stat().st_size, 0
-    with path.open("rb") as file:
-        start = file.read(1024)
-        for packet, sync in _TRANSPORT_PACKETS:
-            if start[sync::packet].startswith(b"\x47" * 5):
-                return -size % packet
-        kinds = [_mp4_box, _riff_chunk, _asf_object, _mpeg_packet]
-        if start.startswith(_EBML_HEADER):
-            kinds = [_ebml_element]
-        part = next((kind for kind in kinds if kind(start)), None)
-        if part is None:
-            return None
-        while end < size:
-            file.seek(end)
-            if not (length := part(file.read(_LONGEST_HEAD).ljust(_LONGEST_HEAD, b"\0"))):
-                return 0
-            end += length
-    return end - size
-
-
-# Each gives the distance from the part that starts with `head` to the next, or 0 if it cannot tell.
-
-
-def _mp4_box(head: bytes) -> int:
-    if head[4:8] not in _MP4_BOXES:
-        return 0
-    length = int.from_bytes(head[:4])
-    return int.from_bytes(head[8:16]) if length == 1 else length
-
-
-def _riff_chunk(head: bytes) -> int:
-    length = int.from_bytes(head[4:8], "little")
-    return 8 + length if head[:4] == b"RIFF" and 0 < length < 2**32 - 1 else 0
-
-
-def _asf_object(head: bytes) -> int:
-    return int.from_bytes(head[16:24], "little") if head[:8] in _ASF_OBJECTS else 0
-
-
-def _mpeg_packet(head: bytes) -> int:
-    if head[:3] != b"\0\0\1" or len(head) < 14 or head[3] < 0xBA:
-        return 0
-    if head[3] == 0xBA:
-        is_mpeg_2 = head[4] >> 6 == 1
-        return 14 + head[13] % 8 if is_mpeg_2 else 12
-    return 6 + int.from_bytes(head[4:6])
-
-
-def _ebml_element(head: bytes) -> int:
-    name = next((name for name in _EBML_NAMES if head.startswith(name)), None)
-    if name is None:
-        return 0
-    width = 9 - int.from_bytes(head[len(name) :][:1]).bit_length()
-    unknown, content = 2 ** (7 * width) - 1, len(name) + width
-    length = int.from_bytes(head[len(name) : content]) & unknown
-    # A live recording, as from a browser, states only the lengths of the parts within.
-    return content if length == unknown else content + length
-
-
-Item = TypeVar("Item")
 
 
 def ahead(items: Generator[Item, None, None], depth: int = 4) -> Generator[Item, None, None]:

@@ -22,10 +22,17 @@ Grey: TypeAlias = NDArray[np.float32]
 Field: TypeAlias = NDArray[np.float32]
 """(height, width, 2) pixels to the right and down by which each pixel moves."""
 
+REINSTALL_OPENCV = "uninstall every opencv-* package, then install facepgm again"
+"""All OpenCV wheels write the same `cv2` folder, so removing only the stray one breaks it."""
+
 
 @dataclass(frozen=True)
 class Square:
-    """A square around a face. `side` is its top edge, and so gives its size and roll."""
+    """A square around a face.
+
+    centre: x + iy in pixels.
+    side: its top edge from left to right, which gives its size and roll.
+    """
 
     centre: complex
     side: complex

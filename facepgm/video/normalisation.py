@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facepgm.arrays import Floats
+from facepgm.errors import check_positive
 from facepgm.face.alignment import Complexes, as_complex, similarity
 from facepgm.face.schemes import IBUG_68
 from facepgm.video.images import Field, Grey, Picture, grey, resample
@@ -60,6 +61,9 @@ class Normaliser:
     """
 
     eye_distance: int = 64
+
+    def __post_init__(self) -> None:
+        check_positive("eye_distance", self.eye_distance)
 
     def view(self, picture: Picture, landmarks: Floats) -> View:
         """The face with these (68, 2) landmarks."""

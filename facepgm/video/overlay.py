@@ -28,9 +28,11 @@ _FRACTION_BITS = 4
 def write_overlay(
     source: str | os.PathLike[str], found: Extraction, out: str | os.PathLike[str]
 ) -> None:
-    """Write a video (.mp4, .avi) or a contact sheet of 8 frames (.png, .jpg).
+    """Draw measurements on their frames. An arrow is a fifth of a second of its region's motion.
 
-    An arrow shows how far its region would move in a fifth of a second.
+    source: the video or folder of pictures that was measured.
+    found: what `Extractor.extract` gave for it.
+    out: a video (.mp4, .avi) or a contact sheet of 8 frames (.png, .jpg).
     """
     check_overlay(Path(source), Path(out))
     pictures = (frame.picture for frame in read_frames(source))

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from facepgm.arrays import Floats
-from facepgm.errors import ModelError
+from facepgm.errors import ModelError, check_count, check_positive
 from facepgm.face.alignment import Complexes, as_complex, as_points
 from facepgm.face.schemes import IBUG_68
 from facepgm.video.images import Field
@@ -19,9 +19,12 @@ _KIND = "layout of regions"
 
 @dataclass(frozen=True)
 class Region:
-    """A box that follows the mean of some of the 68 `points`, or stays put if there are none.
+    """A box on the upright face, in eye distances.
 
-    Its centre is `x` to the right of that place and `y` below it. All is in eye distances.
+    name: begins the names of its columns.
+    points: those of the 68 whose mean it follows; with none, it stays put between the eyes.
+    x, y: how far its centre is to the right of that place, and below it.
+    width, height: its size.
     """
 
     name: str
@@ -33,8 +36,10 @@ class Region:
 
     def __post_init__(self) -> None:
         vars(self)["points"] = tuple(map(int, self.points))
-        if not (self.width > 0 and self.height > 0 and set(self.points) <= set(range(68))):
-            raise ModelError(f"region {self.name!r} needs a positive size and points from 0 to 67")
+        check_positive(f"the width of region {self.name!r}", self.width)
+        check_positive(f"the height of region {self.name!r}", self.height)
+        for point in self.points:
+            check_count(f"a point of region {self.name!r}", point, 0, 67)
 
     def mirrored(self) -> "Region":
         """The twin on the other side of the face."""
@@ -46,7 +51,10 @@ class Region:
 
 @dataclass(frozen=True)
 class Layout:
-    """Regions with distinct names."""
+    """A division of the face.
+
+    regions: at least one, with distinct names.
+    """
 
     regions: Sequence[Region]
 
@@ -75,12 +83,14 @@ class Layout:
         return tuple(np.array(self.names)[inside.all(axis=-1).any(axis=0)].tolist())
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file at `path` that `load` and `--regions` read."""
         from facepgm.storage.archive import write
 
         write(path, _KIND, self)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Layout":
+        """The layout that `save` wrote at `path`."""
         from facepgm.storage.archive import read
 
         return read(path, _KIND, cls)
@@ -95,9 +105,33 @@ class Layout:
         return weights, offsets, sizes
 
 
+class BoxMeans:
+    """A field whose top left is at `corner`, and whose pixels are `step` wide, in other units."""
+
+    def __init__(self, flow: Field, corner: complex, step: float) -> None:
+        self._sums = as_complex(cv2.integral(flow, sdepth=cv2.CV_64F))
+        self._corner, self._step = corner, step
+
+    def __call__(self, top_left: Complexes, bottom_right: Complexes) -> tuple[Complexes, Complexes]:
+        """The centre and the mean motion of each box's part in the field; NaN if it has none."""
+        height, width = self._sums.shape
+        edges = (np.array([top_left, bottom_right]) - self._corner) / self._step
+        left, right = edges.real.round().clip(0, width - 1).astype(np.intp)
+        top, bottom = edges.imag.round().clip(0, height - 1).astype(np.intp)
+        sums, area = self._sums, (right - left) * (bottom - top)
+        total = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+        centres = self._corner + self._step * (left + right + 1j * (top + bottom)) / 2
+        return centres, total * (self._step / np.where(area > 0, area, np.nan))
+
+
 def grid(rows: int = 6, columns: int = 4) -> Layout:
-    """Equal cells from the forehead to the chin, named row_1_column_1 and so on."""
-    width, height = 2 / max(columns, 1), 2.625 / max(rows, 1)
+    """Equal cells from the forehead to the chin, named row_1_column_1 and so on.
+
+    rows, columns: how many cells there are down and across.
+    """
+    check_count("rows", rows)
+    check_count("columns", columns)
+    width, height = 2 / columns, 2.625 / rows
     return Layout(
         [
             Region(
@@ -144,22 +178,3 @@ LANDMARKS = _both_sides(
 """The 13 regions that landmark features have too, under the same names."""
 
 LAYOUTS = {"landmarks": LANDMARKS, "large": LARGE, "grid": grid()}
-
-
-class BoxMeans:
-    """A field whose top left is at `corner`, and whose pixels are `step` wide, in other units."""
-
-    def __init__(self, flow: Field, corner: complex, step: float) -> None:
-        self._sums = as_complex(cv2.integral(flow, sdepth=cv2.CV_64F))
-        self._corner, self._step = corner, step
-
-    def __call__(self, top_left: Complexes, bottom_right: Complexes) -> tuple[Complexes, Complexes]:
-        """The centre and the mean motion of each box's part in the field; NaN if it has none."""
-        height, width = self._sums.shape
-        edges = (np.array([top_left, bottom_right]) - self._corner) / self._step
-        left, right = edges.real.round().clip(0, width - 1).astype(np.intp)
-        top, bottom = edges.imag.round().clip(0, height - 1).astype(np.intp)
-        sums, area = self._sums, (right - left) * (bottom - top)
-        total = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
-        centres = self._corner + self._step * (left + right + 1j * (top + bottom)) / 2
-        return centres, total * (self._step / np.where(area > 0, area, np.nan))

@@ -15,6 +15,13 @@ from facepgm.video.images import Picture, Square
 Landmarker: TypeAlias = Callable[[Picture, Square], Floats | None]
 """Gives (68, 2) pixels for the face in a square, or None if there is no face in it."""
 
+_CENSUS_FRAMES = 30
+"""While a face is followed, the detector runs this rarely, and only to count faces."""
+
+_SLACK = 0.02
+_LEAP = 0.08
+"""Moves of a square, as shares of its side: one to ignore, and one that calls for a second look."""
+
 # The vertex of the mesh that stands for each of the 68 points.
 _VERTICES = [
     127, 234, 93, 58, 172, 136, 149, 148, 152, 377, 378, 365, 397, 288, 323, 454, 356,  # jaw
@@ -42,14 +49,6 @@ class FaceMesh:
             return None
         points = as_complex(vertices.reshape(-1, 3)[_VERTICES, :2])
         return as_points(square.place(points / self._PIXELS))
-
-
-_CENSUS_FRAMES = 30
-"""While a face is followed, the detector runs this rarely, and only to count faces."""
-
-_SLACK = 0.02
-_LEAP = 0.08
-"""Moves of a square, as shares of its side: one to ignore, and one that calls for a second look."""
 
 
 class Tracker:
@@ -114,12 +113,8 @@ def square_around(points: Floats) -> Square:
     face = as_complex(points)
     roll = (face[45] - face[36]) / abs(face[45] - face[36])
     level = face / roll
-    left, right, brows, chin = (
-        level.real.min(),
-        level.real.max(),
-        level.imag.min(),
-        level.imag.max(),
-    )
+    left, right = level.real.min(), level.real.max()
+    brows, chin = level.imag.min(), level.imag.max()
     forehead = brows - 0.17 * (chin - brows)
     centre = complex(left + right, forehead + chin) / 2
     return Square(complex(centre * roll), complex(1.5 * max(right - left, chin - forehead) * roll))

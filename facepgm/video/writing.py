@@ -15,7 +15,12 @@ VIDEO_CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
 
 
 def write_video(out: str | os.PathLike[str], pictures: Iterable[Picture], rate: float) -> None:
-    """Colour pictures of one size at a steady rate. The file appears only when it is whole."""
+    """Write a video, which appears only when it is whole.
+
+    out: a name that ends in .mp4 or .avi.
+    pictures: (height, width, 3) uint8 blue, green and red, all of one size.
+    rate: frames a second.
+    """
     letters, stream = VIDEO_CODECS.get(Path(out).suffix.lower()), iter(pictures)
     if letters is None:
         raise DataError(f"{out}: a video's name must end in {', '.join(VIDEO_CODECS)}")

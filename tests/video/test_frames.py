@@ -1,3 +1,4 @@
+import re
 import threading
 
 import cv2
@@ -6,7 +7,8 @@ import pytest
 
 from facepgm import DataError
 from facepgm.video import read_frames
-from facepgm.video.frames import ahead, missing_bytes
+from facepgm.video.containers import missing_bytes
+from facepgm.video.frames import ahead
 from tests.video.films import folder_of, movie_of, smile, video_of
 
 
@@ -94,6 +96,29 @@ def test_a_cut_off_video_is_refused_before_its_first_frame(tmp_path, suffix, cod
     path.write_bytes(whole[: len(whole) * 2 // 3 | 1])
     with pytest.raises(DataError, match=f"v{suffix} is cut off"):
         next(read_frames(path))
+
+
+def test_interlaced_video_is_decoded(tmp_path):
+    path = video_of(tmp_path / "v.m2v", smile()[1], "mpg2")
+    data = bytearray(path.read_bytes())
+    # Clear MPEG-2's flags progressive_sequence and progressive_frame, in their extension headers.
+    for kind, byte, flag in ((rb"[\x10-\x1f]", 5, 0x08), (rb"[\x80-\x8f]", 8, 0x80)):
+        headers = list(re.finditer(b"\0\0\1\xb5" + kind, bytes(data)))
+        assert headers
+        for header in headers:
+            data[header.start() + byte] &= ~flag
+    path.write_bytes(data)
+    pictures = np.array([frame.picture for frame in read_frames(path)], float)
+    assert abs(pictures - smile()[1]).mean(axis=(1, 2, 3)).max() < 5
+
+
+def test_an_opencv_that_freezes_interlaced_video_is_named_as_the_cause(tmp_path, monkeypatch):
+    still = movie_of(tmp_path / "still.mov", flat(1, 1, 1))
+    assert levels(read_frames(still)) == [1, 1, 1]
+    monkeypatch.setattr(cv2, "__version__", "4.13.0")
+    assert levels(read_frames(movie_of(tmp_path / "v.mov", flat(1, 1, 2, 1)))) == [1, 1, 2, 1]
+    with pytest.raises(DataError, match=r"still\.mov .* interlaced .* OpenCV 4\.13"):
+        list(read_frames(still))
 
 
 def test_a_browsers_recording_states_only_the_lengths_of_its_blocks(tmp_path):

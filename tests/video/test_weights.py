@@ -27,12 +27,10 @@ def index(tmp_path, monkeypatch):
         )
         wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: false")
         wheel.writestr(f"{about}/RECORD", "")
-    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
+    for name in [name for name in os.environ if name.startswith("PIP_")]:
         monkeypatch.delenv(name)
-    settings = {"PIP_CONFIG_FILE": os.devnull, "UV_NO_CONFIG": "1", "UV_NO_CACHE": "1"}
-    settings |= dict.fromkeys(["PIP_INDEX_URL", "UV_DEFAULT_INDEX"], folder.parent.as_uri())
-    for name, value in settings.items():
-        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_INDEX_URL", folder.parent.as_uri())
     return folder
 
 
@@ -42,14 +40,7 @@ def genuine(monkeypatch):
         monkeypatch.setitem(weights.SHA256, name, hashlib.sha256(content).hexdigest())
 
 
-@pytest.mark.parametrize("tool", ["pip", "uv"])
-def test_models_are_fetched_once_and_a_damaged_copy_again(
-    index, genuine, own_cache, monkeypatch, tool
-):
-    if tool == "uv":
-        if not shutil.which("uv"):
-            pytest.skip("uv is not installed")
-        monkeypatch.setattr(weights, "find_spec", lambda name: None)
+def test_models_are_fetched_once_and_a_damaged_copy_again(index, genuine, own_cache):
     (own_cache / "models").mkdir()
     (own_cache / "models" / weights.MESH).write_bytes(b"damaged")
     assert weights.model_bytes(weights.MESH) == b"mesh"

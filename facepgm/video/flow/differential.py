@@ -9,6 +9,7 @@ import numpy as np
 from facepgm.video.images import Field, Grey, pixel_places
 
 _SMALLEST_SIDE = 16
+_NEIGHBOURS = np.array([[1, 2, 1], [2, 0, 2], [1, 2, 1]], np.float32) / 12
 
 
 def coarse_to_fine(
@@ -53,6 +54,8 @@ class LucasKanade:
     """Each pixel takes the motion that best explains the change of brightness around it.
 
     window: the side of that neighbourhood in pixels.
+    levels: sizes of the picture, each half the one before.
+    iterations: at each level.
     caution: a squared gradient below which a pixel keeps to the coarser level's answer.
     """
 
@@ -92,15 +95,14 @@ class LucasKanade:
         return mean
 
 
-_NEIGHBOURS = np.array([[1, 2, 1], [2, 0, 2], [1, 2, 1]], np.float32) / 12
-
-
 @dataclass(frozen=True)
 class HornSchunck:
     """One field for the whole picture, which trades constant brightness against smoothness.
 
     smoothness: their alpha, in grey levels a pixel.
-    sweeps: of their iteration, after each of the `warps` at each level.
+    levels: sizes of the picture, each half the one before.
+    warps: of the second picture towards the first, at each level.
+    sweeps: of their iteration, after each warp.
     """
 
     smoothness: float = 6.0
@@ -128,7 +130,7 @@ class HornSchunck:
 
 @dataclass(frozen=True)
 class DenseInverseSearch:
-    """The medium preset, taken down to full resolution since a face's parts are small."""
+    """OpenCV's DIS at its medium preset, but down to full resolution: a face's parts are small."""
 
     def __call__(self, before: Grey, after: Grey, earlier: Field | None = None) -> Field:
         search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)

@@ -22,6 +22,9 @@ class PhaseBased:
     constraints meet best. Phase is unstable where its gradient strays from the filter's own
     frequency, so such readings are left out.
 
+    orientations: of the filters, spread over half a turn.
+    window: the side in pixels of the neighbourhood whose constraints are pooled.
+    levels: sizes of the picture, each half the one before.
     caution: a squared amplitude below which a pixel keeps to the coarser level's answer.
     """
 
