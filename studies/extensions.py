@@ -17,31 +17,9 @@ from facepgm.recognition.contract import Target, recognises
 from facepgm.report import study_report
 from facepgm.report.figures import new_figure, shortened
 from facepgm.report.style import MUTED, styled
-from facepgm.study import Arm, Contrast
+from facepgm.study import Arm, Contrast, Results
 from facepgm.study.damage import Damage, damaged
-from facepgm.study.results import Results
 from facepgm.study.scores import MEAN
-
-
-@styled()
-def damage_plot(results: Results, arms: Sequence[str], damages: Sequence[str]) -> Figure:
-    """Mean accuracy, with its interval, of arms made by `study.damage.damaged`."""
-    table = results.results
-    rows = table[(table["target"] == MEAN) & (table["metric"] == "accuracy")].set_index("arm")
-    scores = 100 * rows[["value", "low", "high"]]
-    figure, axes = new_figure(7.2, 1.2 + 0.45 * len(damages))
-    for arm, shift in zip(arms, np.linspace(-0.25, 0.25, len(arms)), strict=True):
-        value, low, high = scores.reindex([f"{arm}, {name}" for name in damages]).to_numpy().T
-        places = np.arange(len(damages)) + shift
-        (dots,) = axes.plot(value, places, "o", markersize=4, label=shortened(arm))
-        axes.hlines(places, low, high, color=dots.get_color(), linewidth=1)
-    if "majority" in scores.index:
-        axes.axvline(scores.at["majority", "value"], color=MUTED, linestyle=":", label="majority")
-    axes.set_yticks(range(len(damages)), map(shortened, damages))
-    axes.invert_yaxis()
-    axes.set_xlabel("Mean accuracy (%)")
-    figure.legend(loc="outside upper center", ncols=len(arms) + 1)
-    return figure
 
 
 class LastFrame(Course):
@@ -95,6 +73,8 @@ DAMAGES = {
 
 
 def units(run: Run, corpus: Corpus, folds: str) -> None:
+    """Each variant against the AU network, and that against a graph of separate AUs."""
+
     variants = [
         arm for arm in VARIANTS if "emotion" in corpus.label_names or arm.model != "expression-dbn"
     ]
@@ -117,6 +97,8 @@ def units(run: Run, corpus: Corpus, folds: str) -> None:
 
 
 def emotions(run: Run, corpus: Corpus, folds: str) -> None:
+    """Each richer chain against a plain HMM, and the AU layer against none."""
+
     plain = Arm("plain HMM", "minimum-duration-hmm", {"minimum": 1})
     weighted = Arm("weighted streams", "stream-hmm", {"upper": 0.5})
     direct = Arm("no AU layer", "au-network")
@@ -132,6 +114,8 @@ def emotions(run: Run, corpus: Corpus, folds: str) -> None:
 
 
 def damage(run: Run, corpus: Corpus, folds: str) -> None:
+    """Models trained on whole clips, and tested under each of DAMAGES."""
+
     arms = [damaged(arm, DAMAGES) for arm in ("au-network", HALVES, "hmm")]
     arms.append(damaged("static", DAMAGES, still=True))
     contrasts = [
@@ -150,6 +134,27 @@ def damage(run: Run, corpus: Corpus, folds: str) -> None:
     figure = damage_plot(results, [arm.name for arm in arms], list(DAMAGES))
     report.section("Accuracy under damage").figure("damage", figure, "With 95% intervals.")
     run.finish(results, "damage", report)
+
+
+@styled()
+def damage_plot(results: Results, arms: Sequence[str], damages: Sequence[str]) -> Figure:
+    """Mean accuracy, with its interval, of arms made by `study.damage.damaged`."""
+    table = results.results
+    rows = table[(table["target"] == MEAN) & (table["metric"] == "accuracy")].set_index("arm")
+    scores = 100 * rows[["value", "low", "high"]]
+    figure, axes = new_figure(7.2, 1.2 + 0.45 * len(damages))
+    for arm, shift in zip(arms, np.linspace(-0.25, 0.25, len(arms)), strict=True):
+        value, low, high = scores.reindex([f"{arm}, {name}" for name in damages]).to_numpy().T
+        places = np.arange(len(damages)) + shift
+        (dots,) = axes.plot(value, places, "o", markersize=4, label=shortened(arm))
+        axes.hlines(places, low, high, color=dots.get_color(), linewidth=1)
+    if "majority" in scores.index:
+        axes.axvline(scores.at["majority", "value"], color=MUTED, linestyle=":", label="majority")
+    axes.set_yticks(range(len(damages)), map(shortened, damages))
+    axes.invert_yaxis()
+    axes.set_xlabel("Mean accuracy (%)")
+    figure.legend(loc="outside upper center", ncols=len(arms) + 1)
+    return figure
 
 
 def main(

@@ -1,22 +1,18 @@
 """python studies/hankel_emotion.py [DATA] --out DIR"""
 
 from collections.abc import Mapping
-from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from facepgm.cli.scripts import Run, script
 from facepgm.errors import check_count
-from facepgm.features.descriptors import Kind
 from facepgm.report import Report
 from facepgm.report.page import in_percent
 from facepgm.report.plots import confusion_plot
-from facepgm.study.designs import BASELINES
-from facepgm.study.jobs import Arm
-from facepgm.study.results import Results
+from facepgm.study import Arm, Results
 
-DESCRIPTORS: tuple[str, ...] = get_args(Kind)
+DESCRIPTORS = ("L", "D", "L+D")
 # The paper's mean recall on CK+, in percent, for L, D and L+D.
 PUBLISHED = {
     "hankel-nn": (85.3, 88.5, 89.1),
@@ -28,8 +24,24 @@ PUBLISHED = {
     "raw-vote": (48.0, 51.1, 53.9),
     "raw-hmm": (42.5, 56.5, 52.8),
 }
+# These depend on their seed, and so are repeated.
 RANDOM = ("hankel-svm", "hankel-hmm", "raw-hmm")
 _REPEAT = ", repeat "
+
+
+def main(run: Run, repeats: int = 10, folds: str = "loso") -> None:
+    """Table 1 of Lo Presti and La Cascia, beside the published figures.
+
+    DATA is CK+, or any corpus with the label "emotion"; without it, simulated faces.
+    """
+    settings = {"target": "emotion", "folds": folds, "title": "Emotions from Hankel dynamics"}
+    results = run.cross_validate(run.corpus(), arms(repeats, run.seed), **settings)
+    results.save(run.out)
+    run.failed += len(results.failures)
+    recalls = table(results)
+    run.table("table1", in_percent(recalls), "Recall in percent")
+    report = emotion_report(results, recalls, confusions(results))
+    print(f"\n{report.answer}\nReport: {report.write(run.out)}")
 
 
 def arms(repeats: int = 10, seed: int = 0) -> list[Arm]:
@@ -46,7 +58,7 @@ def arms(repeats: int = 10, seed: int = 0) -> list[Arm]:
                 ]
             else:
                 found.append(Arm(row, model, options))
-    return found + [Arm(baseline) for baseline in BASELINES]
+    return [*found, Arm("majority"), Arm("static")]
 
 
 def confusions(results: Results) -> dict[str, pd.DataFrame]:
@@ -124,21 +136,6 @@ def emotion_report(
     for note in results.run["notes"]:
         section.text(note)
     return report
-
-
-def main(run: Run, repeats: int = 10, folds: str = "loso") -> None:
-    """Table 1 of Lo Presti and La Cascia, beside the published figures.
-
-    DATA is CK+, or any corpus with the label "emotion"; without it, simulated faces.
-    """
-    settings = {"target": "emotion", "folds": folds, "title": "Emotions from Hankel dynamics"}
-    results = run.cross_validate(run.corpus(), arms(repeats, run.seed), **settings)
-    results.save(run.out)
-    run.failed += len(results.failures)
-    recalls = table(results)
-    run.table("table1", in_percent(recalls), "Recall in percent")
-    report = emotion_report(results, recalls, confusions(results))
-    print(f"\n{report.answer}\nReport: {report.write(run.out)}")
 
 
 if __name__ == "__main__":

@@ -7,15 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
+from facepgm import DataError
 from facepgm.arrays import Floats
 from facepgm.cli.scripts import Run, script
-from facepgm.data import simulate_pain
-from facepgm.data.corpus import Corpus
-from facepgm.errors import DataError
+from facepgm.data import Corpus, simulate_pain
 from facepgm.report import Report, study_report
 from facepgm.report.page import in_percent
-from facepgm.study.jobs import Arm
-from facepgm.study.results import Results
+from facepgm.study import Arm, Results
 
 WINDOW = 10
 THRESHOLDS = (1, 11, 21, 31, 41)
@@ -28,12 +26,34 @@ PUBLISHED = {
 }
 
 
-def arms(**options: object) -> list[Arm]:
-    """The paper's four detectors with these further options, and the trivial baseline."""
-    rows = ((row, *row.split()) for row in PUBLISHED)
-    shared = {"window": WINDOW, **options}
-    detectors = [Arm(row, model, {"descriptor": kind, **shared}) for row, model, kind in rows]
-    return [*detectors, Arm("majority")]
+def main(run: Run, folds: str = "loso", alignment: str = "all", centring: str = "running") -> None:
+    """Table 2 of Lo Presti and La Cascia: pain in windows of 10 frames, at five thresholds.
+
+    DATA is UNBC-McMaster; without it, simulated recordings of that size. A corpus without PSPI,
+    such as GFE, is scored on its own frame labels.
+    """
+    corpus = run.corpus(lambda: simulate_pain(seed=run.seed))
+    if "PSPI" in corpus.frame_label_names:
+        corpus = with_pain_windows(corpus)
+    detectors = arms(alignment=alignment, centring=centring)
+    title = f"Hankel window detectors on {corpus.name}"
+    results = run.cross_validate(corpus, detectors, target="frames", folds=folds, title=title)
+    rates = table(results)
+    run.table("table2", in_percent(rates), "Detection rates in percent")
+    run.finish(results, report=detection_report(results, rates))
+
+
+def with_pain_windows(corpus: Corpus, thresholds: Sequence[int] = THRESHOLDS) -> Corpus:
+    """The corpus with a frame label for each ψ: 1 where the window's summed PSPI reaches it."""
+    if "PSPI" not in corpus.frame_label_names:
+        raise DataError(f"{corpus.name} has no frame label 'PSPI'")
+    clips = []
+    for clip in corpus.labelled("PSPI"):
+        sums = window_sums(clip.frame_labels["PSPI"])
+        labels = {_label(psi): np.heaviside(sums - psi, 1.0) for psi in thresholds}
+        clips.append(replace(clip, frame_labels=labels))
+    note = f"A frame's label tells whether PSPI, summed over {WINDOW} frames around it, reaches ψ."
+    return replace(corpus, clips=clips, notes=[*corpus.notes, note])
 
 
 def window_sums(scores: Floats, window: int = WINDOW) -> Floats:
@@ -48,17 +68,16 @@ def window_sums(scores: Floats, window: int = WINDOW) -> Floats:
     return sums
 
 
-def with_pain_windows(corpus: Corpus, thresholds: Sequence[int] = THRESHOLDS) -> Corpus:
-    """The corpus with a frame label for each ψ: 1 where the window's summed PSPI reaches it."""
-    if "PSPI" not in corpus.frame_label_names:
-        raise DataError(f"{corpus.name} has no frame label 'PSPI'")
-    clips = []
-    for clip in corpus.labelled("PSPI"):
-        sums = window_sums(clip.frame_labels["PSPI"])
-        labels = {_label(psi): np.heaviside(sums - psi, 1.0) for psi in thresholds}
-        clips.append(replace(clip, frame_labels=labels))
-    note = f"A frame's label tells whether PSPI, summed over {WINDOW} frames around it, reaches ψ."
-    return replace(corpus, clips=clips, notes=[*corpus.notes, note])
+def _label(threshold: int) -> str:
+    return f"ψ={threshold}"
+
+
+def arms(**options: object) -> list[Arm]:
+    """The paper's four detectors with these further options, and the trivial baseline."""
+    rows = ((row, *row.split()) for row in PUBLISHED)
+    shared = {"window": WINDOW, **options}
+    detectors = [Arm(row, model, {"descriptor": kind, **shared}) for row, model, kind in rows]
+    return [*detectors, Arm("majority")]
 
 
 def table(results: Results) -> pd.DataFrame:
@@ -88,10 +107,6 @@ def table(results: Results) -> pd.DataFrame:
     return found.dropna(axis="columns", how="all")
 
 
-def _label(threshold: int) -> str:
-    return f"ψ={threshold}"
-
-
 def detection_report(results: Results, table: pd.DataFrame) -> Report:
     """The usual report, led by the rates of each detector."""
     report = study_report(results)
@@ -101,23 +116,6 @@ def detection_report(results: Results, table: pd.DataFrame) -> Report:
     report.section("Detection rates").table("table2", table, caption, shown=in_percent(table))
     report.sections.insert(0, report.sections.pop())
     return report
-
-
-def main(run: Run, folds: str = "loso", alignment: str = "all", centring: str = "running") -> None:
-    """Table 2 of Lo Presti and La Cascia: pain in windows of 10 frames, at five thresholds.
-
-    DATA is UNBC-McMaster; without it, simulated recordings of that size. A corpus without PSPI,
-    such as GFE, is scored on its own frame labels.
-    """
-    corpus = run.corpus(lambda: simulate_pain(seed=run.seed))
-    if "PSPI" in corpus.frame_label_names:
-        corpus = with_pain_windows(corpus)
-    detectors = arms(alignment=alignment, centring=centring)
-    title = f"Hankel window detectors on {corpus.name}"
-    results = run.cross_validate(corpus, detectors, target="frames", folds=folds, title=title)
-    rates = table(results)
-    run.table("table2", in_percent(rates), "Detection rates in percent")
-    run.finish(results, report=detection_report(results, rates))
 
 
 if __name__ == "__main__":

@@ -8,21 +8,20 @@ import pandas as pd
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from facepgm import DataError
+import facepgm as fp
 from facepgm.architectures.hankel import hankel_hmm
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.hankel import HankelWindows
 from facepgm.cli.scripts import Run, script
-from facepgm.distributions.table import Table
 from facepgm.errors import check_count
-from facepgm.graph.network import Network
-from facepgm.graph.variables import Reference, previous
-from facepgm.learning.em import train
+from facepgm.graph.variables import Reference
 from facepgm.report import Report
 from facepgm.report.figures import PAGE_WIDTH
 from facepgm.report.page import in_percent
 from facepgm.report.style import INK, PALETTE, styled
 
+# Standard deviations, against a signal of 1.
+NOISES = (0.1, 0.5, 1.0)
 # Radians a frame. The regimes differ in nothing else, so no single frame tells them apart.
 TURNS = (0.2, 0.6, 1.1)
 _DECAY = 0.98
@@ -33,6 +32,39 @@ _WINDOWS = HankelWindows(window=16, order=8, centring="none")
 # The autoregression spans as many frames as a column of a Hankel matrix.
 _LAGS = _WINDOWS.order - 1
 _ITERATIONS = 40
+
+
+def main(run: Run, states: int = 3, recordings: int = 10, frames: int = 600) -> None:
+    """Decode simulated switching linear systems by a Hankel HMM, an autoregression and an HMM."""
+    if run.data is not None:
+        raise fp.DataError("this study simulates its own data, and takes no DATA")
+    report = Report("Regimes of switching linear systems")
+    report.subtitle = (
+        f"Simulated: {recordings} recordings of {frames} frames for training, and as many for "
+        "testing. Three regimes differ only in how fast the state turns."
+    )
+    scores, pictures = report.section("Scores"), report.section("True and decoded regimes")
+    rng, accuracy = np.random.default_rng(run.seed), {}
+    for noise in NOISES:
+        training, test = (simulate(recordings, frames, noise, rng) for _ in range(2))
+        decoded = decoded_regimes(training, test, states, run.seed)
+        right = {name: 100 * np.mean(paths == test.regimes) for name, paths in decoded.items()}
+        accuracy[f"noise {noise:g}"] = right
+        first = {name: paths[0] for name, paths in {"Truth": test.regimes, **decoded}.items()}
+        figure = regimes_plot(test.outputs[0, :, 0], first)
+        pictures.figure(
+            f"noise-{noise:g}", figure, f"The first test recording, at noise {noise:g}."
+        )
+
+    table = pd.DataFrame(accuracy).rename_axis("model")
+    caption = "Test frames given their true regime, in percent. The signal's deviation is near 1."
+    scores.table("accuracy", table, caption, shown=in_percent(table))
+    run.table("accuracy", in_percent(table), "Frames right, in percent")
+    means = table.mean(axis="columns")
+    report.answer = "Frames right, on average: " + "; ".join(
+        f"{m} {v:.0f}%" for m, v in means.items()
+    )
+    print(f"\n{report.answer}\nReport: {report.write(run.out)}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +120,7 @@ def decoded_regimes(
 def _hankel_paths(outputs: Floats, known: int, states: int, seed: int) -> Ints:
     net = hankel_hmm(_WINDOWS.end_to_end(outputs[:known])[0], states, tied=True, seed=seed)
     clips = [{"H": windows.observations()} for windows in _WINDOWS.transform(outputs)]
-    model = train(net, clips[:known], iterations=_ITERATIONS).model
+    model = fp.train(net, clips[:known], iterations=_ITERATIONS).model
     paths = np.array([path["S"] for path in model.decode(clips)])
     # A window speaks for its middle frame, and the first and last ones for the ends.
     margins = _WINDOWS.window // 2, (_WINDOWS.window - 1) // 2
@@ -96,14 +128,14 @@ def _hankel_paths(outputs: Floats, known: int, states: int, seed: int) -> Ints:
 
 
 def _gaussian_paths(outputs: Floats, known: int, states: int, seed: int, lags: int) -> Ints:
-    net = Network()
+    net = fp.Network()
     # From uniform transitions, EM often ends with two regimes in one state.
-    lasting = Table(0.97 * np.eye(states) + 0.03 / states, start=np.full(states, 1 / states))
-    state = net.discrete("S", states, given=[previous("S")], initial=lasting)
-    parents: list[Reference] = [state, previous("X")] if lags else [state]
+    lasting = fp.Table(0.97 * np.eye(states) + 0.03 / states, start=np.full(states, 1 / states))
+    state = net.discrete("S", states, given=[fp.previous("S")], initial=lasting)
+    parents: list[Reference] = [state, fp.previous("X")] if lags else [state]
     net.gaussian("X", outputs.shape[2], given=parents, covariance="full", order=max(lags, 1))
     clips = [{"X": frames} for frames in outputs]
-    model = train(
+    model = fp.train(
         net, clips[:known], init="random", seed=seed, restarts=3, iterations=_ITERATIONS
     ).model
     return np.array([path["S"] for path in model.decode(clips)])
@@ -124,42 +156,6 @@ def regimes_plot(output: Floats, regimes: Mapping[str, Ints]) -> Figure:
     bands.set_xlabel("Frame")
     bands.grid(visible=False)
     return figure
-
-
-NOISES = (0.1, 0.5, 1.0)
-
-
-def main(run: Run, states: int = 3, recordings: int = 10, frames: int = 600) -> None:
-    """Decode simulated switching linear systems by a Hankel HMM, an autoregression and an HMM."""
-    if run.data is not None:
-        raise DataError("this study simulates its own data, and takes no DATA")
-    report = Report("Regimes of switching linear systems")
-    report.subtitle = (
-        f"Simulated: {recordings} recordings of {frames} frames for training, and as many for "
-        "testing. Three regimes differ only in how fast the state turns."
-    )
-    scores, pictures = report.section("Scores"), report.section("True and decoded regimes")
-    rng, accuracy = np.random.default_rng(run.seed), {}
-    for noise in NOISES:
-        training, test = (simulate(recordings, frames, noise, rng) for _ in range(2))
-        decoded = decoded_regimes(training, test, states, run.seed)
-        right = {name: 100 * np.mean(paths == test.regimes) for name, paths in decoded.items()}
-        accuracy[f"noise {noise:g}"] = right
-        first = {name: paths[0] for name, paths in {"Truth": test.regimes, **decoded}.items()}
-        figure = regimes_plot(test.outputs[0, :, 0], first)
-        pictures.figure(
-            f"noise-{noise:g}", figure, f"The first test recording, at noise {noise:g}."
-        )
-
-    table = pd.DataFrame(accuracy).rename_axis("model")
-    caption = "Test frames given their true regime, in percent. The signal's deviation is near 1."
-    scores.table("accuracy", table, caption, shown=in_percent(table))
-    run.table("accuracy", in_percent(table), "Frames right, in percent")
-    means = table.mean(axis="columns")
-    report.answer = "Frames right, on average: " + "; ".join(
-        f"{m} {v:.0f}%" for m, v in means.items()
-    )
-    print(f"\n{report.answer}\nReport: {report.write(run.out)}")
 
 
 if __name__ == "__main__":

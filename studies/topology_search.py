@@ -2,7 +2,8 @@
 
 from facepgm.cli.scripts import Run, script
 from facepgm.report.search import readable, search_report
-from facepgm.study.topology_search import MIXTURES, STATES, search
+from facepgm.study import search
+from facepgm.study.topology_search import MIXTURES, STATES
 
 
 def main(

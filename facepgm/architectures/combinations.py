@@ -17,9 +17,11 @@ _LIKENESS_SCALE = 3
 
 @dataclass(frozen=True, eq=False)
 class Combinations:
-    """`labels` maps names to states, and each row of `codes` gives every label a state's index.
+    """Joint values of several labels.
 
-    The first `seen` rows occurred in training.
+    labels: {name: states}.
+    codes: (combinations, labels) indices of states.
+    seen: how many of the first rows occurred in training.
     """
 
     labels: Mapping[str, Sequence[str]]

@@ -33,6 +33,11 @@ def minimum_duration_hmm(
     """S stays for at least `minimum` frames, unless the sequence ends first.
 
     "Age" counts the frames since S changed, from 0, and stops at `minimum` - 1.
+
+    dimension: of V, whose data are (frames, dimension).
+    classes, label: the states and name of a static class variable; without classes there is none.
+    states, topology: of S; by default it runs left to right.
+    gaussian: further options of `Network.gaussian`.
     """
     _check_sizes("minimum", minimum, states)
     net, topology = Network("Minimum-duration HMM"), topology or left_to_right()
@@ -62,6 +67,11 @@ def explicit_duration_hmm(
     "Left" counts down the frames that remain. `model["Left"].probabilities[..., s, 0, n]` is the
     chance that state s lasts n + 1 frames, and `.start` has the same for a sequence's first state.
     A state with nowhere to go begins again.
+
+    dimension: of V, whose data are (frames, dimension).
+    classes, label: the states and name of a static class variable; without classes there is none.
+    states, topology: of S; by default it runs left to right.
+    gaussian: further options of `Network.gaussian`.
     """
     _check_sizes("longest", longest, states)
     net, topology = Network("Explicit-duration HMM"), topology or left_to_right()

@@ -19,10 +19,13 @@ PSEUDO_COUNT = 0.1
 def hankel_hmm(
     windows: Stack | Mapping[str, Stack], states: int = 10, tied: bool = False, seed: int = 0
 ) -> Network:
-    """S → H: any state may follow any other, and each is one medoid of the training `windows`.
+    """S → H: any state may follow any other, and each is one medoid of the training windows.
 
-    Given windows for each of several classes, it is Class → S → H: one such HMM a class, with equal
-    priors. With `tied`, all states share one rate. If windows are too few, medoids repeat.
+    windows: the training windows. Given {class: windows}, it is Class → S → H: one such HMM a
+        class, with equal priors.
+    states: of S. If windows are too few, medoids repeat.
+    tied: all states share one rate.
+    seed: of the search for medoids.
     """
     groups = windows.values() if isinstance(windows, Mapping) else [windows]
     if not all(group.seen.any() for group in groups):

@@ -26,7 +26,13 @@ def gmm_hmm(
     topology: str | Topology = "left-to-right",
     **gaussian: Any,
 ) -> Network:
-    """S → M → V: an HMM with a mixture of Gaussians in each state."""
+    """S → M → V: an HMM with a mixture of Gaussians in each state.
+
+    regions: the dimension of one node V; or names, or {name: dimension}, for an M and a V each.
+    states, mixtures: the sizes of S and M.
+    topology: of S: "left-to-right", "ergodic" or a `Topology`.
+    gaussian: further options of `Network.gaussian`.
+    """
     net = Network("GMM-HMM")
     state = net.discrete("S", states, given=[previous("S")], topology=_topology(topology))
     _mixtures(net, regions, mixtures, [state], gaussian)
@@ -44,8 +50,13 @@ def state_dbn(
 ) -> Network:
     """AU → S → M → V, with one AU value a clip.
 
-    Given a dimension for `regions`, one mixture node serves them all, and this is exactly one
-    `gmm_hmm` for each class and a prior. Given names, each region has its own mixture node.
+    With one mixture node, this is exactly one `gmm_hmm` for each class and a prior.
+
+    regions: the dimension of one node V; or names, or {name: dimension}, for an M and a V each.
+    classes, label: the states and name of the class variable.
+    states, mixtures: the sizes of S and M.
+    topology: of S: "left-to-right", "ergodic" or a `Topology`.
+    gaussian: further options of `Network.gaussian`.
     """
     net = Network("State DBN")
     au = net.discrete(label, classes, static=True)
@@ -61,7 +72,13 @@ def causal_dbn(
     label: str = "AU",
     **gaussian: Any,
 ) -> Network:
-    """AU(t−1) → AU → Mᵢ → Vᵢ, with an AU value in every frame."""
+    """AU(t−1) → AU → Mᵢ → Vᵢ, with an AU value in every frame.
+
+    regions: the dimension of one node V; or names, or {name: dimension}, for an M and a V each.
+    classes, label: the states and name of the class variable.
+    mixtures: the size of each M.
+    gaussian: further options of `Network.gaussian`.
+    """
     net = Network("Causal DBN")
     au = net.discrete(label, classes, given=[previous(label)])
     _mixtures(net, regions, mixtures, [au], gaussian)

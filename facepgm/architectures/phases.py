@@ -24,8 +24,10 @@ def phase_hmm(
 ) -> Network:
     """Phase(t−1) → Phase → V, and a label that follows from the phase.
 
-    The first class is the neutral face; each other class has its own three phases. Other keywords
-    are those of `Network.gaussian`.
+    dimension: of V, whose data are (frames, dimension).
+    classes: the first is the neutral face; each other one has its own three phases.
+    label: the name of their variable.
+    gaussian: further options of `Network.gaussian`.
     """
     if len(classes) < 2:
         raise ModelError("a phase HMM needs the neutral class and at least one other")

@@ -22,10 +22,13 @@ def stream_hmm(
     label: str = "AU",
     **gaussian: Any,
 ) -> Network:
-    """One chain S, left to right by default, and a Gaussian for each of `streams` (name: size).
+    """One chain S, and a Gaussian for each stream. Where a stream is missing, it says nothing.
 
-    Each stream's log-density is multiplied by its weight, by default 1. A stream that a clip lacks,
-    wholly or in some frames, gives no evidence there.
+    streams: {name: dimension} of the Gaussians, whose data are (frames, dimension).
+    weights: {name: factor} of a stream's log-density, by default 1.
+    classes, label: the states and name of a static class variable; without classes there is none.
+    states, topology: of S; by default it runs left to right.
+    gaussian: further options of `Network.gaussian`.
     """
     weights = weights or {}
     for name in weights:
@@ -47,7 +50,13 @@ def coupled_hmm(
     label: str = "AU",
     **gaussian: Any,
 ) -> Network:
-    """A chain "S name" for each stream, left to right by default, given every chain's past."""
+    """A chain "S name" for each stream, given every chain's past.
+
+    streams: {name: dimension} of the Gaussians, whose data are (frames, dimension).
+    classes, label: the states and name of a static class variable; without classes there is none.
+    states, topology: of each chain; by default it runs left to right.
+    gaussian: further options of `Network.gaussian`.
+    """
     net = Network("Coupled HMM")
     above = class_above(net, label, classes)
     past = [previous(f"S {name}") for name in streams]
@@ -67,7 +76,14 @@ def factorial_hmm(
     label: str = "AU",
     **gaussian: Any,
 ) -> Network:
-    """Independent chains "S 1", "S 2", …, ergodic by default. V has a mean for each joint state."""
+    """Independent chains "S 1", "S 2", …. V has a mean for each joint state.
+
+    dimension: of V, whose data are (frames, dimension).
+    chains: how many.
+    classes, label: the states and name of a static class variable; without classes there is none.
+    states, topology: of each chain; by default it is ergodic.
+    gaussian: further options of `Network.gaussian`.
+    """
     check_count("chains", chains, most=MAX_PARENTS)
     net = Network("Factorial HMM")
     above = class_above(net, label, classes)
@@ -88,7 +104,14 @@ def autoregressive_hmm(
     label: str = "AU",
     **gaussian: Any,
 ) -> Network:
-    """A switching linear system: S, left to right by default, chooses how V follows its past."""
+    """A switching linear system: S chooses how V follows its past.
+
+    dimension: of V, whose data are (frames, dimension).
+    order: the earlier frames in V's mean.
+    classes, label: the states and name of a static class variable; without classes there is none.
+    states, topology: of S; by default it runs left to right.
+    gaussian: further options of `Network.gaussian`.
+    """
     net = Network("Autoregressive HMM")
     above = class_above(net, label, classes)
     state = net.discrete("S", states, [*above, previous("S")], topology=topology or left_to_right())

@@ -31,8 +31,11 @@ def au_network(
 ) -> Network:
     """AUs → Face ← Phase. "AUs" is the joint value of all units, so the face is explained once.
 
-    Each unit is also a variable of its own, to be asked for or observed. Several `streams` are
-    independent given the units and the phase.
+    Each unit is also a variable of its own, to be asked for or observed.
+
+    combinations: the states of "AUs".
+    streams: {name: `additive_face`}; they are independent given the units and the phase.
+    weight: multiplies each stream's log-density.
     """
     return _with_units(Network("AU network"), [], combinations, streams, weight)
 
@@ -44,7 +47,11 @@ def expression_dbn(
     weight: float = 1.0,
     label: str = "emotion",
 ) -> Network:
-    """emotion → AUs → Face ← Phase: the emotion reaches the face only through its units."""
+    """emotion → AUs → Face ← Phase: the emotion reaches the face only through its units.
+
+    emotions, label: the states and name of the emotion's variable.
+    combinations, streams, weight: as in `au_network`.
+    """
     net = Network("Expression DBN")
     emotion = net.discrete(label, emotions, static=True, pseudo_count=1.0)
     return _with_units(net, [emotion], combinations, streams, weight)
@@ -56,10 +63,13 @@ def related_units(
     dimensions: Mapping[str, int],
     **gaussian: Any,
 ) -> Network:
-    """Units linked by `relations` (parent, child), each with its own chain and evidence "V unit".
+    """Units linked by a graph, each with its own chain and evidence "V unit".
 
-    Units that move the same region each count its evidence; give a `weight` below 1 for that.
-    Other keywords are those of `Network.gaussian`.
+    labels: {unit: states}.
+    relations: (parent, child) pairs, without a cycle.
+    dimensions: {unit: dimension} of the evidence; a unit that is left out has none, and no chain.
+    gaussian: further options of `Network.gaussian`. Units that move the same region each count its
+        evidence; give a `weight` below 1 for that.
     """
     graph = nx.DiGraph(list(relations))
     graph.add_nodes_from(labels)
@@ -83,9 +93,11 @@ def additive_face(
 ) -> AdditiveGaussian:
     """An untrained stream: a mean for each phase, plus the phase's level of each unit's effect.
 
-    `variances` (d,) are the data's, and `frames` is the weighted count of frames in a clip. Both
-    only set the strength of the priors, which fade as clips are added. The covariance is made
-    wide along `nuisance` (directions, d), so that movement along them says nothing.
+    combinations: the sets of units that the stream tells apart.
+    variances, frames: the data's (d,) variances, and the weighted count of frames in a clip. Both
+        only set the strength of the priors, which fade as clips are added.
+    nuisance: (directions, d) along which the covariance is made wide, so that movement along them
+        says nothing.
     """
     design = face_design(combinations)
     ridge = np.full(design.shape[-1], EFFECT_RIDGE * frames)

@@ -23,7 +23,9 @@ DEFAULT_RATE = 30.0
 class Clip:
     """A sequence of frames. Every array has one row a frame, and NaN marks what is unknown.
 
+    name: what messages and results call it.
     times: (frames,) seconds, rising.
+    subject: whose face it is, if that is known. Folds keep a subject's clips together.
     landmarks: (frames, points, 2) in the image's axes; the number of points gives the scheme.
     flow: {region: (frames, 2)} velocity since the frame before, measured from pixels, in eye
         distances a second. The first row is unused.

@@ -23,7 +23,14 @@ class Omission:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Corpus:
-    """Clips with distinct names. `notes` are sentences that a report on them should show."""
+    """Clips with distinct names.
+
+    clips: in order.
+    name: what messages and reports call it.
+    simulated: reports then say so.
+    left_out: what was not read, each with its reason.
+    notes: sentences that a report on the clips should show.
+    """
 
     clips: Sequence[Clip]
     name: str = "corpus"

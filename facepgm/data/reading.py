@@ -42,8 +42,9 @@ _Found = tuple[Path, Track]
 def read_corpus(path: str | os.PathLike[str], failures: list[Exception] | None = None) -> Corpus:
     """Read CK+, UNBC-McMaster, GFE, a manifest, a folder of recordings, or one recording.
 
-    Given `failures`, the recordings of a manifest or a folder stand each on its own: they may
-    differ in their columns, and one that cannot be used adds its error there.
+    path: the file or folder; its layout is recognised.
+    failures: given a list, the recordings of a manifest or a folder stand each on its own: they may
+        differ in their columns, and one that cannot be used adds its error there.
     """
     path = Path(path)
     if not path.exists():
@@ -73,12 +74,19 @@ def read_corpus(path: str | os.PathLike[str], failures: list[Exception] | None =
 
 
 def read_clips(path: str | os.PathLike[str]) -> list[Clip]:
-    """One recording, as a clip for each face in it."""
+    """One recording, as a clip for each face in it.
+
+    path: a video, table, array, or folder of frames.
+    """
     return _labelled(read_recording(Path(path)))
 
 
 def read_clip(path: str | os.PathLike[str], face_id: int | None = None) -> Clip:
-    """One recording. If it holds several faces, `face_id` chooses."""
+    """One recording as one clip.
+
+    path: a video, table, array, or folder of frames.
+    face_id: which face, if it holds several.
+    """
     path = Path(path)
     face = None if face_id is None else str(face_id)
     return _labelled([only_track(read_recording(path), path, face)])[0]

@@ -24,10 +24,29 @@ from facepgm.video.writing import write_video
 
 _FRACTION_BITS = 4
 
+PIXELS = 110
+"""Of the painted face, in an eye distance."""
+CORNER, _EXTENT = np.array([-1.8, -1.9]), np.array([3.6, 5.0])
+
+SHAPE = IBUG_68.neutral.copy()
+"""The 68 points as painted: the mouth is ajar, so that it has an inside to show."""
+SHAPE[[55, 56, 57, 58, 59, 65, 66, 67], 1] += 0.1
+
+_TURNS = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+OUTLINE = np.vstack(
+    [
+        np.column_stack([1.75 * np.sin(_TURNS), 0.6 - 2.45 * np.cos(_TURNS)]),
+        [(-0.8, -0.95), (0, -1.15), (0.8, -0.95)],
+    ]
+)
+"""Points that move with the skull: a ring around all that is painted, and the hairline."""
+
 
 class Portrait:
     """One simulated person before a still background. The skin is stretched over the landmarks.
 
+    seed: fixes the skin, the background and the noise.
+    size: (width, height) of the pictures, in pixels.
     noise: the camera's, as a standard deviation in grey levels.
     """
 
@@ -89,21 +108,6 @@ class Portrait:
         )
 
 
-def _rigged(landmarks: Floats) -> Floats:
-    """The landmarks and an outline beyond the hair and neck, which moves with the head."""
-    return np.vstack([landmarks, as_points(pose_of(landmarks)(as_complex(OUTLINE)))])
-
-
-@cache
-def _triangles() -> Ints:
-    return np.asarray(Delaunay(np.vstack([SHAPE, OUTLINE])).simplices)
-
-
-def steadied(landmarks: Floats) -> Floats:
-    """Simulated (frames, 68, 2) landmarks without their tracker's jitter, which is no motion."""
-    return np.asarray(gaussian_filter1d(landmarks, 1, axis=0, mode="nearest"))
-
-
 def write_rendered_faces(
     path: str | os.PathLike[str], subjects: int = 10, clips_per_subject: int = 6, seed: int = 0
 ) -> None:
@@ -120,22 +124,19 @@ def write_rendered_faces(
         write_csv(pd.DataFrame(rows), root / "manifest.csv")
 
 
-PIXELS = 110
-"""In an eye distance."""
-CORNER, _EXTENT = np.array([-1.8, -1.9]), np.array([3.6, 5.0])
+def steadied(landmarks: Floats) -> Floats:
+    """Simulated (frames, 68, 2) landmarks without their tracker's jitter, which is no motion."""
+    return np.asarray(gaussian_filter1d(landmarks, 1, axis=0, mode="nearest"))
 
-SHAPE = IBUG_68.neutral.copy()
-"""The 68 points as painted: the mouth is ajar, so that it has an inside to show."""
-SHAPE[[55, 56, 57, 58, 59, 65, 66, 67], 1] += 0.1
 
-_TURNS = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-OUTLINE = np.vstack(
-    [
-        np.column_stack([1.75 * np.sin(_TURNS), 0.6 - 2.45 * np.cos(_TURNS)]),
-        [(-0.8, -0.95), (0, -1.15), (0.8, -0.95)],
-    ]
-)
-"""Points that move with the skull: a ring around all that is painted, and the hairline."""
+def _rigged(landmarks: Floats) -> Floats:
+    """The landmarks and an outline beyond the hair and neck, which moves with the head."""
+    return np.vstack([landmarks, as_points(pose_of(landmarks)(as_complex(OUTLINE)))])
+
+
+@cache
+def _triangles() -> Ints:
+    return np.asarray(Delaunay(np.vstack([SHAPE, OUTLINE])).simplices)
 
 
 def blotches(rng: np.random.Generator, shape: tuple[int, ...], size: float) -> Grey:

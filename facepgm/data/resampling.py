@@ -18,7 +18,7 @@ LONGEST_STEP = 4.5
 
 
 def resample(clip: Clip, rate: float) -> Clip:
-    """The clip at `rate` frames a second; the very same clip if it is within 2% of that already.
+    """`clip` at `rate` frames a second; the very same clip if it is within 2% of that already.
 
     Landmarks and values are interpolated, and are lost next to a lost frame and inside a pause of
     more than four frames. Flow is averaged over each new step. Frame labels are those of the
@@ -59,7 +59,10 @@ def resample(clip: Clip, rate: float) -> Clip:
 
 
 def at_rate(clip: Clip, rate: float, numbers: Ints | None = None) -> Clip:
-    """The same frames, declared to come `rate` a second. `numbers` count any that were skipped."""
+    """The same frames as in `clip`, declared to come `rate` a second.
+
+    numbers: (frames,) the frames' own numbers, where some were skipped.
+    """
     check_rate(rate)
     if numbers is None:
         counted = np.arange(len(clip)) if clip.timed else (clip.times * DEFAULT_RATE).round()
@@ -89,7 +92,7 @@ def with_columns(clip: Clip, columns: Sequence[str]) -> Clip:
 
 
 def cut_into_clips(corpus: Corpus, frames: int = 15) -> Corpus:
-    """Consecutive clips of `frames` frames, each labelled as its last frame is.
+    """`corpus` as consecutive clips of `frames` frames, each labelled as its last frame is.
 
     The cuts ignore the labels and all clips are equally long, so neither gives a label away. Only
     frame labels of 0 and 1 become clip labels; the clips keep their frame labels too.

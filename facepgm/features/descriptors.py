@@ -28,6 +28,12 @@ Alignment: TypeAlias = Literal["all", "stable", "none"]
 # Components come from at most this many frames, evenly spaced: D of 48,000 would fill 830 MB.
 MOST_FRAMES = 8000
 
+# Up to this many dimensions or frames, the whole decomposition is cheap.
+_FEW = 400
+_FIRST_GUESS = 64
+# Below this share of the largest variance, a direction is rounding error.
+_NEGLIGIBLE = 1e-10
+
 
 class FrameDescriptor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Each clip as (frames, components): a descriptor, on the training clips' principal axes.
@@ -169,13 +175,6 @@ def _write_distances(described: Floats, first: int, shapes: Floats) -> None:
             part = described[frame, first + point * (point - 1) // 2 :]
             for other in range(point):
                 part[other] = math.sqrt((x[point] - x[other]) ** 2 + (y[point] - y[other]) ** 2)
-
-
-# Up to this many dimensions or frames, the whole decomposition is cheap.
-_FEW = 400
-_FIRST_GUESS = 64
-# Below this share of the largest variance, a direction is rounding error.
-_NEGLIGIBLE = 1e-10
 
 
 def principal_components(centred: NDArray[np.floating], share: float) -> tuple[Floats, Floats]:

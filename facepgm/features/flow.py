@@ -42,9 +42,12 @@ def with_flow(
     track: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Corpus:
-    """The clips that have pictures, `measured`; every model then reads their flow.
+    """The clips that have pictures, with their optical flow, which every model then reads.
 
-    The others are listed as left out. Without an `extractor`, flow that a clip has is kept.
+    corpus: its clips without pictures are listed as left out.
+    extractor: how to measure. Without one, flow that a clip has is kept.
+    track: find the landmarks anew, in place of a clip's own.
+    progress: called with (clips done, clips in all).
     """
     clips, left_out = [], []
     for done, clip in enumerate(corpus, 1):
@@ -74,7 +77,12 @@ def with_flow(
 def learn_regions(
     clips: Iterable[Clip], extractor: Extractor | None = None, track: bool = False
 ) -> Layout:
-    """The 13 regions, sized and placed for the highest motion entropy in these training clips."""
+    """The 13 regions, sized and placed for the highest motion entropy.
+
+    clips: training clips with pictures.
+    extractor: how to measure; its regions are not used.
+    track: find the landmarks anew, in place of a clip's own.
+    """
     searching = replace(extractor or Extractor(), regions=CANDIDATES)
 
     def count(clip: Clip) -> Ints:
@@ -87,7 +95,7 @@ def learn_regions(
 
 
 class PolarMotion(RegionMotion):
-    """`RegionMotion` with each region's x and y as an angle in radians and a length."""
+    """`RegionMotion`, with its parameters, giving each region's angle in radians and its length."""
 
     def describe(self, clip: Clip) -> Floats:
         motion = super().describe(clip)

@@ -21,7 +21,12 @@ _PLAIN = re.compile(r"[A-Za-z0-9_]+")
 def write_bif(
     model: Model, path: str | os.PathLike[str], frames: int = 2, *, leave_out: Collection[str] = ()
 ) -> None:
-    """Write the discrete part, unrolled over `frames`, as BIF (.bif) or XMLBIF (.xml, .xmlbif)."""
+    """Write the discrete part of `model`.
+
+    path: ends in .bif for BIF, or in .xml or .xmlbif for XMLBIF.
+    frames: how many to unroll.
+    leave_out: the names of its continuous variables.
+    """
     title, _, writer = _format(path)
     network = to_pgmpy(model, frames, leave_out=leave_out)
     for cpd in network.cpds:
@@ -34,7 +39,10 @@ def write_bif(
 
 
 def read_bif(path: str | os.PathLike[str]) -> Model:
-    """A model whose variables are all static, since these formats know nothing of time."""
+    """A model whose variables are all static, since these formats know nothing of time.
+
+    path: ends in .bif, .xml or .xmlbif.
+    """
     title, reader, _ = _format(path)
     try:
         text = Path(path).read_text(encoding="utf-8-sig")

@@ -13,7 +13,10 @@ from facepgm.interop.hmms import Given, Hmm, Mixtures, as_hmm, as_model, cannot,
 
 
 def to_hmmlearn(model: Model, given: Given = None) -> Any:
-    """A `GaussianHMM`, `GMMHMM` or `CategoricalHMM`, whose `fit` goes on from these values."""
+    """`model` as a `GaussianHMM`, `GMMHMM` or `CategoricalHMM`, whose `fit` goes on from it.
+
+    given: {static variable: state}, which picks one HMM of a model that has several.
+    """
     classes = library("hmmlearn.hmm", "pip install hmmlearn")
     hmm = as_hmm(model, "hmmlearn", given)
     if hmm.end != "any":
@@ -45,7 +48,11 @@ def to_hmmlearn(model: Model, given: Given = None) -> Any:
 
 
 def from_hmmlearn(source: Any, name: str = "HMM") -> Model:
-    """A model of S, V and perhaps M, from a `GaussianHMM`, `GMMHMM` or `CategoricalHMM`."""
+    """A model of S, V and perhaps M.
+
+    source: a fitted `GaussianHMM`, `GMMHMM` or `CategoricalHMM`.
+    name: of the network.
+    """
     classes = library("hmmlearn.hmm", "pip install hmmlearn")
     kind = type(source).__name__
     if not isinstance(source, classes.GaussianHMM | classes.GMMHMM | classes.CategoricalHMM):

@@ -17,7 +17,7 @@ Place: TypeAlias = tuple[str, int | None]
 
 
 def to_networkx(source: "Network | Model", frames: int = 2) -> Any:
-    """The `DiGraph` of the first `frames` frames, with nodes (name, frame) and (name, None).
+    """The `DiGraph` of the first `frames` frames of `source`: nodes (name, frame), (name, None).
 
     Nodes have `kind`, `static`, and `states` or `dimension`; edges have `lag`.
     """

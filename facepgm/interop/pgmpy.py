@@ -23,10 +23,12 @@ _PGMPY_TOLERANCE = 0.01
 
 
 def to_pgmpy(model: Model, frames: int | None = None, *, leave_out: Collection[str] = ()) -> Any:
-    """A `DynamicBayesianNetwork` or, for a number of `frames`, a `DiscreteBayesianNetwork`.
+    """The discrete part of `model` as a `DynamicBayesianNetwork`.
 
-    Continuous variables must be named in `leave_out`. Dynamic nodes are (name, 0) and (name, 1),
-    and a static variable is a chain that never moves. Unrolled nodes are NAME_0, NAME_1 and so on.
+    Nodes are (name, 0) and (name, 1), and a static variable is a chain that never moves.
+
+    frames: unroll this many into a `DiscreteBayesianNetwork`, with nodes NAME_0, NAME_1 and so on.
+    leave_out: the names of its continuous variables.
     """
     network = _discrete_part(model, {leave_out} if isinstance(leave_out, str) else set(leave_out))
     if frames is None:
@@ -97,7 +99,12 @@ def _cpd(network: Network, values: Floats, family: Sequence[Place], nodes: Seque
 
 
 def from_pgmpy(source: Any, name: str = "network") -> Model:
-    """A model from a `DynamicBayesianNetwork`; a `DiscreteBayesianNetwork` becomes a static one."""
+    """A model with the graph and tables of pgmpy's.
+
+    source: a `DynamicBayesianNetwork`, or a `DiscreteBayesianNetwork`, whose variables become
+        static.
+    name: of the network.
+    """
     dynamic = isinstance(source, DynamicBayesianNetwork)
     if not dynamic and not isinstance(source, DiscreteBayesianNetwork):
         cannot("facepgm", type(source).__name__, "of pgmpy it reads discrete Bayesian networks")

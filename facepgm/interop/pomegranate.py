@@ -21,7 +21,10 @@ def part(module: str) -> Any:
 
 
 def to_pomegranate(model: Model, given: Given = None) -> Any:
-    """A `DenseHMM` in float64. A chain that may end anywhere gets end weights of 1."""
+    """`model` as a `DenseHMM` in float64. A chain that may end anywhere gets end weights of 1.
+
+    given: {static variable: state}, which picks one HMM of a model that has several.
+    """
     hmm = as_hmm(model, "pomegranate", given)
     return dense_hmm(state_distributions(hmm), hmm.start, hmm.chain.probabilities, hmm.final)
 
@@ -55,10 +58,13 @@ def state_distributions(hmm: Hmm) -> list[Any]:
 
 
 def from_pomegranate(source: Any, name: str = "HMM", *, free_end: bool = False) -> Model:
-    """A model of S, V and perhaps M, from a `DenseHMM` or a `SparseHMM`.
+    """A model of S, V and perhaps M.
 
-    Its end weights must be exit probabilities, all 1, or 1 for the last state alone. With
-    `free_end`, any others are set aside and a sequence may end anywhere, which changes the scores.
+    source: a fitted `DenseHMM` or `SparseHMM`. Its end weights must be exit probabilities, all 1,
+        or 1 for the last state alone.
+    name: of the network.
+    free_end: set any other end weights aside, so that a sequence may end anywhere. That changes the
+        scores.
     """
     if not isinstance(source, part("hmm").DenseHMM | part("hmm").SparseHMM):
         cannot("facepgm", type(source).__name__, "of pomegranate it reads DenseHMM and SparseHMM")

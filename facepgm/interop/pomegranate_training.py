@@ -34,7 +34,13 @@ def train(
     iterations: int = 20,
     moments_from: Iterable[Clip] | None = None,
 ) -> Fit:
-    """Go on from a Gaussian HMM's values for exactly `iterations` steps."""
+    """EM, with pomegranate doing the arithmetic.
+
+    start: a Gaussian HMM, whose values training goes on from.
+    clips: each {output's name: (frames, dimension)}.
+    iterations: the exact number of steps.
+    moments_from: other clips to take the variance floor from.
+    """
     network = start.network
     roles = roles_in(network, "pomegranate")
     _check_plain(roles)

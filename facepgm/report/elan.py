@@ -19,9 +19,11 @@ _Span = tuple[float, float, str]
 def write_elan(
     timelines: Sequence[Timeline], path: str | os.PathLike[str], video: Path | None = None
 ) -> None:
-    """The timelines of one recording: a tier of events for each and, if it has them, of phases.
+    """Write an ELAN file with a tier of events for each timeline, and one of any phases.
 
-    With `video`, ELAN opens that beside them. A file with tiers by anyone else is never replaced.
+    timelines: of one recording, from `Recogniser.timelines`.
+    path: ends in .eaf. A file with tiers by anyone else is never replaced.
+    video: ELAN opens it beside the tiers.
     """
     if Path(path).suffix.lower() != ".eaf":
         raise DataError(f"{path}: the name of an ELAN file must end in .eaf")

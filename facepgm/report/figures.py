@@ -12,7 +12,10 @@ PAGE_WIDTH = 9.6
 
 
 def new_figure(width: float = 6.4, height: float = 3.6) -> tuple[Figure, Axes]:
-    """A figure with one pair of axes, which fits its labels by itself and needs no pyplot."""
+    """A figure with one pair of axes, which fits its labels by itself and needs no pyplot.
+
+    width, height: in inches.
+    """
     with styled():
         figure = Figure(figsize=(width, height), layout="constrained")
         return figure, figure.subplots()

@@ -93,6 +93,11 @@ def flattened(table: pd.DataFrame) -> pd.DataFrame:
     return table if counted else table.reset_index(allow_duplicates=True)
 
 
+def in_percent(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of percentages as text with one decimal, and nothing where there is no figure."""
+    return table.map(lambda value: "" if pd.isna(value) else f"{value:.1f}")
+
+
 def cell_text(cell: object) -> str:
     if isinstance(cell, Real) and not isinstance(cell, Integral):
         number = float(cell)
@@ -115,6 +120,8 @@ def _escaped(text: str) -> str:
 
 @dataclass(frozen=True)
 class Picture:
+    """A figure as it is saved, in both forms."""
+
     name: str
     caption: str
     svg: bytes
@@ -128,7 +135,7 @@ class Picture:
         return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
 
 
-Block: TypeAlias = str | dict[str, str] | Table | Picture
+Content: TypeAlias = str | dict[str, str] | Table | Picture
 
 
 @dataclass
@@ -137,7 +144,7 @@ class Section:
 
     title: str
     report: "Report" = field(repr=False)
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[Content] = field(default_factory=list)
 
     def text(self, paragraph: str) -> None:
         self.blocks.append(paragraph)
@@ -186,9 +193,16 @@ class Section:
 
 @dataclass
 class Report:
+    """A page of sections, which `write` saves with its tables and figures.
+
+    title, subtitle: its heading, and the line below that.
+    answer: the finding in a sentence, shown first.
+    warnings: what a reader must know before trusting it.
+    sections, appendices: in order; `section` adds to them.
+    """
+
     title: str
     answer: str = ""
-    """The finding in a sentence, shown first."""
     subtitle: str = ""
     warnings: list[str] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
@@ -200,7 +214,7 @@ class Report:
         (self.appendices if appendix else self.sections).append(section)
         return section
 
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[Content]:
         return [block for section in self.sections + self.appendices for block in section.blocks]
 
     def html(self) -> str:
@@ -247,8 +261,3 @@ def _remove_leftovers(folder: Path, written: list[str]) -> None:
             path.unlink()
     with replacing(listing) as draft:
         draft.write_bytes(b"\n".join(map(entry, written)))
-
-
-def in_percent(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of percentages as text with one decimal, and nothing where there is no figure."""
-    return table.map(lambda value: "" if pd.isna(value) else f"{value:.1f}")

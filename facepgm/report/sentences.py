@@ -1,4 +1,4 @@
-"""A study's answer in words, computed from its results."""
+"""A study's results as a report reads them, and its answer in words."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ PERCENTAGES = ("accuracy", "balanced_accuracy")
 
 @dataclass(frozen=True)
 class Summary:
+    """What the text, tables and plots of a report ask of a study's results."""
+
     results: Results
 
     @cached_property

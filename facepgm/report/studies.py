@@ -27,12 +27,16 @@ _MOTION = {
 
 
 def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
-    """Write report.html, tables/ and figures/ into `folder`, and return the page's path."""
+    """Write the standard report, and return the page's path.
+
+    results: of a study.
+    folder: gets report.html, tables/ and figures/.
+    """
     return study_report(results).write(folder)
 
 
 def study_report(results: Results) -> Report:
-    """The standard report, to which a study may add sections before it writes it."""
+    """The standard report of `results`, to which a study may add sections before it writes it."""
     summary, run = Summary(results), results.run
     data = run["data"]
     sizes = [counted(data[f"{u}s"], u) for u in ("clip", "subject", "frame") if data.get(f"{u}s")]

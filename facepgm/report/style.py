@@ -81,7 +81,7 @@ def figure_bytes(figure: Figure, kind: str) -> bytes:
 
 
 def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
-    """Write SVG, PNG or PDF, as the file's ending says."""
+    """Write `figure` as SVG, PNG or PDF, as the ending of `path` says."""
     kind = Path(path).suffix.lower().removeprefix(".")
     if kind not in _NO_DATES:
         raise ModelError(

@@ -25,7 +25,8 @@ _EVENTS, _LABELS = (-0.2, 0.13), (-0.37, 0.13)
 def timeline_plot(timelines: Sequence[Timeline], truth: Sequence[Floats] | None = None) -> Figure:
     """A panel for each timeline: its probabilities, and below them its events.
 
-    `truth` holds (frames,) labels for each; those above 0 are drawn as a further band.
+    timelines: from `Recogniser.timelines`.
+    truth: (frames,) labels for each; those above 0 are drawn as a further band.
     """
     if not 0 < len(timelines) <= _MOST_PANELS:
         raise DataError(f"a plot holds 1 to {_MOST_PANELS} timelines, not {len(timelines)}")

@@ -39,6 +39,17 @@ LENGTH_NAMES = tuple(name for names in _LENGTHS.values() for name in names)
 
 _ROUNDING = 1e-6
 
+_EVENT = ("label", "event", "annotation", "expression", "behavior", "behaviour", "trial_type")
+_SOURCES = [
+    word + ending
+    for word in ("file", "video", "clip", "recording")
+    for ending in ("", "_name", "_id", "_path")
+]
+_OWNERS = frozenset(map(key, [*_SOURCES, *SUBJECT, "input", "face_id"]))
+_REMARKS = ("", "comment", "comments", "notes", "remarks")
+_NO_LABELS = _OWNERS.union(map(key, ["path", *_REMARKS, *LENGTH_NAMES, *FRAME, *TIME]))
+_Texts = Mapping[int, list[str]]
+
 
 @dataclass(frozen=True)
 class Spans:
@@ -91,18 +102,6 @@ class Spans:
         stops = places.searchsorted(ends, "right" if self.unit == "frames" else "left").tolist()
         # An event briefer than a frame still marks one.
         return [slice(a, max(b, a + 1)) for a, b in zip(firsts, stops, strict=True)]
-
-
-_EVENT = ("label", "event", "annotation", "expression", "behavior", "behaviour", "trial_type")
-_SOURCES = [
-    word + ending
-    for word in ("file", "video", "clip", "recording")
-    for ending in ("", "_name", "_id", "_path")
-]
-_OWNERS = frozenset(map(key, [*_SOURCES, *SUBJECT, "input", "face_id"]))
-_REMARKS = ("", "comment", "comments", "notes", "remarks")
-_NO_LABELS = _OWNERS.union(map(key, ["path", *_REMARKS, *LENGTH_NAMES, *FRAME, *TIME]))
-_Texts = Mapping[int, list[str]]
 
 
 class LabelFile:

@@ -24,11 +24,6 @@ from facepgm.errors import DataError
 from facepgm.face.facs import coded_units
 
 
-def is_manifest(table: Table) -> bool:
-    """A recording may name each frame's picture in a `path` column too."""
-    return table.find("path") is not None and "x0" not in table.keys
-
-
 class Manifest:
     """Reads the recordings that a table lists."""
 
@@ -164,6 +159,11 @@ def _rate(text: str) -> float:
     if re.fullmatch(r"[0-9]{1,6}([.,][0-9]+)?", text) and (rate := float(text.replace(",", "."))):
         return rate
     raise DataError(f"the rate {text!r} is not a number of frames a second")
+
+
+def is_manifest(table: Table) -> bool:
+    """A recording may name each frame's picture in a `path` column too."""
+    return table.find("path") is not None and "x0" not in table.keys
 
 
 def _is_table(path: Path) -> bool:

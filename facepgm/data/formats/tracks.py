@@ -22,7 +22,7 @@ from facepgm.data.formats.labels import subjects_in
 from facepgm.data.formats.marks import Marks, marks_in_columns
 from facepgm.data.limits import check_frames
 from facepgm.data.tables.clock import TIME, is_worded, per_second, seconds_in, time_column
-from facepgm.data.tables.table import Cells, Table, open_table
+from facepgm.data.tables.table import Columns, Table, open_table
 from facepgm.errors import DataError
 from facepgm.files import IMAGE_SUFFIXES, natural_order
 
@@ -101,13 +101,13 @@ def read_tracks(table: Table, label_names: Collection[str] = ()) -> list[Track]:
     return tracks
 
 
-def _succeeded(table: Table, cells: Cells, column: int) -> Bools:
+def _succeeded(table: Table, cells: Columns, column: int) -> Bools:
     spelt = [{"true": "1", "false": "0"}.get(text.lower(), text) for text in cells.texts[column]]
     return table.numbers_in(cells.rows, column, spelt) > 0
 
 
 def _groups(
-    table: Table, cells: Cells, person: int | None, source: int | None, face: int | None
+    table: Table, cells: Columns, person: int | None, source: int | None, face: int | None
 ) -> dict[tuple[str, str, str], Ints]:
     """The indices of each track's rows. Pictures as inputs are frames of one recording."""
     subjects = videos = faces = [""] * len(cells.rows)

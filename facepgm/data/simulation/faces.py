@@ -121,7 +121,11 @@ def _posed(person: Person, emotion: str, rng: np.random.Generator) -> tuple[Floa
 
 
 def simulate(subjects: int = 40, clips_per_subject: int = 6, seed: int = 0) -> Corpus:
-    """Simulated posed expressions, each from neutral to apex, labelled with AUs and an emotion."""
+    """Simulated posed expressions, each from neutral to apex, labelled with AUs and an emotion.
+
+    subjects, clips_per_subject: how many; each subject's clips go round the emotions.
+    seed: fixes everything.
+    """
     check_request(seed, subjects=subjects, clips_per_subject=clips_per_subject)
     clips = []
     for number, rng in enumerate(np.random.default_rng(seed).spawn(subjects), 1):

@@ -76,8 +76,10 @@ def simulate_pain(
 ) -> Corpus:
     """Simulated 66-point recordings with frame labels "PSPI" and "pain".
 
-    `clips` and `frames` are totals, by default in the archive's proportions: 25 subjects have 200
-    clips and 48,398 frames.
+    subjects: how many.
+    clips, frames: totals, by default in the archive's proportions: 25 subjects have 200 clips and
+        48,398 frames.
+    seed: fixes everything.
     """
     recordings = [clip for clip, _ in pain_recordings(subjects, clips, frames, seed)]
     return Corpus(recordings, "simulated pain", simulated=True)

@@ -25,6 +25,12 @@ SPACES = " "
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _FORMULA = re.compile(rb"[<:]f[ />]")
 
+SAMPLE = 60
+"""Rows that are looked at to tell what a table is."""
+
+_SEPARATORS = ("\t", ";", "|", ",", SPACES)
+_MANY_NUMBERS = re.compile(r"(?:[0-9][-+.,;|\t e]{0,4}){40}")
+
 
 def text_lines(path: Path) -> Iterator[str]:
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
@@ -118,13 +124,6 @@ def _shown(cell: Any) -> str:
     if isinstance(cell.value, int) and re.fullmatch("00+", cell.number_format):
         return str(cell.value).zfill(len(cell.number_format))
     return str(cell.value)
-
-
-SAMPLE = 60
-"""Rows that are looked at to tell what a table is."""
-
-_SEPARATORS = ("\t", ";", "|", ",", SPACES)
-_MANY_NUMBERS = re.compile(r"(?:[0-9][-+.,;|\t e]{0,4}){40}")
 
 
 def tidy(cell: str) -> str:

@@ -1,4 +1,4 @@
-"""The one reader of tables, which checks every row."""
+"""The one reader of tables. It checks every row, and leaves large regular files to pandas."""
 
 import re
 from array import array
@@ -34,8 +34,11 @@ from facepgm.errors import DataError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
+WORTHWHILE_BYTES = 2 * MAX_FRAMES
+"""A smaller file is quick to read by row, and cannot hold too many frames."""
 
-class Cells(NamedTuple):
+
+class Columns(NamedTuple):
     """Chosen columns: (rows, columns) numbers, and a list of texts by column."""
 
     rows: list[int]
@@ -105,7 +108,7 @@ class Table:
 
     def read(
         self, numeric: Sequence[int] = (), text: Collection[int] = (), gapless: bool = False
-    ) -> Cells:
+    ) -> Columns:
         """Columns as finite numbers, with NaN for missing ones, and others as tidy text."""
         cells = self._read_in_bulk(numeric, text) or self._read_by_row(numeric, text, gapless)
         for index, position in np.argwhere(np.isinf(cells.numbers))[:1]:
@@ -113,7 +116,7 @@ class Table:
             raise self.fault(cells.rows[index], f"the number in column {name!r} is infinite")
         return cells
 
-    def _read_in_bulk(self, numeric: Sequence[int], text: Collection[int]) -> Cells | None:
+    def _read_in_bulk(self, numeric: Sequence[int], text: Collection[int]) -> Columns | None:
         if self.separator is None or self.separator == SPACES or not numeric:
             return None
         if self.path.stat().st_size < WORTHWHILE_BYTES:
@@ -123,9 +126,9 @@ class Table:
         if found is None:
             return None
         rows, numbers, texts = found
-        return Cells(rows, numbers, {column: list(map(tidy, texts[column])) for column in texts})
+        return Columns(rows, numbers, {column: list(map(tidy, texts[column])) for column in texts})
 
-    def _read_by_row(self, numeric: Sequence[int], text: Collection[int], gapless: bool) -> Cells:
+    def _read_by_row(self, numeric: Sequence[int], text: Collection[int], gapless: bool) -> Columns:
         rows, flat, marks = [], array("d"), DecimalMarks(self.separator)
         texts: dict[int, list[str]] = {column: [] for column in text}
         for number, cells in self.rows(complete=bool(numeric), gapless=gapless):
@@ -143,7 +146,7 @@ class Table:
                 found.append(tidy(cells[column]))
         if doubt := marks.doubt():
             raise self.fault(*doubt)
-        return Cells(rows, np.frombuffer(flat).reshape(len(rows), len(numeric)), texts)
+        return Columns(rows, np.frombuffer(flat).reshape(len(rows), len(numeric)), texts)
 
     def numbers_in(self, rows: Sequence[int], column: int, texts: Sequence[str]) -> Floats:
         """One column's texts as numbers, under the same rules as `read`."""
@@ -197,10 +200,6 @@ def _table(
     names = names[1:] if names[0] == "#" and separator == " " else names
     names[0] = names[0].removeprefix("# ")
     return Table(path, names, number, separator, lambda: islice(rows(), 1, None))
-
-
-WORTHWHILE_BYTES = 2 * MAX_FRAMES
-"""A smaller file is quick to read by row, and cannot hold too many frames."""
 
 
 def read_regular(

@@ -56,10 +56,11 @@ class ModelSet(Mapping[str, Model]):
 
 
 def read_htk(*paths: str | os.PathLike[str], without_tee: bool = False) -> ModelSet:
-    """The HMMs in these text or binary files; give files of macros before those that use them.
+    """The HMMs in HTK's definition files, by name.
 
-    A tee model, which can pass from entry to exit without a frame, is refused. `without_tee`
-    removes that move and scales the other entries up.
+    paths: text or binary files; give files of macros before those that use them.
+    without_tee: a tee model, which can pass from entry to exit without a frame, is refused. This
+        removes that move instead, and scales the other entries up.
     """
     parser = Parser()
     for path in paths:
@@ -102,11 +103,14 @@ def write_htk(
     exit_probability: float | None = None,
     kind: str | None = None,
 ) -> None:
-    """Write models by name, or one model under the file's name. Tied covariances become macros.
+    """Write HTK's text definitions. Tied covariances become macros.
 
-    An HTK model ends by an exit transition. A chain that has not learned those is refused, unless
-    `exit_probability` is given to the states in which it may end; that changes its scores.
-    `kind` is the parameter kind: by default that of a set from `read_htk`, or else USER.
+    models: {name: model}, or one model, which gets the file's name.
+    path: the file to write.
+    given: {static variable: state}, which picks one HMM of a model that has several.
+    exit_probability: an HTK model ends by an exit transition. A chain that has not learned those is
+        refused, unless this is given to the states in which it may end; that changes its scores.
+    kind: the parameter kind; by default that of a set from `read_htk`, or else USER.
     """
     kind = kind_name(kind_code(kind or getattr(models, "kind", None) or "USER"))
     if exit_probability is not None and not 0 < exit_probability < 1:

@@ -26,6 +26,19 @@ _NAME = re.compile(rb"""\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(\S+))""")
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 _SPACE = re.compile(rb"\s*")
 
+State: TypeAlias = list[tuple[float, Floats, Floats]]
+"""The weight, mean, and variances or covariance of each component."""
+
+_UNSUPPORTED = {
+    "duration models": ("<POISSOND>", "<GAMMAD>", "<RELD>", "<GEND>", "<DURATION>", "~d"),
+    "transforms": ("<XFORMC>", "<XFORM>", "<INPUTXFORM>", "<PARENTXFORM>", "~x", "~a", "~j", "~f"),
+    "factored covariances": ("<LLTC>", "<LLTCOVAR>", "~c"),
+    "stream weights": ("<SWEIGHTS>", "~w"),
+    "tied-mixture states": ("<TMIX>",),
+    "discrete outputs": ("<DPROB>",),
+    "regression classes": ("<RCLASS>", "~r", "~b"),
+}
+
 
 class Tokens:
     """`next` is the keyword that comes next, as "<MEAN>" or "~s"; "" at the end of the file."""
@@ -109,20 +122,6 @@ class Tokens:
             self.fail(f"expected {count} finite numbers")
         self._at = end
         return values
-
-
-State: TypeAlias = list[tuple[float, Floats, Floats]]
-"""The weight, mean, and variances or covariance of each component."""
-
-_UNSUPPORTED = {
-    "duration models": ("<POISSOND>", "<GAMMAD>", "<RELD>", "<GEND>", "<DURATION>", "~d"),
-    "transforms": ("<XFORMC>", "<XFORM>", "<INPUTXFORM>", "<PARENTXFORM>", "~x", "~a", "~j", "~f"),
-    "factored covariances": ("<LLTC>", "<LLTCOVAR>", "~c"),
-    "stream weights": ("<SWEIGHTS>", "~w"),
-    "tied-mixture states": ("<TMIX>",),
-    "discrete outputs": ("<DPROB>",),
-    "regression classes": ("<RCLASS>", "~r", "~b"),
-}
 
 
 @dataclass(frozen=True)

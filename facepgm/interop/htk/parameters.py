@@ -18,18 +18,6 @@ BASES = (
 )  # fmt: skip
 QUALIFIERS = {letter: 64 << bit for bit, letter in enumerate("ENDACZK0VT")}
 
-
-def kind_code(kind: str) -> int:
-    base, *letters = kind.upper().split("_")
-    if base not in BASES or not QUALIFIERS.keys() >= set(letters):
-        raise ModelError(f"{kind!r} is no HTK parameter kind, as USER or MFCC_0_D are")
-    return BASES.index(base) + sum(QUALIFIERS[letter] for letter in set(letters))
-
-
-def kind_name(code: int) -> str:
-    return "_".join([BASES[code % 64], *(q for q, bit in QUALIFIERS.items() if code & bit)])
-
-
 _HEADER = struct.Struct(">iiHH")
 _TICKS = 10_000_000
 _COMPRESSED, _CHECKED = QUALIFIERS["C"], QUALIFIERS["K"]
@@ -48,7 +36,10 @@ class ParameterFile:
 
 
 def read_parameters(path: str | os.PathLike[str]) -> ParameterFile:
-    """Read a plain or a compressed (_C) file, and test its checksum (_K) if it has one."""
+    """An HTK parameter file's (frames, dimensions) values, rate and kind.
+
+    path: a plain or compressed (_C) file. Its checksum (_K) is tested, if it has one.
+    """
     with Path(path).open("rb") as file:
         count, period, size, code = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size))
         compressed, length = bool(code & _COMPRESSED), count * size + 2 * bool(code & _CHECKED)
@@ -80,7 +71,13 @@ def read_parameters(path: str | os.PathLike[str]) -> ParameterFile:
 def write_parameters(
     values: ArrayLike, path: str | os.PathLike[str], rate: float = 30.0, kind: str = "USER"
 ) -> None:
-    """Write (frames, dimensions) in single precision, uncompressed, at `rate` frames a second."""
+    """Write an HTK parameter file in single precision, uncompressed.
+
+    values: (frames, dimensions), none missing.
+    path: the file to write.
+    rate: frames a second.
+    kind: HTK's parameter kind, such as MFCC_E.
+    """
     frames, code = np.asarray(values, float), kind_code(kind)
     frames = frames[:, None] if frames.ndim == 1 else frames
     if frames.ndim != 2 or not 1 <= frames.shape[1] <= _MOST_DIMENSIONS:
@@ -94,6 +91,17 @@ def write_parameters(
     header = _HEADER.pack(len(frames), round(_TICKS / rate), 4 * frames.shape[1], code)
     with replacing(path) as draft:
         draft.write_bytes(header + frames.astype(">f4").tobytes())
+
+
+def kind_code(kind: str) -> int:
+    base, *letters = kind.upper().split("_")
+    if base not in BASES or not QUALIFIERS.keys() >= set(letters):
+        raise ModelError(f"{kind!r} is no HTK parameter kind, as USER or MFCC_0_D are")
+    return BASES.index(base) + sum(QUALIFIERS[letter] for letter in set(letters))
+
+
+def kind_name(code: int) -> str:
+    return "_".join([BASES[code % 64], *(q for q, bit in QUALIFIERS.items() if code & bit)])
 
 
 def _checksum(body: bytes) -> int:

@@ -21,7 +21,10 @@ if TYPE_CHECKING:  # the engine brings Numba, which a picture does not need
 
 
 class Drawing:
-    """A finished picture. A notebook shows it; `save` writes it."""
+    """A finished picture. A notebook shows it; `save` writes it.
+
+    diagram: its laid-out nodes and edges, as `draw` and `draw_states` make them.
+    """
 
     def __init__(self, diagram: Diagram) -> None:
         self.diagram = diagram
@@ -62,10 +65,14 @@ def draw(
     plates: bool = True,
     legend: bool = True,
 ) -> Drawing:
-    """Draw two slices of a network, or its first `unroll` frames.
+    """Draw two slices of a network.
 
-    `observed` names the variables to shade; by default, the continuous ones and the per-frame
-    outputs. With `plates`, four or more copies of a part are drawn once.
+    source: a network, or a model of one.
+    path: also write it there, as .svg, .png, .pdf or .dot.
+    unroll: draw this many first frames instead.
+    observed: the variables to shade; by default, the continuous ones and the per-frame outputs.
+    plates: draw four or more copies of a part once.
+    legend: explain the shapes below the picture.
     """
     network = source if isinstance(source, Network) else source.network
     names = [observed] if isinstance(observed, str) else observed
@@ -83,9 +90,11 @@ def draw_states(
     given: Mapping[str, str | int] | None = None,
     threshold: float = 0.005,
 ) -> Drawing:
-    """Draw the states of the chain `name`, with its transitions of `threshold` or more.
+    """Draw the states and transitions of the chain `name` in `model`.
 
-    There is a panel for each setting of the chain's other parents, unless `given` fixes them.
+    path: also write it there, as .svg, .png, .pdf or .dot.
+    given: {parent: state}. There is a panel for each setting of the parents that it leaves open.
+    threshold: transitions below it are left out.
     """
     return _finished(state_diagram(model, name, given or {}, threshold), path)
 

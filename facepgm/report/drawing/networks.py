@@ -20,91 +20,6 @@ CAPTION = 16.0
 Cast = dict[str, list[Node]]
 """The nodes of each variable: one per slice, or just one."""
 
-
-def add_frames(
-    diagram: Diagram, rows: list[list[Item]], cast: Cast, headings: list[str], overhang: float
-) -> None:
-    """Add the slices' bands, and the plates, which reach `overhang` past them."""
-    items = [item for row in rows for item in row]
-    timed = [cast[item.key] for item in items if not item.static]
-    bands = [Box.around(list(map(Box.of, nodes)), PAD) for nodes in zip(*timed, strict=True)]
-    for row in rows:
-        _step_out([cast[item.key][0] for item in row if item.static], bands)
-    for repeat, members in groupby(items, lambda item: item.plate):
-        if repeat:
-            nodes = tuple(node for item in members for node in cast[item.key])
-            box = Box.around(list(map(Box.of, nodes)), PAD - 3)
-            text = printable(repeat.caption) + ", as above" * repeat.restates
-            half = Label(text, 0, 0).box.right + 8
-            middle = (box.left + box.right) / 2
-            left = min(box.left, middle - half, *(band.left - overhang for band in bands))
-            right = max(box.right, middle + half, *(band.right + overhang for band in bands))
-            box = Box(left, box.top, right, box.bottom + CAPTION)
-            diagram.plates.append(
-                Plate(box, Label(text, right - 8, box.bottom - 10, "right"), nodes)
-            )
-    for frame, (band, heading) in enumerate(zip(bands, headings, strict=False)):
-        for copies in timed:
-            copies[frame].note = heading
-        top = min([band.top] + [p.box.top - 6 for p in diagram.plates if p.box.top > band.top - 6])
-        bottom = max([band.bottom - 6] + [plate.box.bottom + 2 for plate in diagram.plates]) + 20
-        diagram.slices.append(Box(band.left, top, band.right, bottom))
-        diagram.labels.append(Label(heading, (band.left + band.right) / 2, bottom - 10))
-
-
-def _step_out(static: list[Node], bands: list[Box]) -> None:
-    """Move a row of static nodes to the left of the slices, if it is level with them."""
-    if static and bands and static[0].y > bands[0].top:
-        shift = bands[0].left - 2 * PAD - max(Box.of(node).right for node in static)
-        for node in static:
-            node.x += shift
-
-
-def plate_in_the_way(items: list[Item]) -> Item | None:
-    """A plate of static leaves under one parent, where it would block that one's other edges."""
-    parents = {parent for item in items for parent, _ in item.parents}
-    for item in items:
-        alone = item.plate and sum(other.plate == item.plate for other in items) == 1
-        leaf = item.static and len(item.parents) == 1 and item.key not in parents
-        if alone and leaf and not all(other.static for other in items):
-            return item
-    return None
-
-
-def put_aside(diagram: Diagram, item: Item, cast: Cast, past_rail: bool) -> None:
-    assert item.plate
-    (node,), (parent,) = cast[item.key], cast[item.parents[0][0]]
-    text = printable(item.plate.caption)
-    half = max(Label(text, 0, 0).box.right + 8, node.width / 2 + PAD)
-    taken = [Box.of(other) for other in diagram.nodes if other is not node] + diagram.slices
-    taken += [plate.box for plate in diagram.plates]
-    top, bottom = parent.y - node.height / 2 - PAD + 3, parent.y + node.height / 2 + CAPTION + 6
-    level = [box for box in taken if past_rail or (box.bottom > top and box.top < bottom)]
-    left = max(box.right for box in level) + 3 * PAD
-    node.x, node.y = left + half, parent.y
-    caption = Label(text, left + 2 * half - 8, bottom - 10, "right")
-    diagram.plates.append(Plate(Box(left, top, left + 2 * half, bottom), caption, (node,)))
-
-
-def add_legend(diagram: Diagram) -> None:
-    """A line under the picture that explains the shapes which occur in it."""
-    extent = diagram.extent()
-    kinds = [("discrete", False, False), ("continuous", True, False)]
-    kinds = [kind for kind in kinds if any(node.round == kind[1] for node in diagram.nodes)]
-    if any(node.shaded for node in diagram.nodes):
-        kinds.append(("observed", any(n.round and n.shaded for n in diagram.nodes), True))
-    if len(kinds) == 1:
-        return
-    widths = [Label(text, 0, 0, "left").box.right + 26 for text, _, _ in kinds]
-    x, y = (extent.left + extent.right - sum(widths) + 12) / 2, extent.bottom + 16
-    for (text, round_, shaded), width in zip(kinds, widths, strict=True):
-        key = Node("", round=round_, shaded=shaded, x=x + 5, y=y)
-        key.width, key.height, key.radius = 10, 10, 5 if round_ else 1.5
-        diagram.keys.append(key)
-        diagram.labels.append(Label(text, x + 14, y, "left"))
-        x += width
-
-
 MOST_NODES = 400
 _ROW_GAP = 32.0
 
@@ -112,6 +27,7 @@ _ROW_GAP = 32.0
 def network_diagram(
     network: Network, unroll: int | None, observed: Collection[str] | None, plates: bool
 ) -> Diagram:
+    """The network laid out, without a legend. The parameters are those of `draw`."""
     items = _items(network, observed)
     items = fold(items) if plates else items
     lags = max((lag for item in items for _, lag in item.parents), default=0)
@@ -122,7 +38,7 @@ def network_diagram(
     cast = {item.key: [_node(item) for _ in range(1 if item.static else slices)] for item in items}
     edges = [edge for item in items for edge in _edges(item, cast, slices)]
     fans = _bundled(items, cast, edges, slices)
-    aside = plate_in_the_way(items)
+    aside = _plate_in_the_way(items)
     rows = arrange([item for item in items if item is not aside])
     plain = [edge for edge in edges if not any(edge in fan for fan in fans)]
     _place(rows, cast, [edge for edge in plain if not aside or edge.target not in cast[aside.key]])
@@ -131,9 +47,9 @@ def network_diagram(
         headings = [f"t − {back}" for back in range(slices - 1, 0, -1)] + ["t"]
     else:
         headings = [f"t = {frame + 1}" for frame in range(slices)]
-    add_frames(diagram, rows, cast, headings, overhang=8 + LANE * bool(fans))
+    _add_frames(diagram, rows, cast, headings, overhang=8 + LANE * bool(fans))
     if aside:
-        put_aside(diagram, aside, cast, past_rail=bool(fans))
+        _put_aside(diagram, aside, cast, past_rail=bool(fans))
     texts = [text.box for text in diagram.texts()]
     if fans:
         route(plain, diagram.nodes, texts)
@@ -241,3 +157,87 @@ def _centre(nodes: list[Node]) -> None:
     box = Box.around(list(map(Box.of, nodes)))
     for node in nodes:
         node.x -= (box.left + box.right) / 2
+
+
+def _add_frames(
+    diagram: Diagram, rows: list[list[Item]], cast: Cast, headings: list[str], overhang: float
+) -> None:
+    """Add the slices' bands, and the plates, which reach `overhang` past them."""
+    items = [item for row in rows for item in row]
+    timed = [cast[item.key] for item in items if not item.static]
+    bands = [Box.around(list(map(Box.of, nodes)), PAD) for nodes in zip(*timed, strict=True)]
+    for row in rows:
+        _step_out([cast[item.key][0] for item in row if item.static], bands)
+    for repeat, members in groupby(items, lambda item: item.plate):
+        if repeat:
+            nodes = tuple(node for item in members for node in cast[item.key])
+            box = Box.around(list(map(Box.of, nodes)), PAD - 3)
+            text = printable(repeat.caption) + ", as above" * repeat.restates
+            half = Label(text, 0, 0).box.right + 8
+            middle = (box.left + box.right) / 2
+            left = min(box.left, middle - half, *(band.left - overhang for band in bands))
+            right = max(box.right, middle + half, *(band.right + overhang for band in bands))
+            box = Box(left, box.top, right, box.bottom + CAPTION)
+            diagram.plates.append(
+                Plate(box, Label(text, right - 8, box.bottom - 10, "right"), nodes)
+            )
+    for frame, (band, heading) in enumerate(zip(bands, headings, strict=False)):
+        for copies in timed:
+            copies[frame].note = heading
+        top = min([band.top] + [p.box.top - 6 for p in diagram.plates if p.box.top > band.top - 6])
+        bottom = max([band.bottom - 6] + [plate.box.bottom + 2 for plate in diagram.plates]) + 20
+        diagram.slices.append(Box(band.left, top, band.right, bottom))
+        diagram.labels.append(Label(heading, (band.left + band.right) / 2, bottom - 10))
+
+
+def _step_out(static: list[Node], bands: list[Box]) -> None:
+    """Move a row of static nodes to the left of the slices, if it is level with them."""
+    if static and bands and static[0].y > bands[0].top:
+        shift = bands[0].left - 2 * PAD - max(Box.of(node).right for node in static)
+        for node in static:
+            node.x += shift
+
+
+def _plate_in_the_way(items: list[Item]) -> Item | None:
+    """A plate of static leaves under one parent, where it would block that one's other edges."""
+    parents = {parent for item in items for parent, _ in item.parents}
+    for item in items:
+        alone = item.plate and sum(other.plate == item.plate for other in items) == 1
+        leaf = item.static and len(item.parents) == 1 and item.key not in parents
+        if alone and leaf and not all(other.static for other in items):
+            return item
+    return None
+
+
+def _put_aside(diagram: Diagram, item: Item, cast: Cast, past_rail: bool) -> None:
+    assert item.plate
+    (node,), (parent,) = cast[item.key], cast[item.parents[0][0]]
+    text = printable(item.plate.caption)
+    half = max(Label(text, 0, 0).box.right + 8, node.width / 2 + PAD)
+    taken = [Box.of(other) for other in diagram.nodes if other is not node] + diagram.slices
+    taken += [plate.box for plate in diagram.plates]
+    top, bottom = parent.y - node.height / 2 - PAD + 3, parent.y + node.height / 2 + CAPTION + 6
+    level = [box for box in taken if past_rail or (box.bottom > top and box.top < bottom)]
+    left = max(box.right for box in level) + 3 * PAD
+    node.x, node.y = left + half, parent.y
+    caption = Label(text, left + 2 * half - 8, bottom - 10, "right")
+    diagram.plates.append(Plate(Box(left, top, left + 2 * half, bottom), caption, (node,)))
+
+
+def add_legend(diagram: Diagram) -> None:
+    """A line under the picture that explains the shapes which occur in it."""
+    extent = diagram.extent()
+    kinds = [("discrete", False, False), ("continuous", True, False)]
+    kinds = [kind for kind in kinds if any(node.round == kind[1] for node in diagram.nodes)]
+    if any(node.shaded for node in diagram.nodes):
+        kinds.append(("observed", any(n.round and n.shaded for n in diagram.nodes), True))
+    if len(kinds) == 1:
+        return
+    widths = [Label(text, 0, 0, "left").box.right + 26 for text, _, _ in kinds]
+    x, y = (extent.left + extent.right - sum(widths) + 12) / 2, extent.bottom + 16
+    for (text, round_, shaded), width in zip(kinds, widths, strict=True):
+        key = Node("", round=round_, shaded=shaded, x=x + 5, y=y)
+        key.width, key.height, key.radius = 10, 10, 5 if round_ else 1.5
+        diagram.keys.append(key)
+        diagram.labels.append(Label(text, x + 14, y, "left"))
+        x += width

@@ -9,6 +9,12 @@ import numpy as np
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.report.drawing.plates import Item, Repeat
 
+STEP = 18.0
+NODE_GAP = 18.0
+SLICE_GAP = 44.0
+_EDGE_ROOM = 9.0
+_SHAKES = 14
+
 
 def arrange(items: list[Item]) -> list[list[Item]]:
     """Rows from the top. A plate takes whole rows, and a chain has its row to itself."""
@@ -79,13 +85,6 @@ def _back_to_back(rows: list[list[Item]], chains: set[str]) -> list[list[Item]]:
     one, other = upper[0][0], lower[0][0]
     coupled = one.key in dict(other.parents) or other.key in dict(one.parents)
     return upper[::-1] + lower if coupled else rows
-
-
-STEP = 18.0
-NODE_GAP = 18.0
-SLICE_GAP = 44.0
-_EDGE_ROOM = 9.0
-_SHAKES = 14
 
 
 @dataclass

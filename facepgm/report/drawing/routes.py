@@ -1,4 +1,4 @@
-"""Paths for edges: straight where nothing is in the way, else the gentlest clear curve."""
+"""Paths for edges: straight if clear, else the gentlest clear curve, or along a shared rail."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise, product
@@ -14,6 +14,11 @@ CLEARANCE = 5.0
 _STEP = 4.0
 _BOWS = (10, 18, 26, 36, 48, 62, 80, 105, 140, 200)
 _LEANS = ((1.0, 1.0), (1.5, 0.4), (0.4, 1.5))
+
+LANE = 10.0
+"""How far outside its slice a lane runs."""
+_RAIL = 15.0
+_APPROACH = 14.0
 
 
 class Obstacles:
@@ -153,12 +158,6 @@ def polyline(corners: Floats) -> Floats:
     for piece, bend in zip(pieces, [*bends, curve(pieces[-1][2], corners[-1])], strict=True):
         runs += [curve(piece[1], piece[2]), bend]
     return np.vstack(runs)
-
-
-LANE = 10.0
-"""How far outside its slice a lane runs."""
-_RAIL = 15.0
-_APPROACH = 14.0
 
 
 def lay_rails(
