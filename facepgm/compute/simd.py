@@ -3,6 +3,8 @@
 Numba vectorises only long inner loops. The engine's are short, or must keep sums in registers.
 Vectors add, subtract, multiply and divide with each other and with scalars. Indices are neither
 checked nor wrapped, and any that are left out at the end are 0.
+
+Uncompiled kernels use each operation's `twin` in NumPy, which does check its indices.
 """
 
 import math
@@ -17,7 +19,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 from facepgm.arrays import Floats
-from facepgm.compute.compiled import kernel
+from facepgm.compute.compiled import UNCOMPILED, kernel
 
 WIDTH = 8
 Vector: TypeAlias = Any
@@ -34,6 +36,24 @@ class _VectorType(types.Type):  # type: ignore[misc]
 
 _VECTOR = _VectorType("Vector")
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+class _Twin(np.ndarray[Any, np.dtype[np.float64]]):
+    """An uncompiled vector. It is a value: `a += b` leaves other names for `a` as they were."""
+
+    def _not_in_place(self, other: Any) -> Any:
+        return NotImplemented
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = _not_in_place
+
+
+def _twin(value: Any) -> Any:
+    return np.full(WIDTH, value, np.float64).view(_Twin)
+
+
+def _paired(compiled: Any, twin: Callable[..., Any]) -> Any:
+    compiled.twin = twin
+    return twin if UNCOMPILED else compiled
 
 
 def _widened(context: Any, builder: Any, value: Any, kind: Any) -> Any:
@@ -98,14 +118,30 @@ def _biased_exponent(builder: Any, value: Any) -> Any:
     return builder.sitofp(builder.trunc(bits, _PLACES), _FLOATS)
 
 
-splat = _operation(_VECTOR, lambda builder, value: value)
-maximum = _operation(_VECTOR, _maximum)
-if_above = _operation(_VECTOR, _if_above)
-total_of = _operation(types.float64, _total)
+def _twin_if_above(value: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+    return _twin(np.where(value > limit, then, otherwise))
+
+
+def _twin_total(vector: Any) -> Any:
+    return np.full(WIDTH, vector).reshape(2, 2, 2).sum(axis=0).sum(axis=0).sum()
+
+
+splat = _paired(_operation(_VECTOR, lambda builder, value: value), _twin)
+maximum = _paired(_operation(_VECTOR, _maximum), lambda a, b: _twin_if_above(a, b, a, b))
+if_above = _paired(_operation(_VECTOR, _if_above), _twin_if_above)
+total_of = _paired(_operation(types.float64, _total), _twin_total)
 # An integer with a bit set for each place that lies below the limit.
-below = _operation(types.int64, _below)
-low_bits_as_exponent = _operation(_VECTOR, _low_bits_as_exponent)
-biased_exponent = _operation(_VECTOR, _biased_exponent)
+below = _paired(
+    _operation(types.int64, _below),
+    lambda value, limit: int(np.packbits(_twin(value) < limit, bitorder="little")[0]),
+)
+low_bits_as_exponent = _paired(
+    _operation(_VECTOR, _low_bits_as_exponent),
+    lambda value: (_twin(value).view(np.uint64) << 52).view(np.float64),
+)
+biased_exponent = _paired(
+    _operation(_VECTOR, _biased_exponent), lambda value: _twin(_twin(value).view(np.uint64) >> 52)
+)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -140,10 +176,27 @@ def _store(builder: Any, address: Any, vector: Any) -> Any:
     return vector
 
 
-load = _access(_VECTOR, _load)
-store = _access(_VECTOR, _store)
+def _checked(array: Any, index: tuple[int, ...], count: int) -> Any:
+    """A view of `count` elements along the last axis, which must all lie in the array."""
+    *outer, first = whole = (*index, *[0] * (array.ndim - len(index)))
+    ends = (*outer, first + count - 1)
+    if min(whole) < 0 or any(end >= size for end, size in zip(ends, array.shape, strict=True)):
+        raise IndexError(f"{count} elements at {index} lie outside shape {array.shape}")
+    return array[*outer, first : first + count]
+
+
+def _twin_store(array: Any, index: tuple[int, ...], vector: Any) -> Any:
+    _checked(array, index, WIDTH)[:] = vector
+    return vector
+
+
+load = _paired(_access(_VECTOR, _load), lambda array, index: _twin(_checked(array, index, WIDTH)))
+store = _paired(_access(_VECTOR, _store), _twin_store)
 # One element, without the test for a negative index that Numba would add.
-item = _access(None, lambda builder, address: builder.load(address))
+item = _paired(
+    _access(None, lambda builder, address: builder.load(address)),
+    lambda array, index: _checked(array, index, 1)[0],
+)
 
 
 @register_jitable  # type: ignore[untyped-decorator]

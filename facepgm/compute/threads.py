@@ -23,7 +23,10 @@ _BLAS_OWNER = Lock()
 
 @contextmanager
 def threads(count: int) -> Iterator[None]:
-    """Use at most this many threads inside the block; the default is every core."""
+    """Limit the engine's threads inside a `with` block.
+
+    count: the most to use; outside such a block, it is every core
+    """
     check_count("threads", count)
     token = _limit.set(count)
     try:

@@ -24,8 +24,13 @@ from facepgm.compute.tiles import Span, padded
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions, Moments
 from facepgm.distributions.protocol import UNUSED_MASS
 
+# Tiles whose values and weights stay in the nearest cache while every row passes over them.
+RUN = 24
+# The last axis of `coefficients`.
+SCALE, SHIFT, CONSTANT = range(3)
 
-class Prepared(NamedTuple):
+
+class DiagonalTiles(NamedTuple):
     """Centred tiles, and their gaps as `fill_tiles` gives them."""
 
     values: Floats
@@ -47,14 +52,14 @@ class DiagonalEmission:
     def distribution(self) -> Gaussian:
         return Gaussian(self._means.reshape(self._shape), self._variances.reshape(self._shape))
 
-    def prepare(self, values: Floats) -> Prepared:
+    def prepare(self, values: Floats) -> DiagonalTiles:
         tiles = aligned(padded(len(values)) // WIDTH, values.shape[1], WIDTH)
-        return Prepared(tiles, *fill_tiles(values, self.moments.mean, tiles))
+        return DiagonalTiles(tiles, *fill_tiles(values, self.moments.mean, tiles))
 
-    def log_density(self, prepared: Prepared, rows: Ints, out: Span) -> None:
+    def log_density(self, prepared: DiagonalTiles, rows: Ints, out: Span) -> None:
         densities(*prepared, self._terms, rows, out.tiles, out.first)
 
-    def statistics(self, prepared: Prepared, rows: Ints, weights: Span) -> Floats:
+    def statistics(self, prepared: DiagonalTiles, rows: Ints, weights: Span) -> Floats:
         """(rows, 3d): weighted sums of x, of x² and of presence."""
         sums = np.zeros((len(self._means), 3 * self._shape[-1]))
         weighted_sums(*prepared, rows, weights.tiles, weights.first, sums)
@@ -125,10 +130,6 @@ def _fit_means(
     return means, scatter, mass
 
 
-# Tiles whose values and weights stay in the nearest cache while every row passes over them.
-RUN = 24
-
-
 @kernel
 def fill_tiles(values: Floats, centre: Floats, tiles: Floats) -> tuple[Ints, Floats]:
     """Centre (frames, d) into `tiles`, with 0 where missing.
@@ -158,20 +159,20 @@ def fill_tiles(values: Floats, centre: Floats, tiles: Floats) -> tuple[Ints, Flo
 
 @kernel
 def coefficients(means: Floats, variances: Floats, centre: Floats) -> Floats:
-    """(rows, d, [scale, shift, constant]): a log-density is constant - (x scale + shift)²."""
+    """(rows, d, [SCALE, SHIFT, CONSTANT]): a log-density is constant - (x scale + shift)²."""
     rows, d = means.shape
     result = np.empty((rows, d, 3))
     for row in range(rows):
         for i in range(d):
-            scale = result[row, i, 0] = math.sqrt(0.5 / variances[row, i])
-            result[row, i, 1] = (centre[i] - means[row, i]) * scale
-            result[row, i, 2] = math.log(scale / math.sqrt(math.pi))
+            scale = result[row, i, SCALE] = math.sqrt(0.5 / variances[row, i])
+            result[row, i, SHIFT] = (centre[i] - means[row, i]) * scale
+            result[row, i, CONSTANT] = math.log(scale / math.sqrt(math.pi))
     return result
 
 
 @inlined
 def _deviation(x: Vector, terms: Floats, row: int, i: int) -> Vector:
-    return x * item(terms, (row, i, 0)) + item(terms, (row, i, 1))
+    return x * item(terms, (row, i, SCALE)) + item(terms, (row, i, SHIFT))
 
 
 @kernel
@@ -184,7 +185,7 @@ def densities(
     for k in range(len(rows)):
         constant = 0.0
         for i in range(d):
-            constant += terms[rows[k], i, 2]
+            constant += terms[rows[k], i, CONSTANT]
         constants[k] = constant
     for tile in range(len(values)):
         if gaps[tile] >= 0:
@@ -193,7 +194,7 @@ def densities(
                 for i in range(d):
                     z = _deviation(load(values, (tile, i)), terms, rows[k], i)
                     present = load(presence, (gaps[tile], i))
-                    a += if_above(present, 0.0, item(terms, (rows[k], i, 2)) - z * z, 0.0)
+                    a += if_above(present, 0.0, item(terms, (rows[k], i, CONSTANT)) - z * z, 0.0)
                 store(out, (tile, first + k), a)
             continue
         for k0 in range(0, len(rows), 4):

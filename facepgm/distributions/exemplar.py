@@ -20,9 +20,12 @@ HIGHEST_RATE = 100.0
 class HankelExemplar:
     """Scores a window λ·exp(−λ·d), by its dissimilarity d from the exemplar of the parents' state.
 
-    `exemplars` is (*parent sizes, rows, columns), or a `Stack` for one parent, and never changes.
-    `rates` λ are (*parent sizes) and are learned, up to `highest_rate`; if `tied`, as one number.
     A value is a flattened Hankel matrix with the same rows, as `Stack.observations` gives it.
+
+    exemplars:    (*parents, rows, columns), or a `Stack` for one parent; never learned
+    rates:        λ, (*parents,) or one for all; learned
+    tied:         learn one rate for all
+    highest_rate: no rate is learned past this
     """
 
     exemplars: Floats

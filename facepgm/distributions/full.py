@@ -1,10 +1,7 @@
 """Gaussians with full covariances or autoregressive means, as one linear regression.
 
-A frame is the centred vector u = [1, lags, x]; a row's residual is a linear map of u, and its
-statistics are the weighted sum of u uᵀ.
-
-A frame is u = [1, lags, x], or all zeros if it gives no evidence. The rows asked for come sorted
-by group: `members` holds, for each, its [group, row, place in the tiles].
+A frame is the centred vector u = [1, lags, x], or all zeros if it gives no evidence. A row's
+residual is a linear map of u, and its statistics are the weighted sum of u uᵀ.
 """
 
 import math
@@ -31,10 +28,12 @@ from facepgm.distributions.diagonal import RUN, fill_tiles, floored, pooled
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions, Moments
 from facepgm.distributions.protocol import UNUSED_MASS
 
+# The columns of `members`: the rows asked for, sorted by group, each with its place in the tiles.
+GROUP, ROW, PLACE = range(3)
 _NO_SUMS = np.empty((0, 0, 0))
 
 
-class Prepared(NamedTuple):
+class FullTiles(NamedTuple):
     """Tiles of u. Those in which single values are missing are zeros there, and kept in `gaps`."""
 
     frames: Floats
@@ -72,7 +71,7 @@ class FullEmission:
         offsets = (self._whiteners[self._group] @ intercepts[..., None])[..., 0]
         self._terms = maps, offsets, constants
 
-    def prepare(self, values: Floats) -> Prepared:
+    def prepare(self, values: Floats) -> FullTiles:
         """`values` is (frames, [lags, x]); a frame whose lags are incomplete gives no evidence."""
         d, centre = self._dimension, np.append(self._lag_centre, self.moments.mean)
         centred = aligned(padded(len(values)) // WIDTH, len(centre), WIDTH)
@@ -87,14 +86,14 @@ class FullEmission:
             places, presence = places[partial], (presence[:, -d:] * usable[:, None])[partial]
         apart = frames[places]
         frames[places] = 0
-        return Prepared(frames, (places, apart, presence))
+        return FullTiles(frames, (places, apart, presence))
 
-    def log_density(self, prepared: Prepared, rows: Ints, out: Span) -> None:
+    def log_density(self, prepared: FullTiles, rows: Ints, out: Span) -> None:
         members = self._members(rows, out)
         densities(prepared.frames, *self._terms, members, out.tiles)
         self._fill_gaps(prepared, members, out, _NO_SUMS)
 
-    def statistics(self, prepared: Prepared, rows: Ints, weights: Span) -> Floats:
+    def statistics(self, prepared: FullTiles, rows: Ints, weights: Span) -> Floats:
         """(rows, len(u), len(u)). A group's x xᵀ is only ever summed, so one member holds it."""
         size, members = self._inputs + self._dimension, self._members(rows, weights)
         sums = np.zeros((len(self._group), size, size))
@@ -104,9 +103,9 @@ class FullEmission:
 
     def _members(self, rows: Ints, span: Span) -> Ints:
         members = np.column_stack([self._group[rows], rows, np.arange(span.first, span.last)])
-        return members[np.argsort(members[:, 0], kind="stable")]
+        return members[np.argsort(members[:, GROUP], kind="stable")]
 
-    def _fill_gaps(self, prepared: Prepared, members: Ints, span: Span, sums: Floats) -> None:
+    def _fill_gaps(self, prepared: FullTiles, members: Ints, span: Span, sums: Floats) -> None:
         if len(prepared.gaps[0]):
             values = self._covariances, self._regression
             with_gaps(*prepared.gaps, *values, members, span.tiles, sums)
@@ -193,7 +192,7 @@ def _vectors(count: int) -> Floats:
 
 @inlined
 def _opens_group(members: Ints, k: int) -> bool:
-    return bool(k == 0 or members[k, 0] != members[k - 1, 0])
+    return bool(k == 0 or members[k, GROUP] != members[k - 1, GROUP])
 
 
 @kernel
@@ -205,7 +204,7 @@ def densities(
     white = _vectors(d)
     for tile in range(len(frames)):
         for k in range(len(members)):
-            group, row, place = members[k, 0], members[k, 1], members[k, 2]
+            group, row, place = members[k, GROUP], members[k, ROW], members[k, PLACE]
             for i0 in range(0, d if _opens_group(members, k) else 0, 4):
                 i1, i2, i3 = min(i0 + 1, d - 1), min(i0 + 2, d - 1), min(i0 + 3, d - 1)
                 a = b = c = e = splat(0.0)
@@ -254,7 +253,7 @@ def weighted_sums(frames: Floats, members: Ints, weights: Floats, sums: Floats) 
     for begin in range(0, len(frames), RUN):
         end = min(begin + RUN, len(frames))
         for k in range(len(members)):
-            row, place, opens = members[k, 1], members[k, 2], _opens_group(members, k)
+            row, place, opens = members[k, ROW], members[k, PLACE], _opens_group(members, k)
             for tile in range(begin, end):
                 weight = store(own, (tile - begin,), load(weights, (tile, place)))
                 store(
@@ -292,7 +291,7 @@ def with_gaps(
         for i in range(inputs):
             store(u, (i,), load(frames, (tile, i)))
         for member in range(len(members)):
-            group, row, place = members[member, 0], members[member, 1], members[member, 2]
+            group, row, place = members[member, GROUP], members[member, ROW], members[member, PLACE]
             if _opens_group(members, member):
                 volume = splat(0.0)
                 for i in range(d):

@@ -11,6 +11,9 @@ from facepgm.arrays import Floats, fixed_array
 from facepgm.compute.compiled import kernel
 from facepgm.errors import ModelError
 
+# A feature that never varies has no scale. One variance for every state favours none of them.
+CONSTANT_VARIANCE = 1e-6
+
 
 @dataclass(frozen=True)
 class GaussianOptions:
@@ -103,10 +106,6 @@ def _positive_definite(matrices: Floats) -> Floats:
     if (np.abs(matrices - matrices.mT) > 1e-6 * scale).any():
         raise ModelError("covariances must be symmetric")
     return matrices
-
-
-# A feature that never varies has no scale. One variance for every state favours none of them.
-CONSTANT_VARIANCE = 1e-6
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,8 @@ class Emission(Protocol):
         """Up to a constant."""
 
 
-Prepared = tuple[Floats, Bools]
+# What a user's distribution is given, and which frames those are.
+UsableFrames = tuple[Floats, Bools]
 
 
 @dataclass(frozen=True)
@@ -73,14 +74,14 @@ class CustomEmission:
     name: str
     shape: tuple[int, ...]
 
-    def prepare(self, values: Floats) -> Prepared:
+    def prepare(self, values: Floats) -> UsableFrames:
         seen = ~np.isnan(values)
         partial = getattr(self.distribution, "partial", False)
         complete = np.asarray(seen.any(axis=1) if partial else seen.all(axis=1))
         prepare = getattr(self.distribution, "prepare", np.asarray)
         return prepare(values[complete]) if complete.any() else values[:0], complete
 
-    def log_density(self, prepared: Prepared, rows: Ints, out: Span) -> None:
+    def log_density(self, prepared: UsableFrames, rows: Ints, out: Span) -> None:
         values, complete = prepared
         result = np.zeros((len(rows), len(complete)))
         if len(values):
@@ -95,7 +96,7 @@ class CustomEmission:
             result[:, complete] = scores.reshape(len(values), -1).T[rows]
         out.write(result)
 
-    def statistics(self, prepared: Prepared, rows: Ints, weights: Span) -> Floats:
+    def statistics(self, prepared: UsableFrames, rows: Ints, weights: Span) -> Floats:
         values, complete = prepared
         if not len(values):
             return np.zeros(())

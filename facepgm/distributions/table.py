@@ -15,8 +15,9 @@ SUM_TOLERANCE = 1e-5
 class Table:
     """P(variable | parents). Axes are the parents in their order, then the variable.
 
-    `start` serves the first frame and lacks the axes of lagged parents. `end` holds exit
-    probabilities and lacks the variable's axis: each row and its exit then sum to 1.
+    probabilities: (*parents, states)
+    start:         (*parents that are not lagged, states) for the first frame, if any is lagged
+    end:           (*parents,) exit probabilities; each row and its exit then sum to 1
     """
 
     probabilities: Floats

@@ -21,6 +21,9 @@ class Network:
     """One slice of a dynamic Bayesian network, and the static variables above it.
 
     The network says nothing of what is observed: the data decides that.
+
+    name:      a title for drawings and messages
+    variables: those of another network, to begin with
     """
 
     def __init__(self, name: str = "network", variables: Iterable[Variable] = ()) -> None:
@@ -46,8 +49,13 @@ class Network:
     ) -> Discrete:
         """Add a variable with a number of states, or with named states.
 
+        name:         its key in clips, parameters and answers
+        states:       how many, or their names
+        given:        its parents, as variables, names or `previous(name)`, in the order of its
+                      table's axes
         static:       one value per sequence rather than one per frame
-        initial:      starting values; their zeros stay zero
+        topology:     the moves allowed from its own previous state, such as `left_to_right()`
+        initial:      starting values, (*parents, states); their zeros stay zero
         frozen:       training leaves the table as it starts
         tied:         parents across which the table is the same
         pseudo_count: added to the count of every allowed entry
@@ -91,12 +99,22 @@ class Network:
     ) -> Continuous:
         """Add a Gaussian vector. Given `previous(name)`, it is autoregressive of that `order`.
 
+        name:           its key in clips, where it is (frames, dimension), or (dimension,) if static
+        dimension:      the numbers in one value
+        given:          its discrete parents, in the order of its means' axes, and perhaps its own
+                        past
+        covariance:     "diagonal" or "full"
+        static:         one value per sequence rather than one per frame
         tied:           parents across which the covariance is shared, or True for all
         variance_floor: the least variance, as a share of the training data's in that dimension
-        shrinkage:      the share of a covariance with an average amount of data that comes from
-                        a prior: the data's variances or, if "spherical", their mean
+        shrinkage:      the share of a covariance with an average amount of data that comes from a
+                        prior
+        shrink_towards: that prior: the data's variances if "diagonal", or their mean if "spherical"
+        order:          how many earlier frames the mean depends on
         weight:         multiplies the log-density, for weighted streams
-        Other options are those of `discrete`.
+        initial:        starting values, with means (*parents, dimension)
+        frozen:         training leaves all, the "means" or the "covariances" as they start
+        same_as:        an earlier Gaussian whose values, and options, this one shares
         """
         if frozen not in (True, False, "means", "covariances"):
             refuse(name, f"frozen must be True, False, 'means' or 'covariances', not {frozen!r}")
@@ -137,7 +155,16 @@ class Network:
         weight: float = 1.0,
         frozen: bool = False,
     ) -> Continuous:
-        """Add a vector that follows your own distribution; training starts from its values."""
+        """Add a vector that follows your own distribution; training starts from its values.
+
+        name:         its key in clips, where it is (frames, dimension), or (dimension,) if static
+        dimension:    the numbers in one value
+        distribution: follows `Distribution`, with log-densities (frames, *parents)
+        given:        its discrete parents, in the order of those axes
+        static:       one value per sequence rather than one per frame
+        weight:       multiplies the log-density
+        frozen:       training leaves the distribution as it is
+        """
         parents = self._parents(name, given)
         return self._add(
             Continuous(name, dimension, parents, static, None, distribution, frozen, weight)
@@ -172,7 +199,11 @@ class Network:
         return copy
 
     def draw(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
-        """Draw the graph; write it to `path` (.svg, .png or .dot) if one is given."""
+        """Draw the graph.
+
+        path:    an .svg, .png or .dot file to write, if any
+        options: those of `facepgm.report.drawing.draw`, such as `unroll` and `observed`
+        """
         from facepgm.report.drawing import draw
 
         return draw(self, path, **options)

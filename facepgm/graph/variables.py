@@ -50,22 +50,38 @@ class Topology:
 
 
 def left_to_right(skip: int = 0, end: End = "any") -> Topology:
-    """Begin in the first state; then stay, or move on past at most `skip` states."""
+    """Begin in the first state; then stay, or move on.
+
+    skip: how many states a move may jump over
+    end:  a sequence ends in "any" state, in the "last", or by "learned" exit probabilities
+    """
     return Topology("left-to-right", end, skip)
 
 
 def ergodic(end: End = "any") -> Topology:
-    """Any state may begin, and may follow any other."""
+    """Any state may begin, and may follow any other.
+
+    end: a sequence ends in "any" state, in the "last", or by "learned" exit probabilities
+    """
     return Topology("ergodic", end)
 
 
 def cyclic(skip: int = 0, end: End = "any") -> Topology:
-    """Left to right, with the first state after the last; any state may begin."""
+    """Left to right, with the first state after the last; any state may begin.
+
+    skip: how many states a move may jump over
+    end:  a sequence ends in "any" state, in the "last", or by "learned" exit probabilities
+    """
     return Topology("cyclic", end, skip)
 
 
 def allowed(mask: ArrayLike, start: ArrayLike | None = None, end: End = "any") -> Topology:
-    """The transitions (from, to) that `mask` marks, from the first states that `start` marks."""
+    """Only the moves that you mark.
+
+    mask:  (from, to), true where a move is allowed
+    start: (states,), true where a sequence may begin; by default anywhere
+    end:   a sequence ends in "any" state, in the "last", or by "learned" exit probabilities
+    """
     moves = fixed_array(mask, "a topology's mask") != 0
     if moves.ndim != 2 or moves.shape[0] != moves.shape[1] or not moves.any(axis=1).all():
         raise ModelError("a topology's mask must be square and allow a move from every state")
@@ -140,5 +156,8 @@ Reference: TypeAlias = Discrete | Continuous | Parent | str
 
 
 def previous(variable: Variable | str) -> Parent:
-    """The variable in the frame before. By name, it may be one that is declared later."""
+    """The variable in the frame before.
+
+    variable: itself or its name; by name, it may be one that is declared later
+    """
     return Parent(str(getattr(variable, "name", variable)), lagged=True)

@@ -22,10 +22,16 @@ BLOCK = 1 << 21
 _SIDE = 256
 # Moving a number through memory takes about as long as this many multiplications in a product.
 _MEMORY_COST = 30
+# The table of all pairs in a sample for this many takes 140 MB.
+MOST_MEDOIDS = 1000
 
 
 def dissimilarities(first: Matrices, second: "Matrices | None" = None) -> Floats:
-    """(len(first), len(second)) values from 0 to 2 − √2; without `second`, within `first`."""
+    """(len(first), len(second)) values from 0 to 2 − √2.
+
+    first:  a `Stack`, (count, rows, columns), or a list of (rows, any columns)
+    second: likewise, with the same rows; by default `first`
+    """
     result = similarities(first, second)
     result *= 2
     result += 2
@@ -34,9 +40,12 @@ def dissimilarities(first: Matrices, second: "Matrices | None" = None) -> Floats
 
 
 def similarities(first: Matrices, second: "Matrices | None" = None) -> Floats:
-    """The Hankel kernel ⟨Gp, Gq⟩, from 0 to 1, between matrices of any widths.
+    """(len(first), len(second)) values of the Hankel kernel ⟨Gp, Gq⟩, from 0 to 1.
 
     Stillness is a dynamics of its own: it scores 1 with itself and 0 with any motion.
+
+    first:  a `Stack`, (count, rows, columns), or a list of (rows, any columns)
+    second: likewise, with the same rows; by default `first`
     """
     left = Stack.of(first)
     right = left if second is None else Stack.of(second)
@@ -135,11 +144,13 @@ def _still(columns: Floats, bounds: Ints) -> Bools:
 
 
 def warped_costs(cost_blocks: Iterable[Floats], lengths: Ints) -> Floats:
-    """The least summed cost of aligning a query with each of several references.
+    """(references,) the least summed cost of aligning a query with each reference.
 
-    The references lie end to end, with these `lengths`. Each block is (query steps, all reference
-    steps), in the query's order, so the whole table need never be held. A path joins both starts
-    to both ends, moving one step in either sequence or in both.
+    A path joins both starts to both ends, moving one step in either sequence or in both.
+
+    cost_blocks: each (some query steps, all reference steps), in the query's order, so that the
+                 whole table need never be held
+    lengths:     (references,) their steps; they lie end to end
     """
     if not len(lengths) or np.min(lengths) < 1:
         raise DataError("warping needs references of at least one step each")
@@ -169,15 +180,15 @@ def _advance(totals: Floats, costs: Floats, ends: Ints, corner: float) -> None:
         corner = np.inf
 
 
-# The table of all pairs in a sample for this many takes 140 MB.
-MOST_MEDOIDS = 1000
-
-
 def medoids(matrices: Matrices, count: int, seed: int = 0) -> Ints:
     """The sorted indices of `count` matrices that stand for those seen; of all, if there are fewer.
 
     They are found by FasterPAM within a seeded sample of at most 200 + 4 · `count` matrices, so
     that the table of all pairs stays small however many matrices there are.
+
+    matrices: a `Stack`, (count, rows, columns), or a list of (rows, any columns)
+    count:    how many, up to 1,000
+    seed:     draws the sample
     """
     import kmedoids
 

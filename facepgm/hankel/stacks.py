@@ -21,6 +21,7 @@ class Stack:
     """Matrices with ‖H·Hᵀ‖ = 1, or all zero where nothing moves. Index it like a list or an array.
 
     columns: (all columns, rows); matrix i is `columns[bounds[i]:bounds[i + 1]].T`
+    bounds:  (matrices + 1,)
     seen:    (matrices,) false for one that lost frames left without a column; it too is all zero
     """
 

@@ -17,9 +17,21 @@ from facepgm.errors import DataError, SequenceError, suggestion
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Variable
 
-Clip: TypeAlias = Mapping[str, Any]
-Clips: TypeAlias = Clip | Iterable[Clip]
+ClipValues: TypeAlias = Mapping[str, Any]
+Clip: TypeAlias = ClipValues
+Clips: TypeAlias = ClipValues | Iterable[ClipValues]
 Columns: TypeAlias = dict[str, NDArray[Any]]
+
+UNOBSERVED = -1
+# Squares of larger values overflow.
+LARGEST_VALUE = 1e100
+
+
+class BadValueError(Exception):
+    """A problem with a variable's data, at `row` if known. The caller says whose data it is."""
+
+    def __init__(self, problem: str, row: int | None = None) -> None:
+        self.problem, self.row = problem, row
 
 
 @dataclass(frozen=True)
@@ -85,7 +97,7 @@ def pack(network: Network, clips: Clips, lengths: Sequence[int] | None = None) -
     return Batch(bounds, seen)
 
 
-def _listed(network: Network, clips: Any) -> list[Clip]:
+def _listed(network: Network, clips: Any) -> list[ClipValues]:
     if not isinstance(clips, Iterable):
         raise DataError(f"expected a clip or a list of clips, not {type(clips).__name__}")
     listed = [clips] if isinstance(clips, Mapping) else list(clips)
@@ -172,18 +184,6 @@ def _with_lags(values: Floats, bounds: Ints, order: int) -> Floats:
         for lag in range(1, order + 1)
     ]
     return np.hstack([*lags, values])
-
-
-UNOBSERVED = -1
-# Squares of larger values overflow.
-LARGEST_VALUE = 1e100
-
-
-class BadValueError(Exception):
-    """A problem with a variable's data, at `row` if known. The caller says whose data it is."""
-
-    def __init__(self, problem: str, row: int | None = None) -> None:
-        self.problem, self.row = problem, row
 
 
 def as_frames(variable: Variable, value: Any) -> NDArray[Any] | None:

@@ -20,8 +20,12 @@ from facepgm.inference.parameters import Parameters
 from facepgm.inference.plan import ChainPlan
 from facepgm.inference.recursion import backward, best_scores, forward, trace_back
 
+# Numbers that a block works on at once: small enough for the cache, large enough to hide Python.
+BLOCK_NUMBERS = 500_000
+MAX_NUMBERS = 2**28
 
-class Run(NamedTuple):
+
+class ForwardPass(NamedTuple):
     """A forward pass, which the next method to take it uses up."""
 
     tiles: Floats
@@ -31,7 +35,7 @@ class Run(NamedTuple):
 
 
 class Block:
-    """Results are by lane, and padded like `Run.states`."""
+    """Results are by lane, and padded like `ForwardPass.states`."""
 
     def __init__(self, chain: Chain, columns: Columns, bounds: Ints) -> None:
         self.chain, self.bounds = chain, bounds
@@ -40,14 +44,16 @@ class Block:
         self.layer = Layer(chain.layout, columns, len(first), first)
         self._last = bounds[1:] - 1
 
-    def filter(self, parameters: Parameters) -> Run:
+    def filter(self, parameters: Parameters) -> ForwardPass:
         chain, tiles = self.chain, self.layer.fill(parameters)
         states, logs = self.layer.eliminate(parameters, tiles, as_odds=True)
         weights = parameters.at(chain.edges)
         forward(*chain.wiring, *weights, self.bounds, chain.origin, True, states, logs)
-        return Run(tiles, weights, states, logs[:, : self.layer.width])
+        return ForwardPass(tiles, weights, states, logs[:, : self.layer.width])
 
-    def conclude(self, parameters: Parameters, run: Run, end: bool = True) -> tuple[Floats, Floats]:
+    def conclude(
+        self, parameters: Parameters, run: ForwardPass, end: bool = True
+    ) -> tuple[Floats, Floats]:
         """Log-likelihoods (lanes, sequences), and the posterior of each sequence's last state."""
         totals = np.add.reduceat(run.frame_log_likelihoods, self.bounds[:-1], axis=1)
         last = run.states.take(self._last, axis=1)
@@ -62,7 +68,7 @@ class Block:
             logs += parameters.logs[cells]
         return logs
 
-    def statistics(self, parameters: Parameters, run: Run, final: Floats) -> Statistics:
+    def statistics(self, parameters: Parameters, run: ForwardPass, final: Floats) -> Statistics:
         """Given the posterior of each lane and last state."""
         edge_counts = self._backward(run, final)
         found = self.layer.statistics(parameters, run.tiles, run.states)
@@ -71,12 +77,14 @@ class Block:
             found.count(cells, final.sum(axis=1))
         return found
 
-    def smoothed(self, run: Run, final: Floats) -> dict[str, Floats]:
+    def smoothed(self, run: ForwardPass, final: Floats) -> dict[str, Floats]:
         self._backward(run, final)
         self.layer.distribute(run.tiles, run.states)
         return self.layer.marginals(run.tiles)
 
-    def filtered(self, parameters: Parameters, run: Run, lane_weights: Floats) -> dict[str, Floats]:
+    def filtered(
+        self, parameters: Parameters, run: ForwardPass, lane_weights: Floats
+    ) -> dict[str, Floats]:
         """Marginals and Gaussians' means from no later frame; `lane_weights` is (lanes, frames)."""
         np.maximum(run.states, 0, out=run.states)
         self.layer.distribute(
@@ -84,7 +92,7 @@ class Block:
         )
         return self.layer.marginals(run.tiles) | self.layer.means(parameters, run.tiles)
 
-    def _backward(self, run: Run, final: Floats) -> Floats:
+    def _backward(self, run: ForwardPass, final: Floats) -> Floats:
         chain = self.chain
         return backward(
             *chain.wiring, *run.weights, self.bounds, chain.origin, True, run.states, final
@@ -109,9 +117,8 @@ class Block:
         run, own = self.filter(parameters), (lanes, np.arange(len(lanes)))
         totals, final = self.conclude(parameters, run)
         path = self._trace(parameters, run.states, lanes, draw(final[own], rng), rng)
-        return self.layer.choose(run.tiles, lanes.repeat(np.diff(self.bounds)), path, rng), totals[
-            own
-        ]
+        drawn = self.layer.choose(run.tiles, lanes.repeat(np.diff(self.bounds)), path, rng)
+        return drawn, totals[own]
 
     def _trace(
         self,
@@ -127,11 +134,6 @@ class Block:
         path = trace_back(*self.chain.wiring, *weights, self.bounds, states, lanes, last, rng)
         each = np.unravel_index(path, plan.state_shape) if len(plan.state) > 1 else [path]
         return dict(zip(plan.state, each, strict=True))
-
-
-# Numbers that a block works on at once: small enough for the cache, large enough to hide Python.
-BLOCK_NUMBERS = 500_000
-MAX_NUMBERS = 2**28
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from facepgm.compute.tiles import padded
 from facepgm.graph.checks import refuse
 from facepgm.graph.variables import Discrete, Parent
 from facepgm.inference.elimination import Scope
-from facepgm.inference.parameters import ONE, ZERO, Cells
+from facepgm.inference.parameters import ONE, ZERO, CellMap
 
 MAX_JOINT_STATES = 2**22
 
@@ -53,7 +53,7 @@ class Circuit:
     """The first frame is a step too: from state 0, with the start tables as its weights."""
 
     def __init__(
-        self, state: Scope, tables: Sequence[Discrete], cells: Cells, sizes: Mapping[str, int]
+        self, state: Scope, tables: Sequence[Discrete], cells: CellMap, sizes: Mapping[str, int]
     ) -> None:
         self._cells, self._sizes = cells, sizes
         self._stages: list[Stage] = []

@@ -1,9 +1,7 @@
 """Variable elimination: its order, its program, and its kernels on tiles of logs.
 
-Every scope follows one order, in which the variable to go next stands last; so nothing is ever
-transposed.
-
 It serves both a slice, where a column is a frame, and the static variables, where it is a sequence.
+Every scope follows one order, with the variable to go next last; so nothing is ever transposed.
 Both passes work in place. What is kept lies a column at a time: (lanes, columns, states or more).
 """
 
@@ -30,6 +28,16 @@ from facepgm.compute.simd import (
 from facepgm.graph.variables import Parent
 
 Scope: TypeAlias = tuple[Parent, ...]
+
+# Smaller posteriors count as 0, so that no product runs on slow subnormal numbers.
+NEGLIGIBLE = 1e-290
+# Odds and beliefs below this are held as logs.
+TINY = 1e-250
+LOG_TINY = math.log(TINY)
+
+# The columns of a `Program`'s steps, and those of its links and its constants.
+FIRST_ROW, END_ROW, LAST_SIZE, FRESH, FIRST_LINK, END_LINK = range(6)
+CLIQUE_ROW, FACTOR_ROW, CELL = 0, 1, 1
 
 
 class Step(NamedTuple):
@@ -88,10 +96,11 @@ class Source(NamedTuple):
 class Program(NamedTuple):
     """A clique is a run of rows: those of one of its factors where that fits, or else fresh ones.
 
-    steps:     (steps, [first row, end row, size of the last axis, fresh, first link, end link]);
-               a step's result lies in the rows from `results[step]` on
-    links:     (links, [clique row, factor row]) for the other factors
-    constants: (constants, [clique row, cell])
+    steps:     (steps, [FIRST_ROW, END_ROW, LAST_SIZE, FRESH, FIRST_LINK, END_LINK]): the clique's
+               rows, the size of the axis that goes, whether the rows start empty, and its links
+    results:   (steps - 1,) the first row of each step's result
+    links:     (links, [CLIQUE_ROW, FACTOR_ROW]) for the other factors
+    constants: (constants, [CLIQUE_ROW, CELL])
     """
 
     steps: Ints
@@ -120,8 +129,9 @@ def assemble(
         for factor, scope in others.items():
             places, constant = factors[factor]
             pairs = np.empty((*shape, 2), np.intp)
-            pairs[..., 0] = clique
-            pairs[..., 1] = places[:, *(slice(None) if a in scope else None for a in step.scope)]
+            pairs[..., CLIQUE_ROW] = clique
+            axes = (slice(None) if axis in scope else None for axis in step.scope)
+            pairs[..., CELL if constant else FACTOR_ROW] = places[:, *axes]
             (constants if constant else links).append(pairs.reshape(-1, 2))
             link_count += 0 if constant else count
         steps.append((first, first + count, shape[-1], host is None, first_link, link_count))
@@ -136,12 +146,6 @@ def assemble(
 def _is_run(source: Source, count: int) -> bool:
     places = source.places.ravel()
     return not source.constant and len(places) == count and bool((np.diff(places) == 1).all())
-
-
-# Smaller posteriors count as 0, so that no product runs on slow subnormal numbers.
-NEGLIGIBLE = 1e-290
-TINY = 1e-250
-LOG_TINY = math.log(TINY)
 
 
 @inlined
@@ -169,15 +173,17 @@ def eliminate(
     """
     offsets = np.zeros(tiles.shape[1])
     for k in range(len(constants)):
-        offsets[constants[k, 0]] += logs[constants[k, 1]]
+        offsets[constants[k, CLIQUE_ROW]] += logs[constants[k, CELL]]
     lanes, columns, room = kept.shape
     for tile in range(len(tiles)):
         for step in range(len(steps)):
-            first, end, size = steps[step, 0], steps[step, 1], steps[step, 2]
-            for row in range(first, end if steps[step, 3] else first):
+            first, end, size = steps[step, FIRST_ROW], steps[step, END_ROW], steps[step, LAST_SIZE]
+            for row in range(first, end if steps[step, FRESH] else first):
                 store(tiles, (tile, row), splat(0.0))
-            for link in range(steps[step, 4], steps[step, 5]):
-                _add_row(tiles, tile, item(links, (link, 0)), item(links, (link, 1)))
+            for link in range(steps[step, FIRST_LINK], steps[step, END_LINK]):
+                _add_row(
+                    tiles, tile, item(links, (link, CLIQUE_ROW)), item(links, (link, FACTOR_ROW))
+                )
             if step == len(results):
                 break
             result = results[step]
@@ -195,7 +201,7 @@ def eliminate(
                 )
                 first, result = first + size, result + 1
 
-        first, states = steps[-1, 0], (steps[-1, 1] - steps[-1, 0]) // lanes
+        first, states = steps[-1, FIRST_ROW], (steps[-1, END_ROW] - steps[-1, FIRST_ROW]) // lanes
         begin, count = tile * WIDTH, min(WIDTH, columns - tile * WIDTH)
         for lane in range(lanes):
             peak = splat(-np.inf)
@@ -233,8 +239,8 @@ def distribute(
     lanes, columns, _ = kept.shape
     for tile in range(len(tiles)):
         for link in range(len(links)):
-            store(tiles, (tile, item(links, (link, 1))), splat(0.0))
-        first, states = steps[-1, 0], (steps[-1, 1] - steps[-1, 0]) // lanes
+            store(tiles, (tile, item(links, (link, FACTOR_ROW))), splat(0.0))
+        first, states = steps[-1, FIRST_ROW], (steps[-1, END_ROW] - steps[-1, FIRST_ROW]) // lanes
         for lane in range(lanes):
             for state in range(states):
                 row = first + lane * states + state
@@ -244,7 +250,7 @@ def distribute(
                     tiles[np.uintp(tile), np.uintp(row), np.uintp(place)] = posterior
 
         for step in range(len(steps) - 1, -1, -1):
-            first, end, size = steps[step, 0], steps[step, 1], steps[step, 2]
+            first, end, size = steps[step, FIRST_ROW], steps[step, END_ROW], steps[step, LAST_SIZE]
             result = results[step] if step < len(results) else -1
             while first < end and result >= 0:
                 total = splat(0.0)
@@ -255,13 +261,15 @@ def distribute(
                     share = load(tiles, (tile, row)) * scale
                     store(tiles, (tile, row), if_above(share, NEGLIGIBLE, share, 0.0))
                 first, result = first + size, result + 1
-            for row in range(steps[step, 0], end if len(constants) else 0):
+            for row in range(steps[step, FIRST_ROW], end if len(constants) else 0):
                 store(
                     tallies,
                     (row * WIDTH,),
                     load(tallies, (row * WIDTH,)) + load(tiles, (tile, row)),
                 )
-            for link in range(steps[step, 4], steps[step, 5]):
-                _add_row(tiles, tile, item(links, (link, 1)), item(links, (link, 0)))
+            for link in range(steps[step, FIRST_LINK], steps[step, END_LINK]):
+                _add_row(
+                    tiles, tile, item(links, (link, FACTOR_ROW)), item(links, (link, CLIQUE_ROW))
+                )
     for k in range(len(constants)):
-        counts[constants[k, 1]] += total_of(load(tallies, (constants[k, 0] * WIDTH,)))
+        counts[constants[k, CELL]] += total_of(load(tallies, (constants[k, CLIQUE_ROW] * WIDTH,)))

@@ -15,9 +15,9 @@ from facepgm.compute.threads import in_parallel
 from facepgm.errors import DataError, SequenceError
 from facepgm.inference.batch import Batch
 from facepgm.inference.block import MAX_NUMBERS, Part, partition
-from facepgm.inference.layer import Layer, Statics, Statistics
-from facepgm.inference.layout import Chains
-from facepgm.inference.parameters import Cells, Parameters
+from facepgm.inference.layer import Layer, Places, Statics, Statistics
+from facepgm.inference.layout import Chain, Chains
+from facepgm.inference.parameters import CellMap, Parameters
 from facepgm.inference.plan import Plan, observed_in
 
 IMPOSSIBLE = (
@@ -27,12 +27,12 @@ IMPOSSIBLE = (
 
 
 class Engine:
-    def __init__(self, cells: Cells, batch: Batch, marginals: bool = False) -> None:
+    def __init__(self, cells: CellMap, batch: Batch, marginals: bool = False) -> None:
         """`marginals` prepares for `smoothed`, `filtered` and drawn `paths`."""
         observed = observed_in(cells.network, batch, marginals)
         if observed not in cells.plans:
             cells.plans[observed] = Chains(Plan(cells, observed))
-        chains: Chains = cells.plans[observed]
+        chains = cells.plans[observed]
         self.plan, self.batch, self._layout = chains.plan, batch, chains.statics
         self.parts = partition(chains, batch)
         self._statics = self._static_layer(np.arange(len(batch)))
@@ -80,7 +80,7 @@ class Engine:
     def filtered(self, parameters: Parameters) -> dict[str, Floats]:
         """(frames, states) for each discrete variable, and (frames, d) means for Gaussians."""
 
-        def so_far(part: Part) -> tuple[Any, Any, Floats]:
+        def so_far(part: Part) -> tuple[Chain, Places, Floats]:
             steps = part.block.filter(parameters).frame_log_likelihoods
             pieces = np.split(steps, part.block.bounds[1:-1], axis=1)
             return part.block.chain, part.frames, np.hstack([each.cumsum(1) for each in pieces])

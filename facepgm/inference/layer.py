@@ -12,9 +12,11 @@ from facepgm.compute.tiles import Span, padded, tiled
 from facepgm.compute.workspace import working_array
 from facepgm.graph.variables import Continuous, Parent
 from facepgm.inference.batch import UNOBSERVED, Columns
-from facepgm.inference.elimination import distribute, eliminate
-from facepgm.inference.layout import Chain, Layout, Lookup
+from facepgm.inference.elimination import FIRST_ROW, distribute, eliminate
+from facepgm.inference.layout import Chain, Lookup, RowLayout
 from facepgm.inference.parameters import ONE, ZERO, Parameters
+
+Places = Ints | slice | int
 
 
 @dataclass
@@ -42,7 +44,9 @@ class Layer:
     `first` marks the columns that are first frames.
     """
 
-    def __init__(self, layout: Layout, columns: Columns, width: int, first: Bools | bool = False):
+    def __init__(
+        self, layout: RowLayout, columns: Columns, width: int, first: Bools | bool = False
+    ):
         self.layout, self.columns, self.width = layout, columns, width
         self._prepared: dict[str, Any] = {}
         self._cells = np.full((padded(width) // WIDTH, layout.lookup_rows, WIDTH), ONE)
@@ -148,7 +152,8 @@ class Layer:
         """Once eliminated: given each column's lane and kept states, draw or take the best rest."""
         chosen = dict(kept)
         tile, place = np.divmod(np.arange(self.width)[:, None], WIDTH)
-        steps = zip(self.layout.plan.schedule.steps, self.layout.program.steps[:, 0], strict=True)
+        firsts = self.layout.program.steps[:, FIRST_ROW]
+        steps = zip(self.layout.plan.schedule.steps, firsts, strict=True)
         for step, first in list(steps)[-2::-1]:
             above: Any = (lanes, *(chosen[axis] for axis in step.scope[:-1]), 0)
             rows = first + np.ravel_multi_index(above, self.layout.shape(step.scope))
@@ -164,11 +169,8 @@ def draw(odds: Floats, rng: np.random.Generator) -> Ints:
     return states
 
 
-Places = Ints | slice | int
-
-
 class Statics:
-    """A column of the layer is a sequence or, for filtering, a frame.
+    """The static variables, solved. A column of the layer is a sequence or, for filtering, a frame.
 
     `scores` gives, for chains and some of the columns, log-likelihoods (lanes, columns).
     """

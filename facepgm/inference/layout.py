@@ -10,7 +10,7 @@ from facepgm.arrays import Floats, Ints
 from facepgm.compute.tiles import padded
 from facepgm.graph.variables import Continuous, Discrete, Parent
 from facepgm.inference.elimination import Scope, Source, assemble
-from facepgm.inference.parameters import ONE, ZERO, Cells
+from facepgm.inference.parameters import ONE, ZERO, CellMap
 from facepgm.inference.plan import Factor, LayerPlan, Plan
 
 
@@ -32,10 +32,10 @@ class Lookup(NamedTuple):
     last: int
 
 
-class Layout:
+class RowLayout:
     """`lanes` gives each static parent's state in every lane. Lookups take the first rows."""
 
-    def __init__(self, plan: LayerPlan, cells: Cells, lanes: Mapping[str, Ints]) -> None:
+    def __init__(self, plan: LayerPlan, cells: CellMap, lanes: Mapping[str, Ints]) -> None:
         self.plan, self.cells, self.lanes = plan, cells, lanes
         self.lane_count = max(map(len, lanes.values()), default=1)
         self.rows = 0
@@ -127,7 +127,7 @@ class Chain:
         sizes, statics = plan.statics.sizes, self.plan.statics
         grid = np.indices([1 if name in states else sizes[name] for name in statics])
         lanes = {name: grid[i].ravel() + states.get(name, 0) for i, name in enumerate(statics)}
-        self.layout = layout = Layout(self.plan.slice, plan.cells, lanes)
+        self.layout = layout = RowLayout(self.plan.slice, plan.cells, lanes)
         self.lane_count, self.wiring = layout.lane_count, self.plan.circuit.wiring
         self.edges = self.plan.circuit.edge_cells(lanes, self.lane_count)
         self.origin: Floats = np.full((self.lane_count, layout.room), -np.inf)
@@ -156,8 +156,8 @@ class Chains:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.statics = Layout(plan.statics, plan.cells, {})
-        self._built: dict[object, Chain] = {}
+        self.statics = RowLayout(plan.statics, plan.cells, {})
+        self._built: dict[tuple[object, ...], Chain] = {}
 
     def given(self, place: int, states: Mapping[str, int]) -> Chain:
         key = (place, *states.items())

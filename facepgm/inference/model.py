@@ -1,42 +1,50 @@
 """A network with values for its parameters, and every question that it answers."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from itertools import pairwise
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
-from facepgm.arrays import Floats
+from facepgm.arrays import Floats, Ints
 from facepgm.compute.threads import one_blas_thread
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError, check_count, suggestion
 from facepgm.graph.checks import generator, refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Variable, ergodic
-from facepgm.inference.batch import Batch, Clip, Clips, pack
+from facepgm.inference.batch import Batch, Clips, ClipValues, pack
 from facepgm.inference.engine import Engine
 from facepgm.inference.online import OnlineFilter
-from facepgm.inference.parameters import Cells, Parameters
+from facepgm.inference.parameters import CellMap, Parameters
 from facepgm.inference.sampling import check_can_sample, sample_continuous
 
 Scoring = Literal["forward", "viterbi"]
+Seed: TypeAlias = int | np.random.Generator | None
+# One clip's answers, by variable.
+Marginals: TypeAlias = dict[str, Floats]
+BestPath: TypeAlias = dict[str, Ints | int]
+Sample: TypeAlias = dict[str, NDArray[Any] | int | str]
 
 _MOST_FRAMES = 2**24
 
 
 class Model:
-    """Immutable. A clip is a dict of data by variable; a name left out, None or NaN is unobserved.
+    """A network with values for its parameters. It is immutable.
 
-    Every question takes one clip, or a list of clips and then gives a list of answers.
+    A clip is a dict of data by variable: (frames,) states or (frames, d) numbers, or one such value
+    if the variable is static. A name left out, None or NaN is unobserved. Every question takes one
+    clip, or a list of clips and then gives a list of answers.
+
+    network:    the graph
+    parameters: a Table, Gaussian or own distribution for each variable, by name. One that shares
+                another's, or that was declared with initial values, may be left out
     """
 
     def __init__(self, network: Network, parameters: Mapping[str, Any]) -> None:
-        """`parameters` holds a Table, Gaussian or own distribution for each variable.
-
-        One that shares another's, or that was declared with initial values, may be left out.
-        """
         network.check()
         for name in parameters:
             if name not in network:
@@ -52,7 +60,7 @@ class Model:
             *(_with_exit(v, given[v.name]) for v in network.variables)
         )
         self._network.check()
-        self.cells = Cells(self._network)
+        self.cells = CellMap(self._network)
         self._parameters = Parameters.of(self.cells, given)
         for variable in network.variables:
             if variable.same_as and not _same(given[variable.same_as], given[variable.name]):
@@ -66,19 +74,22 @@ class Model:
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """Each variable's Table, Gaussian or own distribution; `model[name]` gives one."""
         return dict(self._given)
 
     def __getitem__(self, name: str | Variable) -> Any:
         return self._given[self._network[name].name]
 
     @overload
-    def log_likelihood(self, clips: Clip, scoring: Scoring = ...) -> float: ...
+    def log_likelihood(self, clips: ClipValues, scoring: Scoring = ...) -> float: ...
     @overload
-    def log_likelihood(self, clips: Sequence[Clip], scoring: Scoring = ...) -> Floats: ...
+    def log_likelihood(self, clips: Iterable[ClipValues], scoring: Scoring = ...) -> Floats: ...
     def log_likelihood(self, clips: Clips, scoring: Scoring = "forward") -> float | Floats:
         """The log joint of all that is observed, labels included; -inf if it is impossible.
 
-        With "viterbi" it is the joint with the best path of the static and chain variables.
+        clips:   one clip, or a list of them, which gives (clips,)
+        scoring: "forward" sums over paths; "viterbi" takes the best of the static and chain
+                 variables
         """
         if scoring not in ("forward", "viterbi"):
             raise ModelError(
@@ -93,20 +104,41 @@ class Model:
             )
         return float(scores[0]) if isinstance(clips, Mapping) else scores
 
-    def smooth(self, clips: Clips) -> Any:
-        """Each discrete variable given the whole clip: (frames, states), or (states,) if static."""
+    @overload
+    def smooth(self, clips: ClipValues) -> Marginals: ...
+    @overload
+    def smooth(self, clips: Iterable[ClipValues]) -> list[Marginals]: ...
+    def smooth(self, clips: Clips) -> Marginals | list[Marginals]:
+        """Each discrete variable given the whole clip: (frames, states), or (states,) if static.
+
+        clips: one clip, or a list of them
+        """
         batch = pack(self._network, clips)
         return self._answers(clips, batch, self._discrete(self._marginals(batch, filtered=False)))
 
-    def filter(self, clips: Clips) -> Any:
-        """Each discrete variable, static ones too, given no later frame: (frames, states)."""
+    @overload
+    def filter(self, clips: ClipValues) -> Marginals: ...
+    @overload
+    def filter(self, clips: Iterable[ClipValues]) -> list[Marginals]: ...
+    def filter(self, clips: Clips) -> Marginals | list[Marginals]:
+        """Each discrete variable, static ones too, given no later frame: (frames, states).
+
+        clips: one clip, or a list of them
+        """
         batch = pack(self._network, clips)
         found = self._discrete(self._marginals(batch, filtered=True))
         return self._answers(clips, batch, found, framewise=True)
 
-    def forecast(self, clips: Clips, steps: int = 1) -> Any:
+    @overload
+    def forecast(self, clips: ClipValues, steps: int = ...) -> Marginals: ...
+    @overload
+    def forecast(self, clips: Iterable[ClipValues], steps: int = ...) -> list[Marginals]: ...
+    def forecast(self, clips: Clips, steps: int = 1) -> Marginals | list[Marginals]:
         """The frames after a clip: (steps, states) for discrete variables, and (steps, d) means for
         Gaussians that are not autoregressive.
+
+        clips: one clip, or a list of them
+        steps: how many frames ahead
         """
         check_count("steps", steps, most=_MOST_FRAMES)
         batch = pack(self._network, clips).extended(self._network, steps)
@@ -116,10 +148,16 @@ class Model:
             clips, Batch(steps * np.arange(len(batch) + 1), {}), found, framewise=True
         )
 
-    def decode(self, clips: Clips) -> Any:
+    @overload
+    def decode(self, clips: ClipValues) -> BestPath: ...
+    @overload
+    def decode(self, clips: Iterable[ClipValues]) -> list[BestPath]: ...
+    def decode(self, clips: Clips) -> BestPath | list[BestPath]:
         """State indices on the best path: (frames,) for chain variables, an int for static ones.
 
         Variables with no child in the next slice are summed out.
+
+        clips: one clip, or a list of them
         """
         batch = pack(self._network, clips)
         with one_blas_thread():
@@ -132,16 +170,37 @@ class Model:
         }
         return self._answers(clips, batch, kept)
 
+    @overload
+    def sample(
+        self, frames: int, count: None = ..., given: ClipValues | None = ..., seed: Seed = ...
+    ) -> Sample: ...
+    @overload
+    def sample(
+        self, frames: int, count: int, given: ClipValues | None = ..., seed: Seed = ...
+    ) -> list[Sample]: ...
+    @overload
     def sample(
         self,
-        frames: int | Sequence[int],
+        frames: Sequence[int] | Ints,
+        count: int | None = ...,
+        given: ClipValues | None = ...,
+        seed: Seed = ...,
+    ) -> list[Sample]: ...
+    def sample(
+        self,
+        frames: int | Sequence[int] | Ints,
         count: int | None = None,
-        given: Clip | None = None,
-        seed: int | np.random.Generator | None = 0,
-    ) -> Any:
+        given: ClipValues | None = None,
+        seed: Seed = 0,
+    ) -> Sample | list[Sample]:
         """A clip of this length; with `count`, or a list of lengths, a list of clips.
 
-        Draws are conditional on the length, and on the discrete values `given`.
+        Draws are conditional on the length, and on what is given.
+
+        frames: the length, or a list of lengths
+        count:  how many clips of each length
+        given:  a clip of discrete values that every draw keeps
+        seed:   a number, a generator, or None for fresh draws
         """
         lengths: Any = [frames] if np.ndim(frames) == 0 else list(np.asarray(frames).tolist())
         for number in (*lengths, 1 if count is None else count):
@@ -169,21 +228,23 @@ class Model:
         single = np.ndim(frames) == 0 and count is None
         return self._answers({} if single else [], batch, found)
 
-    def online(self, lag: int = 0, given: Clip | None = None) -> OnlineFilter:
-        """A filter that takes one frame at a time, and answers for the frame `lag` frames back.
+    def online(self, lag: int = 0, given: ClipValues | None = None) -> OnlineFilter:
+        """A filter that takes one frame at a time.
 
-        `given` holds what is known of the static variables.
+        lag:   it answers for the frame this many frames back
+        given: what is known of the static variables, by name
         """
         check_count("lag", lag, least=0, most=_MOST_FRAMES)
         return OnlineFilter(self._parameters, lag, given or {})
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the network and its values to the file `path`, for `facepgm.load`."""
         from facepgm.storage.archive import write
 
         write(path, "model", self)
 
     def draw(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
-        """Draw the graph, as `Network.draw`."""
+        """Draw the graph; `path` and `options` are those of `Network.draw`."""
         from facepgm.report.drawing import draw
 
         return draw(self, path, **options)
@@ -191,7 +252,12 @@ class Model:
     def draw_states(
         self, name: str, path: str | os.PathLike[str] | None = None, **options: Any
     ) -> Any:
-        """Draw a chain's state diagram with its probabilities."""
+        """Draw a chain's state diagram with its probabilities.
+
+        name:    the chain's variable
+        path:    an .svg, .png or .dot file to write, if any
+        options: those of `facepgm.report.drawing.draw_states`: `given` and `threshold`
+        """
         from facepgm.report.drawing import draw_states
 
         return draw_states(self, name, path, **options)
@@ -219,7 +285,7 @@ class Model:
 
     def _answers(
         self, clips: Clips, batch: Batch, found: dict[str, Any], framewise: bool = False
-    ) -> Any:
+    ) -> dict[str, Any] | list[dict[str, Any]]:
         """Packed results as a dict for each clip, in the order of declaration."""
         answers: list[dict[str, Any]] = [{} for _ in range(len(batch))]
         spans = list(pairwise(batch.bounds.tolist()))

@@ -10,7 +10,7 @@ import numpy as np
 from facepgm.arrays import Floats
 from facepgm.errors import DataError, suggestion
 from facepgm.graph.variables import Continuous
-from facepgm.inference.batch import BadValueError, Clip, Columns, as_one, encoded, pack
+from facepgm.inference.batch import BadValueError, ClipValues, Columns, as_one, encoded, pack
 from facepgm.inference.layer import Layer, Statics
 from facepgm.inference.layout import Chain, Chains
 from facepgm.inference.parameters import Parameters
@@ -35,7 +35,7 @@ class OnlineFilter:
     `log_likelihood` is that of the `frames` taken so far.
     """
 
-    def __init__(self, parameters: Parameters, lag: int, given: Clip) -> None:
+    def __init__(self, parameters: Parameters, lag: int, given: ClipValues) -> None:
         network = parameters.cells.network
         self._parameters, self._lag = parameters, lag
         self._framewise = {each.name: each for each in network.variables if not each.static}
@@ -65,7 +65,7 @@ class OnlineFilter:
         self._static_marginals: dict[str, Floats] = {}
         self.frames, self.log_likelihood = 0, 0.0
 
-    def step(self, frame: Clip) -> dict[str, Floats] | None:
+    def step(self, frame: ClipValues) -> dict[str, Floats] | None:
         """Take a frame's values by variable. A frame that is refused changes nothing.
 
         Returns each discrete variable's (states,) for the frame `lag` frames back, given every
@@ -85,7 +85,7 @@ class OnlineFilter:
         """The answers for the last frames, which `step` still owes because of the lag."""
         return [self._oldest() for _ in range(len(self._waiting))]
 
-    def _columns(self, frame: Clip) -> Columns:
+    def _columns(self, frame: ClipValues) -> Columns:
         if type(frame) is not dict and not isinstance(frame, Mapping):
             raise DataError(f"a frame is a dict of values by variable, not {type(frame).__name__}")
         for name in frame.keys() - self._framewise.keys():

@@ -1,12 +1,12 @@
 """A model's values in the form in which the engine runs them: cells and emissions.
 
-Every table entry points at a cell of that vector. Ties point at the same cell, and forbidden
-entries at a fixed zero; so a factor is one lookup, and its counts are one `bincount`.
+All tables are one vector, and every entry points at a cell of it. Ties point at the same cell, and
+forbidden entries at a fixed zero; so a factor is one lookup, and its counts are one `bincount`.
 """
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,11 @@ from facepgm.graph.checks import refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent
 
+if TYPE_CHECKING:
+    from facepgm.inference.layout import Chains
+    from facepgm.inference.plan import Observed
+
+# The cells that always hold these values.
 ZERO, ONE = 0, 1
 
 
@@ -31,13 +36,13 @@ class TableCells(NamedTuple):
     end: Ints | None
 
 
-class Cells:
-    """`row` gives each cell its group, within which probabilities sum to 1."""
+class CellMap:
+    """The cell of each table entry. `row` gives each cell its group, which sums to 1."""
 
     def __init__(self, network: Network) -> None:
         self.network = network
         # What the engine has planned for this network, by what is observed.
-        self.plans: dict[object, Any] = {}
+        self.plans: dict[Observed, Chains] = {}
         self.tables: dict[str, TableCells] = {}
         self._rows = [np.array([ZERO, ONE])]
         self.count = 2
@@ -163,7 +168,7 @@ def _lags(variable: Discrete) -> tuple[int, ...]:
 class Parameters:
     """`values` holds every table's cells; `emissions` are keyed by the variable that owns them."""
 
-    def __init__(self, cells: Cells, values: Floats, emissions: dict[str, Emission]) -> None:
+    def __init__(self, cells: CellMap, values: Floats, emissions: dict[str, Emission]) -> None:
         self.cells = cells
         self.values = values
         self.logs = np.log(values, out=np.full_like(values, -np.inf), where=values > 0)
@@ -171,7 +176,7 @@ class Parameters:
 
     @classmethod
     def of(
-        cls, cells: Cells, given: Mapping[str, Any], moments: Mapping[str, Moments] | None = None
+        cls, cells: CellMap, given: Mapping[str, Any], moments: Mapping[str, Moments] | None = None
     ) -> "Parameters":
         """From checked users' values; `moments` are needed only to learn."""
         emissions = {

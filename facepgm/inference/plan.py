@@ -12,7 +12,7 @@ from facepgm.graph.variables import Continuous, Discrete, Parent, Variable
 from facepgm.inference.batch import UNOBSERVED, Batch
 from facepgm.inference.circuit import MAX_JOINT_STATES, Circuit
 from facepgm.inference.elimination import Schedule, Scope
-from facepgm.inference.parameters import Cells
+from facepgm.inference.parameters import CellMap
 
 
 class Factor(NamedTuple):
@@ -113,7 +113,7 @@ class ChainPlan:
     """
 
     def __init__(
-        self, variables: list[Variable], cells: Cells, observed: Observed, sizes: dict[str, int]
+        self, variables: list[Variable], cells: CellMap, observed: Observed, sizes: dict[str, int]
     ) -> None:
         parents = dict.fromkeys(parent for each in variables for parent in each.axes)
         self.variables = variables
@@ -136,7 +136,7 @@ class ChainPlan:
 
 
 class Plan:
-    def __init__(self, cells: Cells, observed: Observed) -> None:
+    def __init__(self, cells: CellMap, observed: Observed) -> None:
         network = cells.network
         self.cells = cells
         sizes = {each.name: each.size for each in network.variables if isinstance(each, Discrete)}

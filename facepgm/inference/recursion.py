@@ -8,8 +8,6 @@ any other is redone in logs.
 The first three arguments of each kernel are a circuit's `Wiring`. `weights` and their `logs` are
 (lanes, [first frame, later frames], edges, WIDTH). `states` is (lanes, frames, padded states), and
 is overwritten: the evidence's odds become filtered beliefs, and those become posteriors.
-
-The arguments are those of `recursion`.
 """
 
 import math

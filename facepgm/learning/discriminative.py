@@ -14,11 +14,11 @@ import numpy as np
 from facepgm.compute.threads import one_blas_thread
 from facepgm.errors import DataError, ModelError, check_count, check_positive
 from facepgm.graph.variables import Continuous, Discrete
-from facepgm.inference.batch import Batch, Clip, pack
+from facepgm.inference.batch import Batch, ClipValues, pack
 from facepgm.inference.engine import Engine
 from facepgm.inference.layer import Statistics
 from facepgm.inference.model import Model
-from facepgm.inference.parameters import Cells, Parameters
+from facepgm.inference.parameters import CellMap, Parameters
 from facepgm.learning.em import Fit, StopReason
 from facepgm.learning.step import maximised, moments_of
 
@@ -27,7 +27,7 @@ _HALVINGS = 8
 
 def refine(
     model: Model,
-    clips: Iterable[Clip],
+    clips: Iterable[ClipValues],
     labels: str | Iterable[str],
     *,
     iterations: int = 5,
@@ -35,9 +35,14 @@ def refine(
 ) -> Fit:
     """Raise log P(labels | all else in the clips) of a model that EM has trained on them.
 
-    `history` holds that sum before each update, and rises. Few `iterations` guard against
-    overfitting. `scale` multiplies every continuous log-density meanwhile: a model that is sure of
-    nearly every training clip has no gradient, and 1 / (frames in a clip) restores one.
+    The fit's `history` holds that sum before each update, and rises.
+
+    model:      to go on from
+    clips:      dicts of data by variable, labels included
+    labels:     the names of the discrete variables to predict
+    iterations: the most updates; few guard against overfitting
+    scale:      multiplies every continuous log-density meanwhile. A model that is sure of nearly
+                every training clip has no gradient, and 1 / (frames in a clip) restores one
     """
     check_count("iterations", iterations, least=0)
     check_positive("scale", scale)
@@ -49,7 +54,7 @@ def refine(
         raise DataError(f"no clip has a value of {' or '.join(map(repr, names))}")
     unlabelled = Batch(batch.bounds, {k: v for k, v in batch.columns.items() if k not in names})
     streams = (each for each in network.variables if isinstance(each, Continuous))
-    cells = Cells(network.with_variables(*(replace(v, weight=v.weight * scale) for v in streams)))
+    cells = CellMap(network.with_variables(*(replace(v, weight=v.weight * scale) for v in streams)))
     given, hidden = Engine(cells, batch), Engine(cells, unlabelled)
     parameters = Parameters.of(cells, model.parameters, moments_of(network, batch, afresh=False))
 

@@ -14,10 +14,10 @@ from facepgm.distributions.gaussian import Moments
 from facepgm.errors import DataError, ModelError, check_choice, check_count
 from facepgm.graph.checks import generator
 from facepgm.graph.network import Network
-from facepgm.inference.batch import Batch, Clip, pack
+from facepgm.inference.batch import Batch, ClipValues, pack
 from facepgm.inference.engine import Engine
 from facepgm.inference.model import Model
-from facepgm.inference.parameters import Cells, Parameters
+from facepgm.inference.parameters import CellMap, Parameters
 from facepgm.learning.segmental import segmental_start
 from facepgm.learning.splitting import mixture_sizes, resized, split
 from facepgm.learning.starts import flat_start, random_start
@@ -29,10 +29,14 @@ StopReason = Literal["converged", "iteration limit"]
 
 @dataclass(frozen=True)
 class Fit:
-    """history: the total log-likelihood, plus any log-prior, before each update
-    splits:  the places in `history` at which mixtures had just been split, and it may fall
-    unused:  for each Gaussian, the parent configurations that no frame used in the last update;
-             they kept their values
+    """What training gives.
+
+    model:       with the fitted values
+    history:     (updates,) the total log-likelihood, plus any log-prior, before each update
+    stop_reason: "converged" or "iteration limit"
+    splits:      the places in `history` at which mixtures had just been split, and it may fall
+    unused:      for each Gaussian, the parent configurations that no frame used in the last
+                 update; they kept their values
     """
 
     model: Model
@@ -44,21 +48,24 @@ class Fit:
 
 def train(
     start: Network | Model,
-    clips: Iterable[Clip],
+    clips: Iterable[ClipValues],
     *,
     init: Init | None = None,
     iterations: int = 20,
     tolerance: float = 1e-4,
     seed: int | np.random.Generator | None = 0,
     restarts: int = 1,
-    moments_from: Iterable[Clip] | None = None,
+    moments_from: Iterable[ClipValues] | None = None,
 ) -> Fit:
     """Fit a network to clips, or go on from a model's values.
 
+    start:        a network, or a model
+    clips:        dicts of data by variable, as `Model` describes
     init:         "flat" (the default for a network), "random" or "segmental"; given a model, it
                   starts that model's network afresh
     iterations:   the most updates at each mixture size
     tolerance:    stop once an update gains less than this per frame; 0 never stops early
+    seed:         for the draws that a start makes
     restarts:     how many seeded starts to try; the one that ends highest is kept
     moments_from: clips that give the variance floors and the flat start instead of `clips`, so
                   that models trained on different classes start alike
@@ -111,7 +118,7 @@ class _Training:
             if sizes:
                 splits.append(len(history))
                 network, values = split(network, parameters.distributions(), sizes)
-                parameters = Parameters.of(Cells(network), values, self.moments)
+                parameters = Parameters.of(CellMap(network), values, self.moments)
             engine = Engine(parameters.cells, self.batch)
             reason: StopReason = "iteration limit"
             statistics = None

@@ -1,9 +1,8 @@
 """Learning which labels depend on which, with pgmpy."""
 
 import math
-import warnings
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 from scipy.special import xlogy
@@ -16,15 +15,15 @@ def learn_relations(
 ) -> list[tuple[str, str]]:
     """(parent, child) links among labels, by hill climbing on the BIC score.
 
-    `codes` is (clips, labels) of state indices, with -1 for unknown; an unknown label counts as its
-    commonest state. The links describe how labels occur together: their direction is no cause.
+    The links describe how labels occur together: their direction is no cause.
+
+    names:        (labels,)
+    codes:        (clips, labels) state indices; -1 is unknown, and counts as the commonest state
+    most_parents: of any one label
     """
     import pandas as pd
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # pgmpy's own imports are deprecated
-        from pgmpy.causal_discovery import HillClimbSearch
-        from pgmpy.structure_score import BIC
+    from pgmpy.causal_discovery import HillClimbSearch
+    from pgmpy.structure_score import BaseStructureScore
 
     filled = with_commonest(codes)
     # pgmpy breaks ties in the order of a set, which for text differs from run to run.
@@ -32,11 +31,16 @@ def learn_relations(
     if len(varying) < 2:
         return []
     table = pd.DataFrame(filled[:, varying], columns=varying).astype("category")
-    score = BIC(table)
-    # pgmpy counts with pandas, which cannot group by numbered columns.
-    score.local_score = cache(partial(_family_score, filled))
+    family_score = cache(lambda child, parents: _family_score(filled, child, parents))
+
+    class Score(BaseStructureScore):  # type: ignore[misc]
+        """pgmpy's own BIC counts with pandas, which cannot group by numbered columns."""
+
+        def local_score(self, variable: int, parents: tuple[int, ...]) -> float:
+            return family_score(variable, parents)
+
     search = HillClimbSearch(
-        score, max_indegree=most_parents, return_type="dag", show_progress=False
+        Score(table), max_indegree=most_parents, return_type="dag", show_progress=False
     )
     edges = sorted(search.fit(table).causal_graph_.edges())
     return [(names[parent], names[child]) for parent, child in edges]

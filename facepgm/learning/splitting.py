@@ -18,7 +18,11 @@ from facepgm.inference.model import Model
 
 
 def split_mixtures(model: Model, size: int | Mapping[str, int]) -> Model:
-    """The model with every mixture, or the named ones, grown to this many components."""
+    """A model with larger mixtures, to train on from.
+
+    model: whose heaviest components are split
+    size:  the components of every mixture, or of each by its variable's name
+    """
     network = model.network
     found = mixtures(network)
     sizes = dict(size) if isinstance(size, Mapping) else dict.fromkeys(found, size)

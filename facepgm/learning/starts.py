@@ -11,13 +11,14 @@ from facepgm.distributions.gaussian import Gaussian, Moments
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent, ergodic
 from facepgm.inference.batch import UNOBSERVED, Batch
-from facepgm.inference.parameters import Cells, Parameters
+from facepgm.inference.parameters import CellMap, Parameters
 from facepgm.learning.step import gaussians, values_of
 
 ENOUGH_LABELS = 20
 # How long an interchangeable state is first expected to last. With no memory, a chain of such
 # states has no reason to part them.
 USUAL_FRAMES = 5
+MOST_CANDIDATES = 2000
 
 
 def flat_start(
@@ -29,7 +30,7 @@ def flat_start(
     EM can never part states that are alike in every way. So along such a parent, and no other,
     means move halfway to labelled frames or to ones far apart, and tables are perturbed.
     """
-    cells = Cells(network)
+    cells = CellMap(network)
     alike = {each.name for each in network.variables if _interchangeable(each, batch)}
 
     def means(variable: Continuous) -> Floats:
@@ -83,7 +84,7 @@ def random_start(
     def weights(variable: Discrete) -> Floats:
         return rng.standard_exponential(network.shape(variable.name))
 
-    return _start(Cells(network), moments, means, weights)
+    return _start(CellMap(network), moments, means, weights)
 
 
 def _is_ordered(variable: Discrete) -> bool:
@@ -129,7 +130,7 @@ def _only(parents: tuple[Parent, ...], shape: tuple[int, ...], names: set[str]) 
 
 
 def _start(
-    cells: Cells,
+    cells: CellMap,
     moments: Mapping[str, Moments],
     means: Callable[[Continuous], Floats],
     weights: Callable[[Discrete], Floats | None],
@@ -158,9 +159,6 @@ def _gaussian(network: Network, variable: Continuous, means: Floats, variance: F
     if variable.gaussian and variable.gaussian.covariance == "full":
         return Gaussian(means, covariances=np.diag(variance), coefficients=lags)
     return Gaussian(means, variance, coefficients=lags)
-
-
-MOST_CANDIDATES = 2000
 
 
 def standardised(values: Floats, moments: Moments) -> Floats:
