@@ -18,7 +18,6 @@ from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Variable
 
 ClipValues: TypeAlias = Mapping[str, Any]
-Clip: TypeAlias = ClipValues
 Clips: TypeAlias = ClipValues | Iterable[ClipValues]
 Columns: TypeAlias = dict[str, NDArray[Any]]
 

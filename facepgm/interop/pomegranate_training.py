@@ -18,7 +18,7 @@ from facepgm.distributions.protocol import UNUSED_MASS
 from facepgm.distributions.table import Table
 from facepgm.errors import DataError, SequenceError
 from facepgm.graph.variables import Continuous, Discrete
-from facepgm.inference.batch import Batch, Clip, pack
+from facepgm.inference.batch import Batch, ClipValues, pack
 from facepgm.inference.model import Model
 from facepgm.interop.common import library
 from facepgm.interop.hmms import Hmm, Mixtures, Roles, as_hmm, cannot, roles_in, single
@@ -29,10 +29,10 @@ from facepgm.learning.step import moments_of
 
 def train(
     start: Model,
-    clips: Iterable[Clip],
+    clips: Iterable[ClipValues],
     *,
     iterations: int = 20,
-    moments_from: Iterable[Clip] | None = None,
+    moments_from: Iterable[ClipValues] | None = None,
 ) -> Fit:
     """EM, with pomegranate doing the arithmetic.
 

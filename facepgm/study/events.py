@@ -46,7 +46,7 @@ def event_scores(results: Results, corpus: Corpus) -> pd.DataFrame:
             truth = timeline.edges[np.array(runs((labels > 0).astype(np.intp)), int).reshape(-1, 2)]
             found = np.reshape([(e.onset, e.offset) for e in timeline.events], (-1, 2))
             labelled, predicted = labelled + len(truth), predicted + len(found)
-            errors.append(_errors(truth, found))
+            errors.append(matched_errors(truth, found))
         apart = pd.DataFrame(np.concatenate(errors)).abs()
         counts = {"labelled": labelled, "predicted": predicted, "matched": len(apart)}
         f1 = 2 * len(apart) / max(labelled + predicted, 1)
@@ -55,7 +55,7 @@ def event_scores(results: Results, corpus: Corpus) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _errors(truth: Floats, found: Floats) -> Floats:
+def matched_errors(truth: Floats, found: Floats) -> Floats:
     """(matches, 2) found less true ends, from (events, 2) spans in order."""
     if not len(found):
         return np.empty((0, 2))
