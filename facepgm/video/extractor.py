@@ -19,10 +19,11 @@ from facepgm.video.detection import BlazeFace, Detector, ViolaJones
 from facepgm.video.extraction import Extraction
 from facepgm.video.flow import FLOWS, Flow
 from facepgm.video.frames import Frame, ahead, files_of, read_frames
+from facepgm.video.meshes import AttentionMesh, FaceMesh
 from facepgm.video.motion import MotionMeter
 from facepgm.video.normalisation import Normaliser
 from facepgm.video.regions import LAYOUTS, Layout
-from facepgm.video.tracking import FaceMesh, Landmarker, Tracker
+from facepgm.video.tracking import Landmarker, Tracker
 
 Stage = TypeVar("Stage")
 Folder: TypeAlias = str | os.PathLike[str] | None
@@ -32,7 +33,10 @@ DETECTORS: dict[str, Callable[[Folder], Detector]] = {
     "blazeface": BlazeFace,
     "viola-jones": lambda models: ViolaJones(),
 }
-LANDMARKERS: dict[str, Callable[[Folder], Landmarker]] = {"mesh": FaceMesh}
+LANDMARKERS: dict[str, Callable[[Folder], Landmarker]] = {
+    "attention": AttentionMesh,
+    "mesh": FaceMesh,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +44,8 @@ class Extractor:
     """Measures facial motion in recordings. Each stage is a name or an object of your own.
 
     detector: "blazeface", "viola-jones", or `function(picture)` giving a list of `Square`.
-    landmarker: "mesh", or `function(picture, square)` giving (68, 2) pixels or None.
+    landmarker: "attention", "mesh", or `function(picture, square)` giving (68, 2) pixels or
+        None.
     normaliser: brings the face upright and to one size.
     regions: "landmarks", "large", "grid", or a `Layout`.
     flow: "lucas-kanade", "3drs", "horn-schunck", "phase", "dis", or
@@ -165,7 +170,8 @@ _Faces: TypeAlias = Generator[tuple[Frame, Floats | None], None, None]
 
 def _tracked(frames: Generator[Frame, None, None], tracker: Tracker) -> _Faces:
     for frame in frames:
-        yield frame, None if frame.picture is None else tracker(frame.picture)
+        seen = None if frame.picture is None else tracker(frame.picture)
+        yield frame, seen.points if seen else None
 
 
 def _paired(frames: Generator[Frame, None, None], landmarks: Floats, path: Path) -> _Faces:

@@ -1,54 +1,39 @@
-"""Following one face through a recording, and placing the 68 usual points on it."""
+"""Following one face through a recording."""
 
-import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeAlias
 
-import cv2
-
 from facepgm.arrays import Floats
-from facepgm.face.alignment import as_complex, as_points
-from facepgm.video import weights
+from facepgm.face.alignment import as_complex
 from facepgm.video.detection import Detector
 from facepgm.video.images import Picture, Square
 
-Landmarker: TypeAlias = Callable[[Picture, Square], Floats | None]
+
+@dataclass(frozen=True)
+class Sighting:
+    """What a landmarker saw in one frame.
+
+    points: (68, 2) pixels.
+    square: the one in which it would best have seen them.
+    leap: a move to that square, as a share of the side, that calls for a second look.
+    depth: (68,) pixels away from the camera, if it can tell.
+    """
+
+    points: Floats
+    square: Square
+    leap: float = 0.08
+    depth: Floats | None = None
+
+
+Landmarker: TypeAlias = Callable[[Picture, Square], Floats | Sighting | None]
 """Gives (68, 2) pixels for the face in a square, or None if there is no face in it."""
 
 _CENSUS_FRAMES = 30
 """While a face is followed, the detector runs this rarely, and only to count faces."""
 
 _SLACK = 0.02
-_LEAP = 0.08
-"""Moves of a square, as shares of its side: one to ignore, and one that calls for a second look."""
-
-# The vertex of the mesh that stands for each of the 68 points.
-_VERTICES = [
-    127, 234, 93, 58, 172, 136, 149, 148, 152, 377, 378, 365, 397, 288, 323, 454, 356,  # jaw
-    70, 63, 105, 66, 107, 336, 296, 334, 293, 300,  # brows
-    168, 197, 5, 4, 98, 97, 2, 326, 327,  # nose
-    33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380,  # eyes
-    61, 40, 37, 0, 267, 270, 291, 321, 314, 17, 84, 91,  # outside of the lips
-    78, 82, 13, 312, 308, 317, 14, 87,  # inside of the lips
-]  # fmt: skip
-
-
-class FaceMesh:
-    """Google's 468-point face mesh (Kartynnik et al. 2019)."""
-
-    _PIXELS = 192
-
-    def __init__(self, models: str | os.PathLike[str] | None = None) -> None:
-        self._network = weights.network(weights.MESH, models)
-
-    def __call__(self, picture: Picture, square: Square) -> Floats | None:
-        piece = square.cut(picture, self._PIXELS)
-        self._network.setInput(cv2.dnn.blobFromImage(piece, 1 / 255, swapRB=True))
-        vertices, log_odds = self._network.forward(["conv2d_21", "conv2d_31"])
-        if log_odds.item() < 0:
-            return None
-        points = as_complex(vertices.reshape(-1, 3)[_VERTICES, :2])
-        return as_points(square.place(points / self._PIXELS))
+"""A move of a square, as a share of its side, that is ignored."""
 
 
 class Tracker:
@@ -64,15 +49,15 @@ class Tracker:
         self._frames = 0
         self.most_faces = 0
 
-    def __call__(self, picture: Picture) -> Floats | None:
-        """(68, 2) points in the next frame, or None."""
+    def __call__(self, picture: Picture) -> Sighting | None:
+        """The face in the next frame, or None."""
         self._frames += 1
-        points = self._settle(picture, self._square) if self._square else None
-        if points is None:
+        seen = self._settle(picture, self._square) if self._square else None
+        if seen is None:
             return self._search(picture)
         if self._frames % _CENSUS_FRAMES == 0:
             self._faces(picture)
-        return points
+        return seen
 
     def _faces(self, picture: Picture) -> list[Square]:
         """What the detector finds; of several, those that the landmarker confirms."""
@@ -82,7 +67,7 @@ class Tracker:
         self.most_faces = max(self.most_faces, len(squares))
         return squares
 
-    def _search(self, picture: Picture) -> Floats | None:
+    def _search(self, picture: Picture) -> Sighting | None:
         squares, last = self._faces(picture), self._square
         if last is None:
             square = max(squares, key=lambda square: abs(square.side), default=None)
@@ -92,20 +77,21 @@ class Tracker:
             square = min(squares, key=lambda s: abs(s.centre - last.centre), default=None)
         return self._settle(picture, square) if square else None
 
-    def _settle(self, picture: Picture, square: Square) -> Floats | None:
+    def _settle(self, picture: Picture, square: Square) -> Sighting | None:
         """Points are best when the face is in the middle of the square, so it is moved there."""
         for _ in range(3):
-            points = self._landmarker(picture, square)
-            if points is None:
+            found = self._landmarker(picture, square)
+            if found is None:
                 return None
-            wanted = square_around(points)
+            seen = found if isinstance(found, Sighting) else Sighting(found, square_around(found))
+            wanted = seen.square
             move = abs(wanted.centre - square.centre) + abs(wanted.side - square.side) / 2
             if move > _SLACK * abs(square.side):
                 square = wanted
-            if move < _LEAP * abs(square.side):
+            if move < seen.leap * abs(square.side):
                 break
         self._square = square
-        return points
+        return seen
 
 
 def square_around(points: Floats) -> Square:

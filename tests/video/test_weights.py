@@ -9,7 +9,7 @@ import pytest
 
 from facepgm.video import weights
 
-CONTENT = {weights.DETECTOR: b"detector", weights.MESH: b"mesh"}
+CONTENT = {weights.DETECTOR: b"detector", weights.MESH: b"mesh", weights.ATTENTION: b"attention"}
 WHEEL = "mediapipe-0.10.21-cp311-cp311-manylinux_2_28_x86_64.whl"
 
 
