@@ -2,11 +2,19 @@
 
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
+
+from facepgm.ownership import TABLES, before_replacing
+from facepgm.ownership import is_result as is_result
+from facepgm.ownership import reading as reading
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 VIDEO_SUFFIXES = (
@@ -22,19 +30,30 @@ def natural_order(name: str) -> list[str | int]:
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a draft path with the same suffix; it becomes `path` only if the block succeeds."""
+    """Yield a draft path with the same suffix; it becomes `path` only if the block succeeds.
+
+    A file that is replaced keeps its mode. Within a command, the rule of `ownership` applies.
+    """
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
+        if target.is_file():
+            # The draft of a private file is private too.
+            draft.touch(target.stat().st_mode & 0o777 | 0o600)
         yield draft
+        if target.is_file():
+            with suppress(PermissionError):  # some network drives have no modes
+                shutil.copymode(target, draft)
+        before_replacing(target, draft)
         draft.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):
+            error.filename = os.fspath(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -43,7 +62,8 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 def write_csv(table: "pd.DataFrame", destination: str | os.PathLike[str] | TextIO) -> None:
     """Write `table` without its index, to a stream or atomically to a UTF-8 file.
 
-    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    A file whose name ends in .tsv has tabs for commas. Text that a spreadsheet would run as a
+    formula gets a leading apostrophe.
     """
     safe = table.rename(columns=as_text)
     for position, kind in enumerate(table.dtypes):
@@ -53,9 +73,10 @@ def write_csv(table: "pd.DataFrame", destination: str | os.PathLike[str] | TextI
             if risky:
                 safe.isetitem(position, column.replace(risky))
     if isinstance(destination, str | os.PathLike):
+        between = TABLES.get(Path(destination).suffix.lower(), ",")
         with replacing(destination) as draft:
             # With this line ending, a cell that holds either of its characters is quoted.
-            safe.to_csv(draft, index=False, encoding="utf-8", lineterminator="\r\n")
+            safe.to_csv(draft, sep=between, index=False, encoding="utf-8", lineterminator="\r\n")
     else:
         safe.to_csv(destination, index=False, lineterminator="\n")
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from facepgm.cli.application import execute, new_application
+from facepgm.cli.application import execute, guarded, new_application
 from facepgm.cli.data import extract, info, simulate
 from facepgm.cli.drawing import draw
 from facepgm.cli.recognisers import predict, train
+from facepgm.cli.scripts import STUDY
 from facepgm.cli.studies import compare, evaluate, models
 
 COMMANDS: tuple[Callable[..., None], ...] = (
@@ -23,5 +24,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     for command in COMMANDS:
         settings = _PASSING_ON if "context" in command.__annotations__ else None
-        application.command(context_settings=settings)(command)
+        writer = STUDY if command in (compare, evaluate) else command.__name__
+        application.command(context_settings=settings)(guarded(command, writer))
     return execute(application, arguments, "facepgm")

@@ -12,6 +12,9 @@ import typer
 from facepgm.cli.options import Data, Seed
 from facepgm.errors import DataError
 from facepgm.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, natural_order
+from facepgm.ownership import TABLES, is_result, reading, will_write
+
+_OTHER_TABLES = (".txt", ".xls", ".xlsx", ".ods", ".json", ".parquet", ".npy", ".npz", ".mat")
 
 
 def info(data: Data) -> None:
@@ -114,9 +117,10 @@ def extract(
     layout = Layout.load(regions) if saved else regions
     extractor = Extractor(detector=detector, regions=layout, flow=flow, models=models, cache=cache)
     names = _names([source for given in inputs for source in _recordings(given)])
-    several, one_table = len(names) > 1, out.suffix.lower() == ".csv"
-    if out.is_dir() if one_table else out.is_file():
-        raise DataError(f"{out}: --out must be a .csv file or a folder")
+    several, one_table = len(names) > 1, out.suffix.lower() in TABLES
+    other_table = out.suffix.lower() in _OTHER_TABLES and not out.is_dir()
+    if out.is_dir() if one_table else out.is_file() or other_table:
+        raise DataError(f"{out}: --out must be a .csv or .tsv file, or a folder")
     overlays = {
         source: overlay.with_stem(f"{overlay.stem}_{name}") if several else overlay
         for source, name in names.items()
@@ -125,6 +129,10 @@ def extract(
     for drawing in overlays.values():
         for source in names:
             check_overlay(source, drawing)
+    for source in [*names, *[Path(regions)] * saved]:
+        reading(source)
+    will_write(*([out] if one_table else [out / f"{name}.csv" for name in names.values()]))
+    will_write(*overlays.values())
 
     tables, failed = [], 0
     for position, (source, name) in enumerate(names.items(), 1):
@@ -160,7 +168,7 @@ def _recordings(given: Path) -> list[Path]:
     videos = [
         path
         for path in given.glob("[!.]*")
-        if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()
+        if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file() and not is_result(path)
     ]
     pictures = sum(path.suffix.lower() in IMAGE_SUFFIXES for path in given.glob("[!.]*"))
     # A few pictures beside videos are thumbnails; a video beside many pictures was made of them.

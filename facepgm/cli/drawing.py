@@ -7,6 +7,7 @@ import typer
 
 from facepgm.cli import options
 from facepgm.errors import ModelError
+from facepgm.ownership import will_write
 
 
 def draw(
@@ -51,9 +52,10 @@ def draw(
 
     if not (unroll is None and observed is None if chain else given is None):
         raise ModelError("--given needs --chain, and --unroll and --observed cannot go with it")
-    found = find_network(source, target, options.model_options(context.args))
     name = Path(source).name.replace(".py:", "-").partition(".")[0]
     out = out or Path(f"{name}{'-states' * bool(chain)}.svg")
+    will_write(out)
+    found = find_network(source, target, options.model_options(context.args))
     if chain is None:
         found.draw(out, unroll=unroll, observed=observed, plates=plates)
     elif isinstance(found, Network):

@@ -1,17 +1,25 @@
 """`facepgm train` and `predict`."""
 
 import sys
-import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 
 import typer
 
 from facepgm.cli import options
 from facepgm.errors import DataError
+from facepgm.files import VIDEO_SUFFIXES, write_csv
+from facepgm.ownership import overwriting, reading, will_write
+
+if TYPE_CHECKING:
+    from facepgm.data import Clip, Corpus
+    from facepgm.recognition.inputs import InputForm
+    from facepgm.recognition.timelines import Timeline
+
+_Answer = TypeVar("_Answer")
 
 
 def train(
@@ -37,7 +45,7 @@ def train(
     from facepgm.recognition.training import train_recogniser
 
     given = options.model_options(context.args)
-    _check_replaceable(out)
+    will_write(out)
     corpus = read_corpus(data)
     if corpus.left_out:
         print("Note: some of DATA is left out; `facepgm info` says why.", file=sys.stderr)
@@ -62,26 +70,6 @@ def train(
     print(*recogniser.notes, f"Saved as {out}", sep="\n")
 
 
-def _check_replaceable(out: Path) -> None:
-    """A slip of the hand must not put a recogniser in the place of any other file."""
-    if out.is_dir():
-        raise DataError(f"{out} is a folder; --out takes the name of a file")
-    if not out.exists() or (out.is_file() and (out.suffix == ".fpgm" or not out.stat().st_size)):
-        return
-    if not (
-        out.is_file() and zipfile.is_zipfile(out) and zipfile.Path(out, "content.json").exists()
-    ):
-        raise DataError(f"{out} is there already and is no recogniser; choose another name")
-
-
-if TYPE_CHECKING:
-    from facepgm.data import Clip, Corpus
-    from facepgm.recognition.inputs import InputForm
-    from facepgm.recognition.timelines import Timeline
-
-_Answer = TypeVar("_Answer")
-
-
 def predict(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="What `facepgm train` saved.")],
     inputs: Annotated[
@@ -92,6 +80,13 @@ def predict(
     ] = False,
     elan: Annotated[
         Path | None, typer.Option(metavar="FILE.eaf", help="Also write the events for ELAN.")
+    ] = None,
+    elan_from: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.eaf|DIR",
+            help="Make --elan a copy of this coder's file, with the events as new tiers.",
+        ),
     ] = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also draw a timeline: .svg, .png or .pdf.")
@@ -117,17 +112,24 @@ def predict(
     """
     import pandas as pd
 
-    from facepgm.files import write_csv
     from facepgm.recognition.recogniser import Recogniser
     from facepgm.recognition.timelines import event_table, frame_table
 
     recogniser = Recogniser.load(file, code or ())
+    if code:
+        reading(code)
+    # Videos take long to measure, but their names are known; other inputs may hold several clips.
+    videos = all(path.suffix.lower() in VIDEO_SUFFIXES for path in inputs)
+    _plan([path.name for path in inputs] * videos, elan, elan_from, plot)
     failures: list[Exception] = []
     corpus = _read(inputs, rate, recogniser.form, failures)
+    plans = _plan([clip.name for clip in corpus], elan, elan_from, plot)
     if events or elan or plot or causal:
         found = _answers(lambda clips: recogniser.timelines(clips, causal), corpus, failures)
         timelines = [timeline for part in found for timeline in part]
-        _write_files(corpus, timelines, elan, plot)
+        for clip, files in zip(corpus, plans, strict=True):
+            if own := [timeline for timeline in timelines if timeline.clip == clip.name]:
+                _write(files, own, clip.source)
         tables = [(event_table if events else frame_table)(timelines)] if timelines else []
     else:
         tables = _answers(recogniser.predict, corpus, failures)
@@ -175,20 +177,56 @@ def _read(
     return corpus
 
 
-def _write_files(
-    corpus: "Corpus", timelines: "Sequence[Timeline]", elan: Path | None, plot: Path | None
-) -> None:
-    for clip, ending in zip(corpus, _endings([clip.name for clip in corpus]), strict=True):
-        own = [timeline for timeline in timelines if timeline.clip == clip.name]
-        if plot and own:
-            from facepgm.report.style import save_figure
-            from facepgm.report.timeline import timeline_plot
+class _Files(NamedTuple):
+    """Where one recording's ELAN file and plot go, and the coder's file that the first keeps."""
 
-            save_figure(timeline_plot(own), plot.parent / (plot.stem + ending + plot.suffix))
-        if elan and own:
-            from facepgm.report.elan import write_elan
+    elan: Path | None
+    beside: Path | None
+    plot: Path | None
 
-            write_elan(own, elan.parent / (elan.stem + ending + elan.suffix), clip.source)
+
+def _plan(
+    names: Sequence[str], elan: Path | None, coded: Path | None, plot: Path | None
+) -> list[_Files]:
+    """The files of each recording; any that could not be written is refused now."""
+    if elan and elan.suffix.lower() != ".eaf":
+        raise DataError(f"{elan}: the name of an ELAN file must end in .eaf")
+    if plot and plot.suffix.lower() not in (".svg", ".png", ".pdf"):
+        raise DataError(f"{plot}: a picture's name must end in .svg, .png or .pdf")
+    if coded and not elan:
+        raise DataError("--elan-from needs --elan, which names the copy")
+    if coded and not coded.is_dir() and len(names) > 1:
+        raise DataError(f"{coded}: with several recordings, --elan-from takes a folder")
+    plans = []
+    for name, ending in zip(names, _endings(names), strict=True):
+        own, picture = (path and path.with_stem(path.stem + ending) for path in (elan, plot))
+        beside = coded / Path(name).with_suffix(".eaf") if coded and coded.is_dir() else coded
+        if beside:
+            reading(beside)
+        elif own and overwriting() and own.is_file() and own.stat().st_size:
+            beside = own
+        if own:
+            from facepgm.report.elan import check_elan
+
+            # The tiers tell whether anything would be lost, however the file was saved.
+            will_write(own, own=True)
+            check_elan(own, beside)
+        if picture:
+            will_write(picture)
+        plans.append(_Files(own, beside, picture))
+    return plans
+
+
+def _write(files: _Files, timelines: "Sequence[Timeline]", video: Path | None) -> None:
+    if files.plot:
+        from facepgm.report.style import save_figure
+        from facepgm.report.timeline import timeline_plot
+
+        save_figure(timeline_plot(timelines), files.plot)
+    if files.elan:
+        from facepgm.report.elan import write_elan
+
+        write_elan(timelines, files.elan, video, files.beside)
 
 
 def _endings(names: Sequence[str]) -> list[str]:

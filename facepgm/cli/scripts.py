@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
-from facepgm.cli.application import execute, new_application
+from facepgm.cli.application import execute, guarded, new_application, with_parameters
 from facepgm.cli.options import Flow, OptionalData, Out, Scheduler, Seed, Workers
 from facepgm.errors import FacePGMError
+from facepgm.ownership import will_write, will_write_again
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,6 +20,13 @@ if TYPE_CHECKING:
     from facepgm.study import Arm, Results
 
 Found = TypeVar("Found")
+
+STUDY = "study"
+"""All studies write the same files, so each may replace those of another."""
+_FILES = (
+    "report.html", "run.json", "results.csv", "predictions.csv", "effects.csv", "timings.csv",
+    "failures.csv", "histories.csv",
+)  # fmt: skip
 
 
 @dataclass
@@ -34,6 +42,8 @@ class Run:
     failed: int = 0
 
     def __enter__(self) -> Self:
+        self.will_write("")
+        will_write_again(self.out)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -41,6 +51,12 @@ class Run:
             print("Stopped. The same command goes on from the fits that are done.", file=sys.stderr)
         elif kind is None and self.failed:
             raise FacePGMError(f"{self.failed} of the fits failed; see failures.csv")
+
+    def will_write(self, *names: str) -> None:
+        """Refuse now, and not after the work, to write these files or subfolders of results."""
+        for name in names:
+            path = self.out / name
+            will_write(*([path] if Path(name).suffix else [path / file for file in _FILES]))
 
     def corpus(self, default: "Callable[[], Corpus] | None" = None) -> "Corpus":
         """DATA; without it, `default()` or simulated faces."""
@@ -108,7 +124,8 @@ def with_optical_flow(corpus: "Corpus", method: str | None) -> "Corpus":
 def script(main: Callable[..., None], arguments: Sequence[str] | None = None) -> NoReturn:
     """Run `main(run, **options)` as a command, and exit.
 
-    The command takes `[DATA] --out --seed --workers --scheduler --flow` and `main`'s own options.
+    The command takes `[DATA] --out --seed --workers --scheduler --flow --columns --overwrite` and
+    `main`'s own options.
     """
     name = Path(inspect.getfile(main))
 
@@ -126,9 +143,6 @@ def script(main: Callable[..., None], arguments: Sequence[str] | None = None) ->
 
     shared = list(inspect.signature(command).parameters.values())[:-1]
     own = list(inspect.signature(main, eval_str=True).parameters.values())[1:]
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in shared + own]
-    vars(command)["__signature__"] = inspect.Signature(parameters)
-    command.__annotations__ = {p.name: p.annotation for p in parameters}
     application = new_application()
-    application.command(help=main.__doc__)(command)
+    application.command(help=main.__doc__)(guarded(with_parameters(command, shared + own), STUDY))
     raise SystemExit(execute(application, arguments, name.name))

@@ -35,7 +35,7 @@ def test_a_batch_goes_on_past_bad_files_and_says_so(tmp_path, video, capsys):
     (tmp_path / "letter.mp4").write_text("Dear reader")
     video_of(tmp_path / "empty room.avi", [np.zeros((64, 64, 3), np.uint8)])
     assert main(["extract", tmp_path, "--out", tmp_path / "out"]) == 1
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["smile.csv"]
+    assert [path.name for path in tmp_path.glob("out/[!.]*")] == ["smile.csv"]
     said = capsys.readouterr().err
     for cause in ("cut.avi is cut off", "letter.mp4 is not a video", "room.avi: no face", "3 of 4"):
         assert cause in said
@@ -44,7 +44,7 @@ def test_a_batch_goes_on_past_bad_files_and_says_so(tmp_path, video, capsys):
 def test_inputs_with_one_name_keep_their_own_tables(tmp_path):
     takes = [folder_of(tmp_path / s / "001", smile()[1][:n]) for s, n in (("S1", 2), ("S2", 3))]
     assert main(["extract", *takes, "--out", tmp_path / "out"]) == 0
-    rows = {path.name: len(pd.read_csv(path)) for path in (tmp_path / "out").iterdir()}
+    rows = {path.name: len(pd.read_csv(path)) for path in tmp_path.glob("out/[!.]*")}
     assert rows == {"S1_001.csv": 2, "S2_001.csv": 3}
     assert main(["extract", *takes, "--out", tmp_path / "all.csv"]) == 0
     assert [len(clip) for clip in read_clips(tmp_path / "all.csv")] == [2, 3]

@@ -168,7 +168,7 @@ def test_mistakes_get_one_line_and_lose_nothing(folder, capsys):
     before = manifest.read_bytes()
     train = ["train", folder, "--model", "phase-hmm", "--target", "frames", "--out"]
     for arguments, problem in [
-        ([*train, manifest], "is no recogniser"),
+        ([*train, manifest], "manifest.csv is there already"),
         ([*train, folder], "is a folder"),
         ([*train, model, "--weight", "0"], "weight must be a number above 0"),
         (["predict", manifest, folder / "0.csv"], "is not a saved recogniser"),
