@@ -7,7 +7,7 @@ from facepgm.data import Corpus, simulate_pain
 from facepgm.report import study_report
 from facepgm.report.timeline import timeline_plot
 from facepgm.study import Arm, Contrast
-from facepgm.study.events import event_scores, held_out_timelines
+from facepgm.study.events import held_out_timelines
 
 SHOWN = 10
 
@@ -38,14 +38,11 @@ def main(run: Run, target: str = "frames", folds: str = "loso", lag: int = 5) ->
 
     report = study_report(results)
     if shown := list(held_out_timelines(results, corpus, "phase-hmm"))[:SHOWN]:
-        scores = event_scores(results, corpus)
-        run.table("events", scores, "Events matched, and errors in seconds")
         section = report.section(
             "Events",
             "An event is a run of frames predicted as present. It matches a labelled event if the "
             "two share more than half of their joint span.",
         )
-        section.table("events", scores.round(3), "Errors are median seconds over the matches.")
         timelines, labels = zip(*shown, strict=True)
         figure = timeline_plot(timelines, labels)
         section.figure("timelines", figure, "The phase HMM on recordings that were held out.")

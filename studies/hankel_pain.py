@@ -37,7 +37,9 @@ def main(run: Run, folds: str = "loso", alignment: str = "all", centring: str = 
         corpus = with_pain_windows(corpus)
     detectors = arms(alignment=alignment, centring=centring)
     title = f"Hankel window detectors on {corpus.name}"
-    results = run.cross_validate(corpus, detectors, target="frames", folds=folds, title=title)
+    # The paper's detectors answer by their own thresholds.
+    settings = {"target": "frames", "folds": folds, "calibration_folds": 0}
+    results = run.cross_validate(corpus, detectors, title=title, **settings)
     rates = table(results)
     run.table("table2", in_percent(rates), "Detection rates in percent")
     run.finish(results, report=detection_report(results, rates))

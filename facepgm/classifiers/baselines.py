@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted
 
 from facepgm.arrays import Floats
@@ -34,15 +35,21 @@ class _Baseline(ClassifierMixin, BaseEstimator):
 
 
 class MajorityClassifier(_Baseline):
-    """Always answers the commonest training class.
+    """Always answers the class `answer` or, by default, the commonest training class.
 
     It answers with certainty. Class shares would differ between folds, and give pooled scores an
     order that comes from the folds alone.
     """
 
+    def __init__(self, answer: int | None = None) -> None:
+        self.answer = answer
+
     def fit(self, X: Sequence[Sized], y: Any) -> Self:
-        self.classes_, counts = np.unique(self._known_labels(y)[0], return_counts=True)
-        self.answer_ = np.eye(len(counts))[counts.argmax()]
+        labels = self._known_labels(y)[0]
+        self.classes_, counts = np.unique(
+            labels if self.answer is None else [self.answer], return_counts=True
+        )
+        self.answer_ = (np.arange(len(counts)) == counts.argmax()).astype(float)
         return self
 
     def predict_proba(self, X: Sequence[Sized]) -> Any:
@@ -59,24 +66,30 @@ class StaticClassifier(_Baseline):
     less the median of its sequence. A missing value counts as the training mean.
 
     C: the inverse strength of the penalty, as in scikit-learn.
+    balanced: every class weighs the same in training, however rare.
+    levels: with frame labels, it also sees each frame as it is.
     """
 
-    def __init__(self, C: float = 0.1) -> None:
+    def __init__(self, C: float = 0.1, balanced: bool = False, levels: bool = False) -> None:
         self.C = C
+        self.balanced = balanced
+        self.levels = levels
 
     def fit(self, X: Any, y: Any) -> Self:
         labels, known = self._known_labels(y)
         rows = np.concatenate(self._rows(as_sequences(X)))[known]
         self.mean_, self.scale_ = centre_and_scale(rows)
         self.classes_ = np.unique(labels)
-        self.coef_, self.intercept_ = logistic_regression(self._standard(rows), labels, self.C)
+        weights = self.C * (compute_sample_weight("balanced", labels) if self.balanced else 1)
+        self.coef_, self.intercept_ = logistic_regression(self._standard(rows), labels, weights)
         return self
 
     def predict_proba(self, X: Any) -> Any:
         check_is_fitted(self)
+        dimension = len(self.mean_) // (2 if self.per_frame_ and self.levels else 1)
         chances = [
             softmax(self._standard(rows) @ self.coef_.T + self.intercept_, axis=1)
-            for rows in self._rows(as_sequences(X, len(self.mean_)))
+            for rows in self._rows(as_sequences(X, dimension))
         ]
         return chances if self.per_frame_ else np.concatenate(chances)
 
@@ -84,14 +97,18 @@ class StaticClassifier(_Baseline):
         if not self.per_frame_:
             return [values[-1:] for values in sequences]
         # A column with no values has no median; any will do, since it stays missing.
-        return [v - np.nanmedian(np.where(np.isnan(v).all(0), 0, v), axis=0) for v in sequences]
+        rows = [v - np.nanmedian(np.where(np.isnan(v).all(0), 0, v), axis=0) for v in sequences]
+        return list(map(np.hstack, zip(rows, sequences, strict=True))) if self.levels else rows
 
     def _standard(self, rows: Floats) -> Floats:
         return np.asarray(np.nan_to_num((rows - self.mean_) / self.scale_))
 
 
-def logistic_regression(rows: Floats, labels: ArrayLike, C: float) -> tuple[Floats, Floats]:
-    """Coefficients (classes, d) and intercepts (classes,), for the classes in sorted order."""
+def logistic_regression(rows: Floats, labels: ArrayLike, C: ArrayLike) -> tuple[Floats, Floats]:
+    """Coefficients (classes, d) and intercepts (classes,), for the classes in sorted order.
+
+    `C` is one number, or one a row.
+    """
     regression = LogisticRegression(max_iter=1000)
     # Threads only slow products this small, a hundredfold on a busy machine.
     with one_blas_thread():

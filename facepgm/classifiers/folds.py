@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from facepgm.arrays import Ints
+from facepgm.arrays import Floats, Ints
 
 # With fewer subjects than this, a split by subject leaves too little on either side.
 ENOUGH_SUBJECTS = 5
+_PASSES = 4
 
 
 def subject_folds(subjects: Sequence[object], folds: int, seed: int) -> Ints:
@@ -20,6 +21,31 @@ def subject_folds(subjects: Sequence[object], folds: int, seed: int) -> Ints:
     for subject in np.random.default_rng(seed).permutation(len(names)):
         fold_of[subject] = sizes.argmin()
         sizes[fold_of[subject]] += counts[subject]
+    return fold_of[owner]
+
+
+def balanced_folds(subjects: Sequence[object], examples: Floats, folds: int, seed: int) -> Ints:
+    """Each clip's fold, from 0, such that the folds have like shares of every class.
+
+    examples: (clips, classes) how many each clip holds; the classes may be of several labels.
+    """
+    names, owner = np.unique([str(subject) for subject in subjects], return_inverse=True)
+    held = np.zeros((len(names), examples.shape[1]))
+    np.add.at(held, owner, examples)
+    # As in a chi-squared statistic, a surplus counts for more in a rare class.
+    held /= np.sqrt(np.maximum(held.sum(axis=0), 1))
+    order = np.random.default_rng(seed).permutation(len(names))
+    loads = np.zeros((min(folds, len(names)), held.shape[1]))
+    members, fold_of = np.zeros(len(loads), np.intp), np.full(len(names), -1)
+    for subject in np.tile(order, _PASSES):
+        if fold_of[subject] >= 0:
+            loads[fold_of[subject]] -= held[subject]
+            members[fold_of[subject]] -= 1
+        # Ties go to the first fold, so that the classes' odd subjects meet there.
+        crowding = np.where(members, (loads @ held[subject]).round(9), -1)
+        fold_of[subject] = crowding.argmin()
+        loads[fold_of[subject]] += held[subject]
+        members[fold_of[subject]] += 1
     return fold_of[owner]
 
 

@@ -29,6 +29,7 @@ from facepgm.recognition.contract import (
 MODELS = {
     "majority": "baselines:majority",
     "static": "baselines:static",
+    "order-free": "baselines:order_free",
     "hmm": "popa:hmm",
     "hmm-fixed": "popa:hmm_fixed",
     "hmm-pomegranate": "popa:hmm_pomegranate",

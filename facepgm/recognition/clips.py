@@ -32,6 +32,11 @@ def features_of(transformer: Any, clips: Sequence[Clip]) -> list[Floats]:
     return found
 
 
+def without_labels(clip: Clip) -> Clip:
+    """Always the same unlabelled copy, so that its features are computed once."""
+    return remembered(clip, "unlabelled", Clip.unlabelled)
+
+
 def final_step(estimator: Any) -> Any:
     """The estimator that decides, inside any pipelines and clip models."""
     while isinstance(estimator, Pipeline | ClipModel):

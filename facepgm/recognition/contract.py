@@ -31,6 +31,7 @@ Builder: TypeAlias = Callable[..., Any]
 _Builder = TypeVar("_Builder", bound=Builder)
 
 BINARY = ("0", "1")
+LEVELS = tuple("012345")
 UNLABELLED = -1
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -48,16 +49,23 @@ class Target:
     """A label to predict. Estimators see its values as indices into `classes`.
 
     `example` is one clip without its labels, from which a builder can tell what the data is like.
+    `commonest` is the index of the class that the corpus has most.
     """
 
     name: str
     classes: tuple[str, ...]
     per_frame: bool
     example: "Clip"
+    commonest: int | None = None
 
     @property
     def binary(self) -> bool:
         return self.classes == BINARY
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the classes can be levels of intensity."""
+        return len(self.classes) > 2 and set(self.classes) <= set(LEVELS)
 
 
 @dataclass(frozen=True)

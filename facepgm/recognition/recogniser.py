@@ -18,12 +18,12 @@ from facepgm.data import Clip
 from facepgm.data.resampling import nearest_frames
 from facepgm.errors import DataError, ModelError
 from facepgm.inference.model import Model
-from facepgm.recognition import fitting
 from facepgm.recognition.catalogue import module_from, running
 from facepgm.recognition.clips import ClipModel, features_of, network_of
 from facepgm.recognition.contract import Phased, Target
 from facepgm.recognition.inputs import InputForm, Inputs, gather
 from facepgm.recognition.live import CausalModel, OnlineRecogniser
+from facepgm.recognition.pipeline import calibrated_probabilities
 from facepgm.recognition.timelines import Timeline, answer_columns, event_table, frame_table
 from facepgm.storage import archive
 from facepgm.storage.foreign import OwnCodeNeeded
@@ -152,13 +152,12 @@ class Recogniser:
             raise DataError(f"{path} needs {name}, {lack}") from None
 
     def _probabilities(self, clips: Sequence[Clip]) -> dict[str, Floats]:
-        found = {}
+        found: dict[str, Floats] = {}
         for names, estimator in self.estimators.items():
             targets = [Target(name, self.classes[name], self.per_frame, clips[0]) for name in names]
             with one_blas_thread(), running(None, _FAILED):
-                answers = fitting.probabilities(estimator, clips, targets)
-                for name, chances in zip(names, answers, strict=True):
-                    found[name] = calibrated(self.calibrations.get(name), chances)
+                answers = calibrated_probabilities(estimator, self.calibrations, clips, targets)
+            found |= zip(names, answers, strict=True)
         return found
 
     def _phases(self, name: str, clip: Clip, causal: bool) -> Floats | None:

@@ -1,5 +1,6 @@
 """From a corpus's labels to targets, and from their values to class indices."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,9 +11,10 @@ from facepgm.data.corpus import Corpus
 from facepgm.errors import DataError, suggestion
 from facepgm.face.facs import PAPER_AUS
 from facepgm.files import natural_order
-from facepgm.recognition.contract import UNLABELLED, Target
+from facepgm.recognition.contract import LEVELS, UNLABELLED, Target
 
 MOST_CLASSES = 1000
+MOST_FRAME_CLASSES = 50
 
 
 def select_targets(corpus: Corpus, target: str | Sequence[str]) -> tuple[Target, ...]:
@@ -103,14 +105,21 @@ def _target(corpus: Corpus, name: str, per_frame: bool) -> Target:
     if per_frame:
         clips = [clip for clip in corpus if name in clip.frame_labels]
         marks = np.concatenate([clip.frame_labels[name] for clip in clips])
-        values = list(np.unique(marks[~np.isnan(marks)]))
+        values, frames = np.unique(marks[~np.isnan(marks)], return_counts=True)
+        if len(values) > (len(LEVELS) if (values % 1).any() else MOST_FRAME_CLASSES):
+            raise DataError(
+                f"{corpus.name}: the frame label {name!r} takes {len(values)} values; round "
+                "intensities to the levels 0 to 5, or cut them at a threshold into 0 and 1"
+            )
+        counts = Counter(dict(zip(map(class_name, values), frames.tolist(), strict=True)))
     else:
         clips = [clip for clip in corpus if name in clip.labels]
-        values = [clip.labels[name] for clip in clips]
-    classes = tuple(sorted(sorted(set(map(class_name, values))), key=natural_order))
+        counts = Counter(class_name(clip.labels[name]) for clip in clips)
+    classes = tuple(sorted(sorted(counts), key=natural_order))
     if len(classes) > MOST_CLASSES:
         raise DataError(
             f"{corpus.name}: {name!r} takes {len(classes)} values, and a target may have at most "
             f"{MOST_CLASSES} classes; group the values first"
         )
-    return Target(name, classes, per_frame, clips[0].unlabelled())
+    commonest = int(np.argmax([counts[each] for each in classes] or 0))
+    return Target(name, classes, per_frame, clips[0].unlabelled(), commonest)

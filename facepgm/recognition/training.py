@@ -1,4 +1,4 @@
-"""Training a recogniser on a whole corpus, and calibrating it on held-out subjects."""
+"""Training a recogniser on a whole corpus, and saying how that went."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -6,27 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from facepgm.arrays import Floats, Ints
-from facepgm.classifiers.calibration import Calibration, logs_of
-from facepgm.classifiers.folds import ENOUGH_SUBJECTS, inner_folds
+from facepgm.classifiers.calibration import LEAST_SLOPE
+from facepgm.classifiers.folds import ENOUGH_SUBJECTS
 from facepgm.compute.threads import one_blas_thread
 from facepgm.data import Clip, Corpus
 from facepgm.data.summary import counted
 from facepgm.errors import ModelError
 from facepgm.recognition import catalogue, fitting
 from facepgm.recognition.conditions import Conditions
-from facepgm.recognition.contract import UNLABELLED, Builder, Target, abilities
+from facepgm.recognition.contract import Builder, Target, abilities
 from facepgm.recognition.inputs import InputForm, Inputs, gather, measure_flow
+from facepgm.recognition.pipeline import (
+    calibration_folds_for,
+    check_calibration_folds,
+    fit_calibrated,
+)
 from facepgm.recognition.recogniser import Recogniser
-from facepgm.recognition.targets import encode, is_labelled, targets_and_notes
+from facepgm.recognition.targets import is_labelled, targets_and_notes
 
 _PROBES = 20
-# With fewer held-out examples than this, in all or of one class, a calibration is mostly noise.
-_LEAST_EXAMPLES, _LEAST_OF_A_CLASS = 20, 5
-# For a model no better than chance: its answers keep their order, close to the class shares.
-LEAST_SLOPE = 1e-3
-# Rows × classes² in one Newton step.
-_MOST_WORK = 2_000_000
 
 
 def train_recogniser(
@@ -36,7 +34,7 @@ def train_recogniser(
     options: Mapping[str, object] | Conditions | None = None,
     *,
     flow: str | None = None,
-    calibration_folds: int = 3,
+    calibration_folds: int | None = None,
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
 ) -> Recogniser:
@@ -47,17 +45,15 @@ def train_recogniser(
     options: the model's, as `facepgm models NAME` lists them.
     flow: measure optical flow in the corpus's pictures by this method, now and when predicting.
     calibration_folds: the model is also trained this many times with some subjects held out, and
-        its answers for those calibrate the probabilities; 0 keeps the model's own.
+        its answers for those calibrate the probabilities; 0 keeps the model's own. By default 3
+        for frame labels and for a generative model on under 100 clips, and otherwise 0.
     seed: fixes every random choice.
     progress: is called with (fits done, fits in all).
     """
-    if calibration_folds < 0 or calibration_folds == 1:
-        raise ModelError(f"calibration takes 2 or more folds, or 0, not {calibration_folds}")
+    check_calibration_folds(calibration_folds)
     builder = catalogue.find(model)
     name = catalogue.name_of(model)
     settled = catalogue.options_of(builder, options or {}, seed)
-    if settled.get("calibrate") is False:
-        calibration_folds = 0
     corpus = measure_flow(gather(data), flow) if flow else gather(data)
     targets, notes = targets_and_notes(corpus, target)
     clips = [clip for clip in corpus if any(is_labelled(clip, each) for each in targets)]
@@ -68,6 +64,7 @@ def train_recogniser(
     jointly = abilities(builder).jointly
     groups = [targets] if jointly else [(each,) for each in targets]
     estimators, calibrations, reads_flow = {}, dict[str, Any](), False
+    wanted: list[Target] = []
     for done, group in enumerate(groups):
         if progress:
             progress(done, len(groups))
@@ -77,19 +74,17 @@ def train_recogniser(
         except ModelError as error:
             raise ModelError(f"{name}: {error}") from None
         with one_blas_thread():
-            fitted = fitting.fit(estimator, own, group, jointly)
+            fitted, found = fit_calibrated(estimator, own, group, jointly, calibration_folds, seed)
             reads_flow = reads_flow or (bool(form.flow) and _reads_flow(fitted, own, group))
-            if calibration_folds:
-                calibrations |= _held_out_calibrations(
-                    estimator, own, group, jointly, calibration_folds, seed
-                )
+        calibrations |= found
+        if calibration_folds_for(fitted, len(own), group[0].per_frame, calibration_folds):
+            wanted += group
         estimators[tuple(each.name for each in group)] = fitted
     if progress:
         progress(len(groups), len(groups))
 
     subjects = {clip.subject for clip in clips}
-    if calibration_folds:
-        notes += _calibration_notes(targets, calibrations, len(subjects))
+    notes += _calibration_notes(wanted, calibrations, len(subjects))
     return Recogniser(
         name,
         {option: str(value) for option, value in settled.items()},
@@ -132,64 +127,6 @@ def _calibration_notes(
         notes.append(
             f"Too few examples to hold any out, so the model's own probabilities: {', '.join(few)}."
         )
-    if blind := [name for name, each in calibrations.items() if each.slope_ == LEAST_SLOPE]:
-        notes.append(
-            "No better than chance on held-out data, so always near the class shares: "
-            f"{', '.join(blind)}."
-        )
+    if blind := [name for name, each in calibrations.items() if each.slope_ < 2 * LEAST_SLOPE]:
+        notes.append(f"No better than chance on held-out data: {', '.join(blind)}.")
     return notes
-
-
-def _held_out_calibrations(
-    estimator: Any,
-    clips: Sequence[Clip],
-    targets: Sequence[Target],
-    jointly: bool,
-    folds: int,
-    seed: int,
-) -> dict[str, Calibration]:
-    """A calibration of the unfitted `estimator` for each target that has enough data for one."""
-    if targets[0].per_frame and len(clips) < 2 * folds:
-        clips = [block for clip in clips for block in _blocks(clip, folds)]
-    answers: dict[Target, list[tuple[Floats, Ints]]] = {target: [] for target in targets}
-    for kept, held in inner_folds([clip.subject for clip in clips], len(clips), folds, seed):
-        train, test = [clips[i] for i in kept], [clips[i] for i in held]
-        try:
-            fitted = fitting.fit(estimator, train, targets, jointly)
-            found = fitting.probabilities(fitted, [clip.unlabelled() for clip in test], targets)
-        except ValueError:
-            # The fit on all clips succeeded, so this part of them is too small for the model.
-            continue
-        for target, chances in zip(targets, found, strict=True):
-            # A fit that never met a class says nothing about how the final one scores it.
-            if set(_truth(train, target)) >= set(range(len(target.classes))):
-                answers[target].append((chances, _truth(test, target)))
-    fits = {target.name: _fit(own, target) for target, own in answers.items() if own}
-    return {name: calibration for name, calibration in fits.items() if calibration is not None}
-
-
-def _fit(answers: list[tuple[Floats, Ints]], target: Target) -> Calibration | None:
-    chances, truth = map(np.concatenate, zip(*answers, strict=True))
-    classes, known = len(target.classes), truth[truth != UNLABELLED]
-    # The frames of one event, or of one pause, are hardly more than one example.
-    examples = known[np.diff(known, prepend=UNLABELLED) != 0] if target.per_frame else known
-    counts = np.bincount(examples, minlength=classes)
-    if counts.sum() < _LEAST_EXAMPLES or counts.min() < _LEAST_OF_A_CLASS:
-        return None
-    step = -(-len(known) * classes**2 // _MOST_WORK)
-    chosen = np.concatenate([np.flatnonzero(truth == index)[::step] for index in range(classes)])
-    calibration = Calibration().fit(logs_of(chances[chosen]), truth[chosen])
-    calibration.slope_ = calibration.slope_ or LEAST_SLOPE
-    return calibration
-
-
-def _truth(clips: Sequence[Clip], target: Target) -> Ints:
-    truth = np.hstack(list(encode(clips, target)))
-    if target.per_frame:
-        truth[np.concatenate([clip.lost for clip in clips])] = UNLABELLED
-    return truth
-
-
-def _blocks(clip: Clip, count: int) -> list[Clip]:
-    length = -(-len(clip) // count)
-    return [clip.cut(start, start + length) for start in range(0, len(clip), length)]

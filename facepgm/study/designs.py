@@ -18,7 +18,7 @@ from facepgm.study.jobs import Arm, Contrast
 from facepgm.study.results import Results
 from facepgm.study.validation import cross_validate
 
-BASELINES = ("majority", "static")
+BASELINES = ("majority", "static", "order-free")
 TOOLBOX = "hmm-pomegranate"
 ARMS = (
     "hmm", "hmm-fixed", "state-dbn", "state-dbn-fixed", "state-dbn-random", "state-dbn-regions",
@@ -147,8 +147,11 @@ def evaluate(
     Other keywords are those of `cross_validate`.
     """
     name = name_of(model)
+    per_frame = select_targets(corpus, settings.get("target", "au"))[0].per_frame
     baselines = [
-        baseline for baseline in (*abilities(find(model)).baselines, *BASELINES) if baseline != name
+        baseline
+        for baseline in (*abilities(find(model)).baselines, *BASELINES)
+        if baseline != name and (not per_frame or "frames" in abilities(find(baseline)).levels)
     ]
     settings.setdefault("title", f"{name} on {corpus.name}")
     return cross_validate(

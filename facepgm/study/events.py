@@ -1,20 +1,22 @@
-"""A study's frame predictions, read as events."""
+"""Frame predictions, read as events and matched with the labelled ones."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
-from facepgm.arrays import Floats
+from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.phases import runs
 from facepgm.data.corpus import Corpus
 from facepgm.recognition.contract import BINARY
 from facepgm.recognition.timelines import Timeline
-from facepgm.study.results import Results
+
+if TYPE_CHECKING:
+    from facepgm.study.results import Results
 
 
 def held_out_timelines(
-    results: Results, corpus: Corpus, arm: str
+    results: "Results", corpus: Corpus, arm: str
 ) -> Iterator[tuple[Timeline, Floats]]:
     """For each recording and target of 0 and 1, the arm's held-out timeline and the labels.
 
@@ -32,31 +34,27 @@ def held_out_timelines(
             yield timeline, clip.frame_labels[target]
 
 
-def event_scores(results: Results, corpus: Corpus) -> pd.DataFrame:
-    """A row an arm, over all targets of 0 and 1.
+def event_totals(timeline: Timeline, truth: Ints) -> Floats:
+    """Events labelled, predicted and matched, then the matches' absolute seconds off at each end.
 
-    A labelled event is matched if it shares more than half of their joint span with a predicted
-    one, which pairs them one to one. Errors are median absolute seconds over the matches.
+    truth: (frames,) class indices, or -1. An event matches one of its own class.
     """
-    rows = []
-    for arm in results.predictions["arm"].unique():
-        labelled = predicted = 0
-        errors = [np.empty((0, 2))]
-        for timeline, labels in held_out_timelines(results, corpus, arm):
-            truth = timeline.edges[np.array(runs((labels > 0).astype(np.intp)), int).reshape(-1, 2)]
-            found = np.reshape([(e.onset, e.offset) for e in timeline.events], (-1, 2))
-            labelled, predicted = labelled + len(truth), predicted + len(found)
-            errors.append(matched_errors(truth, found))
-        apart = pd.DataFrame(np.concatenate(errors)).abs()
-        counts = {"labelled": labelled, "predicted": predicted, "matched": len(apart)}
-        f1 = 2 * len(apart) / max(labelled + predicted, 1)
-        timing = dict(zip(("onset_error", "offset_error"), apart.median(), strict=True))
-        rows.append({"arm": arm, **counts, "f1": f1, **timing})
-    return pd.DataFrame(rows)
+    labelled = np.array(runs(truth), np.intp).reshape(-1, 2)
+    found = np.reshape([(event.onset, event.offset) for event in timeline.events], (-1, 2))
+    kinds = timeline.predicted[timeline.times.searchsorted(found[:, 0])]
+    errors = [np.empty((0, 2))]
+    for kind in np.unique(kinds):
+        own = timeline.edges[labelled[truth[labelled[:, 0]] == kind]]
+        errors.append(matched_errors(own, found[kinds == kind]))
+    apart = abs(np.concatenate(errors))
+    return np.array([len(labelled), len(found), len(apart), *apart.sum(axis=0)])
 
 
 def matched_errors(truth: Floats, found: Floats) -> Floats:
-    """(matches, 2) found less true ends, from (events, 2) spans in order."""
+    """(matches, 2) found less true ends, from (events, 2) spans in order.
+
+    Two events match if they share more than half of their joint span, which pairs them one to one.
+    """
     if not len(found):
         return np.empty((0, 2))
     # A span that covers more than half of another covers its middle.

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,15 @@ from threadpoolctl import ThreadpoolController
 
 from facepgm.arrays import Ints
 from facepgm.classifiers.baselines import MajorityClassifier
-from facepgm.data.clip import Clip
+from facepgm.data.clip import Clip, remembered
+from facepgm.data.resampling import nearest_frames
 from facepgm.errors import FacePGMError, ModelError
-from facepgm.recognition.clips import ClipModel, features_of, final_step, network_of
+from facepgm.recognition.clips import ClipModel, features_of, final_step, network_of, without_labels
 from facepgm.recognition.conditions import Conditions
 from facepgm.recognition.contract import Builder, Target, WarmsUp
-from facepgm.recognition.fitting import fit, probabilities, staged_probabilities
+from facepgm.recognition.fitting import staged_probabilities
+from facepgm.recognition.inputs import InputForm
+from facepgm.recognition.pipeline import calibrated_probabilities, fit_calibrated
 from facepgm.study.cache import Outcome, own_modules
 
 
@@ -65,9 +68,14 @@ class Bench:
     clips: Sequence[Clip]
     targets: Sequence[Target]
 
-    @cached_property
-    def unlabelled(self) -> list[Clip]:
-        return [clip.unlabelled() for clip in self.clips]
+    def conformed(self, indices: Ints, form: InputForm) -> list[Clip]:
+        """These clips as a recogniser of this form is fed them."""
+
+        def changed(clip: Clip) -> Clip | None:
+            # What is remembered of a clip must not hold the clip, or neither is ever freed.
+            return None if (fed := form.conform(clip)) is clip else fed
+
+        return [remembered(self.clips[i], form, changed) or self.clips[i] for i in indices]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +88,9 @@ class Job:
     targets: tuple[int, ...]
     train: Ints
     test: Ints
+    form: InputForm
+    calibration_folds: int | None
+    seed: int
     estimator: bytes
     jointly: bool
     stages: int
@@ -109,21 +120,26 @@ def run_job(bench: Bench, job: Job) -> Outcome:
 
 def _fit_and_predict(bench: Bench, job: Job, estimator: Any) -> dict[str, Any]:
     targets = [bench.targets[index] for index in job.targets]
-    test = [bench.unlabelled[index] for index in job.test]
-    train = [bench.clips[index] for index in job.train]
+    test = list(map(without_labels, bench.conformed(job.test, job.form)))
+    train = bench.conformed(job.train, job.form)
     if isinstance(estimator, ClipModel):
         # Arms share features, so none is timed for them. The fit meets any error again.
         with suppress(FacePGMError):
             features_of(estimator.features, train + test)
     started = time.perf_counter()
-    fitted = fit(estimator, train, targets, job.jointly)
+    folds = 0 if job.stages else job.calibration_folds
+    fitted, calibrations = fit_calibrated(estimator, train, targets, job.jointly, folds, job.seed)
     trained = time.perf_counter()
     if job.stages and not isinstance(fitted, MajorityClassifier):
         answers = staged_probabilities(fitted, test, targets)
         if len(answers) != job.stages:
             raise ModelError(f"the arm names {job.stages} stages, but gave {len(answers)}")
     else:
-        answers = [probabilities(fitted, test, targets)] * max(job.stages, 1)
+        answers = [calibrated_probabilities(fitted, calibrations, test, targets)]
+        answers *= max(job.stages, 1)
+    if targets[0].per_frame:
+        rows = _own_frames([job.form.timed(bench.clips[index]) for index in job.test], test)
+        answers = [[chances[rows] for chances in stage] for stage in answers]
     histories = getattr(final_step(fitted), "histories_", {}) if job.keep_histories else {}
     return {
         "probabilities": answers,
@@ -132,6 +148,13 @@ def _fit_and_predict(bench: Bench, job: Job, estimator: Any) -> dict[str, Any]:
         "histories": {str(label): np.asarray(steps, float) for label, steps in histories.items()},
         "model": network_of(fitted) if job.keep_model else None,
     }
+
+
+def _own_frames(clips: Sequence[Clip], fed: Sequence[Clip]) -> Ints:
+    """For each frame of `clips` in turn, the nearest among all those that the model was fed."""
+    starts = np.cumsum([0, *map(len, fed[:-1])])
+    parts = zip(starts, fed, clips, strict=True)
+    return np.concatenate([at + nearest_frames(seen.times, clip.times) for at, seen, clip in parts])
 
 
 @cache

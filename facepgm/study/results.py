@@ -1,5 +1,6 @@
 """What a study gives: its tables, a fitted network of each arm, and the record of the run."""
 
+import html
 import json
 import os
 from collections import Counter
@@ -19,12 +20,16 @@ from facepgm.features.motion import motion_source
 from facepgm.files import replacing, write_csv
 from facepgm.recognition.catalogue import describe, find, name_of, options_of
 from facepgm.recognition.contract import UNLABELLED
+from facepgm.recognition.targets import is_labelled
 from facepgm.study.cache import Outcome, package_digest, versions
 from facepgm.study.folds import Folds
 from facepgm.study.jobs import Arm, Bench, Job
 from facepgm.study.scores import MEAN, Rows
 
-METRICS = ("accuracy", "balanced_accuracy", "f1", "auc")
+METRICS = (
+    "accuracy", "balanced_accuracy", "f1", "auc", "icc",
+    "kappa", "event_f1", "onset_error", "offset_error", "time_ratio",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +52,16 @@ class Results:
 
     def __repr__(self) -> str:
         return f"{self.run['title']}. {self.run['protocol']}\n{self.summary().round(3)}"
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        parts = [f"<p><b>{html.escape(self.run['title'])}.</b> {html.escape(self.run['protocol'])}"]
+        effects = self.effects[self.effects["target"] == MEAN].drop(columns=["target", "note"])
+        parts.append(self.summary().round(3).to_html())
+        if len(effects):
+            table = effects.round(3).to_html(index=False)
+            parts.append(f"<details><summary>Effects, second less first</summary>{table}</details>")
+        return "".join(parts + [f"<p>{html.escape(note)}" for note in self.run["notes"]])
 
     def summary(self, target: str = MEAN) -> pd.DataFrame:
         """A row an arm and a column a metric, for one target or for their mean."""
@@ -149,6 +164,11 @@ def caveats(bench: Bench, folds: Folds, done: Mapping[Job, Outcome]) -> list[str
             "Every example of these classes lies in one fold, whose models never saw the class "
             f"and cannot predict it: {', '.join(unseen)}."
         )
+    if any(_spares(bench, job) for job in done):
+        notes.append(
+            "The label is one of people, and some folds test only one group. So that this tells a "
+            "model nothing, all folds train on the same number of people from each group."
+        )
     if failed := sum(outcome.error is not None for outcome in done.values()):
         notes.append(
             f"{failed} of {len(done)} fits failed, as listed in failures.csv. Their arms have no "
@@ -161,6 +181,14 @@ def caveats(bench: Bench, folds: Folds, done: Mapping[Job, Outcome]) -> list[str
         if text.strip()
     ]
     return notes
+
+
+def _spares(bench: Bench, job: Job) -> bool:
+    """Whether the job left out labelled clips of other folds."""
+    if len(job.targets) > 1 or len(job.train) + len(job.test) == len(bench.clips):
+        return False
+    labelled = sum(is_labelled(clip, bench.targets[job.targets[0]]) for clip in bench.clips)
+    return len(job.train) + len(job.test) < labelled
 
 
 def _classes_in_one_fold(bench: Bench, folds: Folds) -> list[str]:

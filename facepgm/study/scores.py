@@ -10,9 +10,11 @@ import pandas as pd
 
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.folds import ENOUGH_SUBJECTS
-from facepgm.recognition.contract import UNLABELLED, Target
+from facepgm.recognition.contract import BINARY, UNLABELLED, Target
 from facepgm.recognition.targets import encode
+from facepgm.recognition.timelines import Timeline
 from facepgm.study.cache import Outcome
+from facepgm.study.events import event_totals
 from facepgm.study.folds import Folds
 from facepgm.study.jobs import Arm, Bench, Contrast, Job
 
@@ -22,6 +24,12 @@ Scores: TypeAlias = dict[str, dict[str, dict[str, Floats]]]
 
 RESAMPLES = 2000
 LEVEL = 0.95
+# Resampling sees a subject's luck in testing, but not the luck that it brings to the other folds'
+# training. Where there is nothing to learn, the two are equally large (Nadeau and Bengio, 2003).
+_WIDENING = np.sqrt(2)
+_BOUNDS = {"kappa": (-1, 1), "icc": (-1, 1)} | dict.fromkeys(
+    ("onset_error", "offset_error", "time_ratio"), (0, np.inf)
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +118,10 @@ def score(bench: Bench, folds: Folds, pooled: Sequence[Pooled], seed: int) -> Sc
     weights = subject_weights(owner.max() + 1, seed)
     scores: Scores = defaultdict(dict)
     for part in pooled:
-        scores[part.arm][part.rows.target.name] = _metrics(part, owner, weights)
+        scores[part.arm][part.rows.target.name] = {
+            name: values[0] + _WIDENING * (values - values[0])
+            for name, values in _metrics(bench, part, owner, weights).items()
+        }
     for arm, by_target in scores.items():
         complete = all(part.complete for part in pooled if part.arm == arm)
         names = dict.fromkeys(name for metrics in by_target.values() for name in metrics)
@@ -122,12 +133,19 @@ def score(bench: Bench, folds: Folds, pooled: Sequence[Pooled], seed: int) -> Sc
     return scores
 
 
-def _metrics(part: Pooled, owner: Ints, weights: Floats) -> dict[str, Floats]:
+def _metrics(bench: Bench, part: Pooled, of_clip: Ints, weights: Floats) -> dict[str, Floats]:
     target, truth = part.rows.target, part.rows.truth[part.at]
-    owner, predicted = owner[part.rows.clip[part.at]], part.probabilities.argmax(axis=1)
+    owner, predicted = of_clip[part.rows.clip[part.at]], part.probabilities.argmax(axis=1)
     metrics = class_metrics(truth, predicted, owner, weights, len(target.classes), target.binary)
     if len(target.classes) == 2:
         metrics["auc"] = area_under_curve(truth, part.probabilities[:, 1], owner, weights)
+    if target.ordered:
+        levels = np.array(target.classes, dtype=float)
+        metrics["icc"] = intraclass_correlation(levels[truth], levels[predicted], owner, weights)
+    if target.per_frame:
+        metrics |= _event_metrics(bench, part, of_clip, weights)
+    else:
+        del metrics["kappa"], metrics["time_ratio"]
     if not part.complete:
         # A score on some of the clips could not be compared with one on all of them.
         metrics = {name: values * np.nan for name, values in metrics.items()}
@@ -136,14 +154,40 @@ def _metrics(part: Pooled, owner: Ints, weights: Floats) -> dict[str, Floats]:
     return metrics
 
 
+def _event_metrics(bench: Bench, part: Pooled, of_clip: Ints, weights: Floats) -> dict[str, Floats]:
+    """Events are those that `predict` would list. Of an intensity, every level above 0 is one."""
+    rows, target = part.rows, part.rows.target
+    chances = np.zeros((len(rows.truth), len(target.classes)))
+    chances[part.at] = part.probabilities
+    classes, truth = target.classes, rows.truth
+    if target.ordered:
+        classes, truth = BINARY, np.minimum(truth, 1)
+        chances = np.eye(2)[np.minimum(chances.argmax(axis=1), 1)]
+    totals, start = np.zeros((weights.shape[1], 5)), 0
+    for clip, subject in zip(bench.clips, of_clip, strict=True):
+        own = slice(start, start := start + len(clip))
+        timeline = Timeline(clip.name, target.name, classes, clip.times, chances[own], clip.lost)
+        totals[subject] += event_totals(timeline, truth[own])
+    labelled, predicted, matched, onsets, offsets = (weights @ totals).T
+    return {
+        "event_f1": _ratio(2 * matched, labelled + predicted),
+        "onset_error": _ratio(onsets, matched),
+        "offset_error": _ratio(offsets, matched),
+    }
+
+
 def results_table(scores: Scores) -> pd.DataFrame:
     rows = [
-        (arm, target, metric, *with_interval(values))
+        (arm, target, metric, *np.clip(with_interval(values), *_bounds(metric)))
         for arm, by_target in scores.items()
         for target, metrics in by_target.items()
         for metric, values in metrics.items()
     ]
     return pd.DataFrame(rows, columns=["arm", "target", "metric", "value", "low", "high"])
+
+
+def _bounds(metric: str) -> tuple[float, float]:
+    return (0, np.inf) if metric == "positives" else _BOUNDS.get(metric, (0, 1))
 
 
 def effects_table(scores: Scores, contrasts: Sequence[Contrast]) -> pd.DataFrame:
@@ -171,9 +215,10 @@ def subject_weights(subjects: int, seed: int) -> Floats:
 def class_metrics(
     truth: Ints, predicted: Ints, owner: Ints, weights: Floats, classes: int, binary: bool
 ) -> dict[str, Floats]:
-    """Accuracy, balanced accuracy and F1 for each row of `weights`; NaN where undefined.
+    """The scores that follow from counts, for each row of `weights`; NaN where undefined.
 
     `owner` is each prediction's subject. F1 is that of class 1 if `binary`, else the classes' mean.
+    Kappa is Cohen's, and the time ratio is predicted over true rows outside the first class.
     """
 
     def weighted_count(labels: Ints, counted: Floats | None = None) -> Floats:
@@ -183,11 +228,24 @@ def class_metrics(
     actual, called = weighted_count(truth), weighted_count(predicted)
     right = weighted_count(truth, (truth == predicted).astype(float))
     recall, f1 = _ratio(right, actual), _ratio(2 * right, actual + called)
+    total = actual.sum(axis=1)
+    accuracy, chance = _ratio(right.sum(axis=1), total), _ratio((actual * called).sum(1), total**2)
     return {
-        "accuracy": _ratio(right.sum(axis=1), actual.sum(axis=1)),
+        "accuracy": accuracy,
         "balanced_accuracy": np.where((actual > 0).sum(axis=1) > 1, defined_mean(recall.T), np.nan),
         "f1": f1[:, 1] if binary else defined_mean(f1.T),
+        "kappa": _ratio(accuracy - chance, 1 - chance),
+        "time_ratio": _ratio(total - called[:, 0], total - actual[:, 0]),
     }
+
+
+def intraclass_correlation(truth: Floats, found: Floats, owner: Ints, weights: Floats) -> Floats:
+    """ICC(3,1) of Shrout and Fleiss between two ratings, for each row of `weights`."""
+    count, x, y, xx, yy, xy = (
+        weights @ np.bincount(owner, term, weights.shape[1])
+        for term in (None, truth, found, truth**2, found**2, truth * found)
+    )
+    return _ratio(2 * (count * xy - x * y), count * (xx + yy) - x**2 - y**2)
 
 
 def area_under_curve(truth: Ints, score: Floats, owner: Ints, weights: Floats) -> Floats:

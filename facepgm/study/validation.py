@@ -6,26 +6,36 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
-from statistics import median_low
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 
-from facepgm.arrays import Ints
+from facepgm.arrays import Floats, Ints
 from facepgm.data.corpus import Corpus
-from facepgm.data.resampling import resample
+from facepgm.data.resampling import SAME_RATE
 from facepgm.errors import DataError, FacePGMError, ModelError, check_count, suggestion
 from facepgm.recognition.catalogue import build, find
-from facepgm.recognition.contract import Target, abilities
-from facepgm.recognition.targets import is_labelled, targets_and_notes
+from facepgm.recognition.contract import UNLABELLED, abilities
+from facepgm.recognition.inputs import InputForm
+from facepgm.recognition.pipeline import check_calibration_folds
+from facepgm.recognition.targets import encode, is_labelled, targets_and_notes
 from facepgm.study.cache import Outcome, Store, code_digest, digest, estimator_digest
-from facepgm.study.folds import assign_folds
+from facepgm.study.folds import assign_folds, left_out_for_balance
 from facepgm.study.jobs import Arm, Bench, Contrast, Job
 from facepgm.study.results import Results, caveats, job_tables, record
-from facepgm.study.scores import MEAN, effects_table, pool, predictions_table, results_table, score
+from facepgm.study.scores import (
+    MEAN,
+    Rows,
+    effects_table,
+    pool,
+    predictions_table,
+    results_table,
+    score,
+)
 from facepgm.study.workers import run_locally, run_on_cluster
 
-UNLIKE_RATES = 1.5
+FollowUp = Callable[[pd.DataFrame], tuple[Sequence[Arm], Sequence[Contrast]]]
 
 
 def cross_validate(
@@ -36,6 +46,8 @@ def cross_validate(
     folds: int | str = 10,
     seed: int = 0,
     contrasts: Sequence[Contrast] = (),
+    follow_up: FollowUp | None = None,
+    calibration_folds: int | None = None,
     title: str = "",
     notes: Sequence[str] = (),
     workers: int | None = None,
@@ -51,6 +63,8 @@ def cross_validate(
     folds: a number of folds by subject, or "loso" to leave one subject out.
     seed: fixes the folds, the resamples, and each arm's own seed unless it has one.
     contrasts: the paired differences to measure.
+    follow_up: is given those effects, and returns further arms and contrasts to run.
+    calibration_folds: as in `train_recogniser`, whose very steps each fold takes.
     title, notes: for the report.
     workers, scheduler: fits run on this many cores (all by default), or on the Dask cluster at this
         address, with equal results.
@@ -61,6 +75,7 @@ def cross_validate(
     if workers is not None:
         check_count("workers", workers)
     check_count("seed", seed, least=0)
+    check_calibration_folds(calibration_folds)
     listed = [arms] if isinstance(arms, Arm | str) else arms
     declared = [Arm(arm) if isinstance(arm, str) else arm for arm in listed]
     check_names(declared, contrasts)
@@ -70,22 +85,39 @@ def cross_validate(
     used = replace(corpus, clips=[c for c in corpus if any(is_labelled(c, t) for t in targets)])
     if unlabelled := len(corpus) - len(used):
         left_out.append(f"{unlabelled} of the {len(corpus)} clips have no label and are not used.")
-    used, on_rates = at_like_rates(used, targets)
-    split = assign_folds([clip.subject for clip in used], folds, seed)
-    bench = Bench(used.clips, targets)
-    jobs = plan(bench, declared, split.of_clip, seed, used.digest)
-    run = record(used, bench, declared, split, seed)
+    form = InputForm.of(used.clips)
+    bench = Bench(used.clips, [replace(t, example=form.conform(t.example)) for t in targets])
+    split = assign_folds([clip.subject for clip in used], folds, seed, _examples(bench))
+    done: dict[Job, Outcome] = {}
+    reused, store = 0, Store(cache)
 
-    done, reused = _complete(bench, jobs, Store(cache), workers, scheduler, progress)
-    position = {arm.name: index for index, arm in enumerate(declared)}
-    done = {
-        job: done[job] for job in sorted(jobs, key=lambda job: (position[job.arm], job.targets))
-    }
+    def run(more: Sequence[Arm]) -> None:
+        nonlocal reused
+        jobs = plan(bench, more, split.of_clip, seed, used.digest, calibration_folds)
+        before, report = len(done), progress or (lambda finished, total: None)
+        outcomes, kept = _complete(
+            bench, jobs, store, workers, scheduler, lambda n, of: report(before + n, before + of)
+        )
+        position = {arm.name: index for index, arm in enumerate(more)}
+        jobs.sort(key=lambda job: (position[job.arm], job.targets))
+        done.update({job: outcomes[job] for job in jobs})
+        reused += kept
+
+    run(declared)
     if all(outcome.error is not None for outcome in done.values()):
-        raise FacePGMError(f"every fit failed; {jobs[0].arm}: {done[jobs[0]].error}")
+        job, outcome = next(iter(done.items()))
+        raise FacePGMError(f"every fit failed; {job.arm}: {outcome.error}")
+    scores = score(bench, split, pool(bench, declared, done), seed)
+    if follow_up:
+        further, paired = follow_up(effects_table(scores, contrasts))
+        declared, contrasts = [*declared, *further], [*contrasts, *paired]
+        check_names(declared, contrasts)
+        if further:
+            run(further)
+            scores |= score(bench, split, pool(bench, further, done), seed)
 
     pooled = pool(bench, declared, done)
-    scores = score(bench, split, pooled, seed)
+    on_rates = _rate_notes(used, form.rate)
     named = target if isinstance(target, str) else ", ".join(target)
     return Results(
         predictions=predictions_table(bench, split, pooled),
@@ -96,8 +128,8 @@ def cross_validate(
         run={
             "title": title or f"Cross-validation of {named} on {corpus.name}",
             "target": named,
-            **run,
-            "fits": {"total": len(jobs), "reused": reused},
+            **record(used, bench, declared, split, seed),
+            "fits": {"total": len(done), "reused": reused},
             "notes": [*corpus.notes, *left_out, *on_rates, *notes, *caveats(bench, split, done)],
         },
         example=targets[0].example,
@@ -110,10 +142,9 @@ def _complete(
     store: Store,
     workers: int | None,
     scheduler: str | None,
-    progress: Callable[[int, int], None] | None,
+    report: Callable[[int, int], None],
 ) -> tuple[dict[Job, Outcome], int]:
     """Every job's outcome, and how many of them the store already held."""
-    report = progress or (lambda finished, total: None)
     done = {job: kept for job in jobs if (kept := store.get(job.key)) is not None}
     reused = len(done)
     report(reused, len(jobs))
@@ -147,7 +178,14 @@ def check_names(arms: Sequence[Arm], contrasts: Sequence[Contrast]) -> None:
                 )
 
 
-def plan(bench: Bench, arms: Sequence[Arm], fold_of: Ints, seed: int, data: str) -> list[Job]:
+def plan(
+    bench: Bench,
+    arms: Sequence[Arm],
+    fold_of: Ints,
+    seed: int,
+    data: str,
+    calibration_folds: int | None = None,
+) -> list[Job]:
     """Every fit of the study. All estimators are built here, so a bad option fails at once.
 
     Within a fold the arms take turns, so that a change in the machine's load favours no arm's
@@ -155,17 +193,26 @@ def plan(bench: Bench, arms: Sequence[Arm], fold_of: Ints, seed: int, data: str)
     """
     labelled = np.array([[is_labelled(clip, t) for clip in bench.clips] for t in bench.targets])
     estimators = [_estimators(arm, bench, seed) for arm in arms]
-    code = code_digest()
+    code, subjects = code_digest(), [clip.subject for clip in bench.clips]
+    forms = {
+        fold: InputForm.of([bench.clips[index] for index in np.flatnonzero(fold_of != fold)])
+        for fold in np.unique(fold_of).tolist()
+    }
 
     @cache
     def splits(indices: tuple[int, ...]) -> list[tuple[int, Ints, Ints, str]]:
         used = labelled[list(indices)].any(axis=0)
-        found = []
+        found, first, spared = [], bench.targets[indices[0]], {}
+        if len(indices) == 1 and not first.per_frame:
+            truth = np.asarray(encode(bench.clips, first))
+            spared = left_out_for_balance(subjects, truth, fold_of, seed)
         for fold in np.unique(fold_of[used]):
             train, test = (
                 np.flatnonzero(used & side) for side in (fold_of != fold, fold_of == fold)
             )
-            found.append((int(fold), train, test, digest(train.tolist(), test.tolist())))
+            train = train[~np.isin(train, spared.get(fold, ()))]
+            split = digest(train.tolist(), test.tolist(), forms[fold], calibration_folds, seed)
+            found.append((int(fold), train, test, split))
         return found
 
     jobs = []
@@ -178,9 +225,9 @@ def plan(bench: Bench, arms: Sequence[Arm], fold_of: Ints, seed: int, data: str)
             for turn, (fold, train, test, split) in enumerate(splits(indices)):
                 keep = turn == 0, turn == 0 and indices[0] == 0
                 key, stages = digest(what, split, keep), len(arm.stages)
-                jobs.append(
-                    Job(key, arm.name, fold, indices, train, test, pickled, jointly, stages, *keep)
-                )
+                where = (arm.name, fold, indices, train, test, forms[fold])
+                how = (calibration_folds, seed, pickled, jointly, stages)
+                jobs.append(Job(key, *where, *how, *keep))
     return sorted(jobs, key=lambda job: (job.fold, job.targets))
 
 
@@ -198,18 +245,17 @@ def _estimators(arm: Arm, bench: Bench, seed: int) -> tuple[bool, dict[tuple[int
         raise ModelError(f"{arm.name}: {error}") from error.__cause__
 
 
-def at_like_rates(corpus: Corpus, targets: Sequence[Target]) -> tuple[Corpus, list[str]]:
-    """The corpus with clips far from the median rate brought to it, and a note if there are any.
+def _examples(bench: Bench) -> Floats:
+    """(clips, classes of all targets) how many clips or frames of each class a clip holds."""
+    tables = []
+    for target in bench.targets:
+        rows, table = Rows.of(bench, target), np.zeros((len(bench.clips), len(target.classes)))
+        np.add.at(table, (rows.clip, rows.truth), rows.truth != UNLABELLED)
+        tables.append(table)
+    return np.hstack(tables)
 
-    Clips with frame targets keep their frames, since each labelled frame is scored.
-    """
-    rates = {clip: clip.rate for clip in corpus if clip.timed and len(clip) > 1}
-    usual = median_low(rates.values() or [1.0])
-    odd = {clip for clip, rate in rates.items() if max(rate / usual, usual / rate) > UNLIKE_RATES}
-    if not odd:
-        return corpus, []
-    found = f"{len(odd)} of the clips are far from the usual {usual:.3g} frames a second"
-    if any(target.per_frame for target in targets):
-        return corpus, [f"{found}; their labelled frames are scored as they are."]
-    clips = [resample(clip, usual) if clip in odd else clip for clip in corpus]
-    return replace(corpus, clips=clips), [f"{found}, and were resampled to that."]
+
+def _rate_notes(corpus: Corpus, rate: float) -> list[str]:
+    odd = sum(c.timed and len(c) > 1 and abs(c.rate / rate - 1) > SAME_RATE for c in corpus)
+    note = f"{odd} of the clips were resampled to the training rate, about {rate:.3g} a second."
+    return [note] * bool(odd)
