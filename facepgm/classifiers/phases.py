@@ -5,6 +5,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,13 +13,15 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from facepgm.architectures.phases import PHASE, class_of_phase, phase_hmm, phases_of
+from facepgm.architectures.phases import EVENT_PHASES, PHASE, class_of_phase, phase_hmm, phases_of
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.baselines import logistic_regression
 from facepgm.classifiers.networks import ChainClassifier, as_data
 from facepgm.classifiers.sequences import as_sequences, centre_and_scale, frame_labels
 from facepgm.distributions.gaussian import Gaussian
 from facepgm.errors import DataError
+from facepgm.graph.network import Network
+from facepgm.graph.variables import allowed
 from facepgm.learning.em import train
 
 MOST_EVENT_CLASSES = 50
@@ -28,6 +31,8 @@ _MOST_FRAMES = 200_000
 _FURTHEST = 4.0
 # The share of an event that the onset, and the offset, is taken to last.
 _RAMP = 0.25
+# Where this share of the events is too short for three phases, the chain may skip phases.
+_OFTEN_SHORT = 0.1
 
 
 class FrameRegression(ClassifierMixin, BaseEstimator):
@@ -141,7 +146,7 @@ class PhaseHMMClassifier(ChainClassifier):
                 f"the label takes {len(self.classes_)} values, and a phase HMM follows at most "
                 f"{MOST_EVENT_CLASSES}; group the values first"
             )
-        indices = (np.where(own < 0, -1, self.classes_.searchsorted(own)) for own in y)
+        indices = [np.where(own < 0, -1, self.classes_.searchsorted(own)) for own in y]
         phases = [rule_phases(own) for own in indices]
         self.regression_ = FrameRegression(self.C, self.column_weights).fit(sequences, phases)
 
@@ -150,6 +155,9 @@ class PhaseHMMClassifier(ChainClassifier):
         scores = Gaussian(np.eye(len(owner)), np.full(len(owner), 1 / self.weight))
         names = [str(name) for name in self.classes_]
         network = phase_hmm(len(owner), names, self.label, initial=scores, frozen=True)
+        lengths = np.array([stop - start for own in indices for start, stop in runs(own)])
+        if np.mean(lengths < len(EVENT_PHASES)) >= _OFTEN_SHORT:
+            network = _with_skips(network)
         variable: Any = network[self.label]
         clips = [
             evidence | {self.label: as_data(variable, np.append(owner, -1)[own])}
@@ -191,6 +199,17 @@ class PhaseHMMClassifier(ChainClassifier):
         return found
 
 
+def _with_skips(network: Network) -> Network:
+    """An event may also begin and end at its apex."""
+    phase: Any = network[PHASE]
+    mask = np.array(phase.topology.transitions(phase.size), dtype=bool)
+    begins, ends = np.arange(phase.size) % 3 != 0, np.arange(phase.size) % 3 != 1
+    begins[0] = True
+    owner = class_of_phase(phase.size // 3 + 1)
+    mask |= np.outer(ends, begins) & (owner[:, None] != owner)
+    return network.with_variables(replace(phase, topology=allowed(mask)))
+
+
 def runs(labels: Ints) -> list[tuple[int, int]]:
     """(start, stop) of each stretch of one value above 0."""
     edges = np.flatnonzero(np.diff(labels, prepend=0, append=0))
@@ -201,16 +220,11 @@ def runs(labels: Ints) -> list[tuple[int, int]]:
 def rule_phases(labels: Ints) -> Ints:
     """The state of `Phase` for each frame, from class indices; -1 stays.
 
-    An event of one or two frames takes neutral neighbours for its onset and offset. One that the
-    recording cuts short lacks that phase.
+    An event of one or two frames is all apex. One that the recording cuts short lacks that phase.
     """
     phases = np.minimum(labels, 0)
     for start, stop in runs(labels):
         onset, apex, offset = phases_of(labels[start])
-        if stop - start < 3 and start > 0 and phases[start - 1] == 0:
-            start -= 1
-        if stop - start < 3 and stop < len(labels) and labels[stop] == 0:
-            stop += 1
         ramp = round(_RAMP * (stop - start))
         phases[start:stop] = apex
         if start > 0:

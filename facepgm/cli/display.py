@@ -14,7 +14,11 @@ from rich.table import Table
 if TYPE_CHECKING:
     from facepgm.study import Results
 
-_HEADINGS = {"accuracy": "Accuracy %", "balanced_accuracy": "Balanced %", "f1": "F1", "auc": "AUC"}
+_HEADINGS = {
+    "accuracy": "Accuracy %", "balanced_accuracy": "Balanced %", "f1": "F1", "auc": "AUC",
+    "icc": "ICC", "kappa": "Kappa", "event_f1": "Event F1", "onset_error": "Onset s",
+    "offset_error": "Offset s", "time_ratio": "Time ratio",
+}  # fmt: skip
 _MOST_ROWS = 30
 
 
@@ -60,14 +64,17 @@ def show_table(table: pd.DataFrame, title: str = "") -> None:
 
 def show_results(results: "Results") -> None:
     """Scores by target and on average, the effects, and whatever qualifies them."""
-    run, summary = results.run, results.summary()
+    from facepgm.report.sentences import Summary
+
+    run, summary, lead = results.run, results.summary(), Summary(results).headline
+    summary = summary[sorted(summary, key=lambda metric: metric != lead)]
     targets, data = len(run["targets"]), run["data"]
     simulated = "simulated " * data["simulated"]
     print(f"{run['title']}: {data['clips']} {simulated}clips. {run['protocol']}")
     if targets > 1 and len(summary) <= 12:
-        by_target = results.by_target("accuracy").map(lambda value: _score(value, "accuracy"))
+        by_target = results.by_target(lead).map(lambda value: _score(value, lead))
         by_target.columns = [name.replace("-", "-\n") for name in by_target.columns]
-        show_table(by_target.reset_index(), "Accuracy % by target")
+        show_table(by_target.reset_index(), f"{_HEADINGS[lead]} by target")
 
     table = pd.DataFrame(
         {_HEADINGS[name]: [_score(v, name) for v in values] for name, values in summary.items()},
@@ -80,6 +87,8 @@ def show_results(results: "Results") -> None:
 
     effects = results.effects[results.effects["target"] == "mean"]
     if 0 < len(effects) <= _MOST_ROWS * len(summary.columns):
+        shown = dict.fromkeys([lead, "event_f1" if "event_f1" in summary else "accuracy", "auc"])
+        effects = pd.concat([effects[effects["metric"] == metric] for metric in shown])
         show_table(_effects(effects), "Effects: second less first, with 95% intervals by subject")
     print()
     for note in run["notes"]:
@@ -90,7 +99,7 @@ def show_results(results: "Results") -> None:
 
 def _effects(effects: pd.DataFrame) -> pd.DataFrame:
     rows: dict[tuple[str, str, str], dict[str, str]] = {}
-    for effect in effects[effects["metric"] != "balanced_accuracy"].itertuples():
+    for effect in effects.itertuples():
         value, low, high = (
             _score(number, effect.metric, "+") for number in (effect.value, effect.low, effect.high)
         )

@@ -30,8 +30,9 @@ def train(
     target: options.TargetName = "au",
     flow: options.Flow = None,
     calibration_folds: Annotated[
-        int, typer.Option(help="Held-out folds that calibrate the probabilities; 0 for none.")
-    ] = 3,
+        int | None,
+        typer.Option(help="Held-out folds that calibrate; 0 for none. By default as in evaluate."),
+    ] = None,
     seed: options.Seed = 0,
 ) -> None:
     """Train a recogniser on all of DATA and save it, features included.

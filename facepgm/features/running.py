@@ -25,6 +25,9 @@ _RECENT, _INSTANT = 2.0, 0.07
 _LEAST_SPREAD, _LEAST_STEP = 0.01, 0.002
 # People differ in the side to which they turn, so a side counts only on stronger evidence.
 _SIDED_WEIGHT = 0.3
+# Faces differ in shape, so where a region lies also needs stronger evidence.
+_PLACE_WEIGHT = 0.6
+_FACE = _HALF - 2
 # Frames at a time, so that the work stays in the processor's cache.
 _PIECE = 1024
 
@@ -36,10 +39,14 @@ class RunningMotion(ClipTransformer):
     two seconds and against the last instant; the size of that last change in all 32 coordinates;
     and the 16 sided coordinates against `memory`. A plain table gives four columns for each of
     its own: the value, its departure from the running mean, its change, and the size of that.
+
+    places: add the face's 14 symmetric coordinates as they are. A running mean cannot show what is
+        held from the first frame on.
     """
 
-    def __init__(self, memory: float = 30.0) -> None:
+    def __init__(self, memory: float = 30.0, places: bool = False) -> None:
         self.memory = memory
+        self.places = places
 
     def describe(self, clip: Clip) -> Floats:
         stream, starts = self.stream(), range(0, len(clip), _PIECE)
@@ -47,20 +54,22 @@ class RunningMotion(ClipTransformer):
 
     def stream(self) -> "RunningStream":
         """Describes one recording a piece at a time."""
-        return RunningStream(self.memory)
+        return RunningStream(self.memory, self.places)
 
     def column_weights(self, example: Clip) -> Floats | None:
         """How much each column should count before any evidence; None for all alike."""
         if plain_values(example) is not None:
             return None
-        return np.repeat([1.0, _SIDED_WEIGHT], [5 * _HALF, _HALF])
+        return np.repeat(
+            [1.0, _SIDED_WEIGHT, _PLACE_WEIGHT], [5 * _HALF, _HALF, _FACE * self.places]
+        )
 
 
 class RunningStream:
     """Successive pieces of a recording give the rows that the whole would, in constant memory."""
 
-    def __init__(self, memory: float) -> None:
-        self._memory = memory
+    def __init__(self, memory: float, places: bool = False) -> None:
+        self._memory, self._places = memory, places
         self._time = -np.inf
         self._steps = np.empty(0)
         self._sums: dict[str, Floats] = {}
@@ -79,7 +88,8 @@ class RunningStream:
         change = self._standard("change", place, _INSTANT, _LEAST_STEP)
         speed = self._centred("speed", np.sqrt(abs(change)), self._memory)
         symmetric, sided = np.hsplit(departure, 2)
-        return np.hstack([symmetric, recent, change[:, :_HALF], speed, sided])
+        places = place[:, : _FACE * self._places]
+        return np.hstack([symmetric, recent, change[:, :_HALF], speed, sided, places])
 
     def _coordinates(self, landmarks: Floats) -> Floats:
         """(frames, 32): those that a mirror leaves alone, then those whose sign it changes."""

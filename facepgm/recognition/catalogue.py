@@ -38,6 +38,8 @@ MODELS = {
     "state-dbn-fixed": "popa:state_dbn_fixed",
     "state-dbn-random": "popa:state_dbn_random",
     "state-dbn-regions": "popa:state_dbn_regions",
+    "state-dbn-tied": "tied:state_dbn_tied",
+    "state-dbn-points": "tied:state_dbn_points",
     "causal-dbn": "popa:causal_dbn",
     "causal-dbn-apex": "popa:causal_dbn_apex",
     "hankel-nn": "hankel:hankel_nn",

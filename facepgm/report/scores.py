@@ -5,7 +5,7 @@ import pandas as pd
 
 from facepgm.report import plots
 from facepgm.report.page import Report, Section
-from facepgm.report.sentences import Summary, heading, number, with_interval
+from facepgm.report.sentences import OF_EVENTS, Summary, heading, number, with_interval
 
 PUBLISHED_ACCURACY = {"hmm": 0.93, "hmm-fixed": 0.89, "state-dbn-fixed": 0.89, "causal-dbn": 0.85}
 """Popa et al.'s averages over the 17 AUs, under the arm that is nearest to each."""
@@ -50,8 +50,25 @@ def add_scores(report: Report, summary: Summary) -> None:
     best = _highest(data[summary.metrics].T)
     section.table("scores", data, caption, shown=shown, bold={(a, m + 1) for m, a in best})
     if len(summary.classes) > 1:
-        for metric in sorted(summary.metrics, key=lambda metric: metric != summary.headline):
+        for metric in summary.metrics:
             _by_target(section, summary, metric)
+    if metrics := [metric for metric in OF_EVENTS if metric in summary.defined]:
+        _events(report.section("Events"), summary, metrics)
+
+
+def _events(section: Section, summary: Summary, metrics: list[str]) -> None:
+    shown = pd.DataFrame(
+        {heading(m): [with_interval(summary.mean(a, m), m) for a in summary.arms] for m in metrics},
+        pd.Index(summary.arms, name="Arm"),
+    )
+    caption = (
+        "A predicted event matches a labelled one if they share more than half of their joint "
+        "span. Errors are means over the matches. The time ratio is predicted over labelled "
+        "time, and kappa is by frame."
+    )
+    section.table("events", summary.results.summary()[metrics], caption, shown=shown)
+    if len(summary.classes) > 1 and "event_f1" in metrics:
+        _by_target(section, summary, "event_f1")
 
 
 def _highest(table: pd.DataFrame) -> set[tuple[int, int]]:
@@ -98,6 +115,8 @@ def add_effects(report: Report, summary: Summary) -> None:
             " Bars are paired 95% bootstrap intervals over subjects; a filled dot's excludes 0."
         )
     section.figure("effects", plots.effects_plot(effects, summary.metrics), caption)
+    if idle := [a for a in summary.arms if summary.at_chance(a) and not summary.is_baseline(a)]:
+        section.text(f"At chance, so that differences from them mean little: {', '.join(idle)}.")
     rows = []
     for (factor, first, second), group in effects.groupby(
         ["factor", "first", "second"], sort=False

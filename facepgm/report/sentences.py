@@ -4,19 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from facepgm.data.summary import counted
 from facepgm.face.facs import PAPER_AUS
 from facepgm.recognition.contract import BINARY
 from facepgm.report.page import MISSING
-from facepgm.study.designs import BASELINES
+from facepgm.study.designs import BASELINES, OVER_BASELINE
 from facepgm.study.results import Results
+from facepgm.study.scores import headline
 
 METRICS = {
     "accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "f1": "F1", "auc": "AUC",
+    "icc": "ICC", "kappa": "kappa", "event_f1": "event F1", "onset_error": "onset error, s",
+    "offset_error": "offset error, s", "time_ratio": "time ratio",
 }  # fmt: skip
+OF_EVENTS = ("event_f1", "onset_error", "offset_error", "time_ratio", "kappa")
 PERCENTAGES = ("accuracy", "balanced_accuracy")
+_ONE_MODEL = {"hmm", "state-dbn"}
 
 
 @dataclass(frozen=True)
@@ -53,14 +59,26 @@ class Summary:
 
     @cached_property
     def metrics(self) -> list[str]:
-        defined = set(self.means["value"].dropna().index.get_level_values("metric"))
-        return [metric for metric in METRICS if metric in defined]
+        """Those of clips or frames that are defined, with the headline first."""
+        shown = [metric for metric in self.defined if metric not in OF_EVENTS]
+        return sorted(shown, key=lambda metric: metric != self.headline)
+
+    @cached_property
+    def defined(self) -> list[str]:
+        scored = set(self.means["value"].dropna().index.get_level_values("metric"))
+        return [metric for metric in METRICS if metric in scored]
 
     @cached_property
     def headline(self) -> str:
-        """The measure that the field quotes for this kind of target."""
-        usual = "balanced_accuracy" if not self.binary else "auc" if self.per_frame else "accuracy"
-        return usual if usual in self.metrics else "accuracy"
+        usual = headline(self.classes, self.per_frame)
+        return usual if usual in self.defined else "accuracy"
+
+    def at_chance(self, arm: str) -> bool:
+        """Whether the arm shows no sign of having learned. F1 and accuracy reward mere guessing."""
+        metric = "auc" if self.binary else "balanced_accuracy"
+        chance = np.mean([1 / len(classes) for classes in self.classes.values()])
+        value, low, _ = self.mean(arm, metric)
+        return bool(np.fmin(value, low) <= chance + 1e-9)
 
     def mean(self, arm: str, metric: str) -> tuple[float, float, float]:
         if (arm, metric) not in self.means.index:
@@ -118,16 +136,16 @@ def heading(metric: str, unit: str = "%") -> str:
 
 
 def answer(results: Results) -> str:
-    """The best arm beside the baselines, after the verdict on each factor that the study varied."""
+    """The best arm beside the baselines, then the verdict on each factor that the study varied."""
     summary = Summary(results)
     if not summary.ranked:
         return "No arm gave a result."
-    parts = [_family(summary), _factors(summary), _best(summary)]
-    if summary.is_evaluation:
-        parts = [_best(summary)]
+    parts = [_best(summary), _against_baseline(summary)]
+    if not summary.is_evaluation:
+        parts += [_factors(summary), _at_chance(summary), _family(summary)]
     failed = [arm for arm in summary.arms if arm not in summary.ranked]
     unscored = f"Failed fits leave {_listed(failed)} without a score." * bool(failed)
-    text = " ".join(filter(None, [unscored, *parts, _against_baseline(summary)]))
+    text = " ".join(filter(None, [unscored, *parts]))
     if results.run["data"].get("simulated"):
         text = "On simulated data: " + text
     return text
@@ -151,7 +169,9 @@ def _family(summary: Summary) -> str:
     for effect in effects[effects["factor"] == "family"].head(1).itertuples():
         pair = f"{effect.first} and {effect.second}"
         if _same_predictions(summary.results.predictions, effect.first, effect.second):
-            return f"Under matched conditions, {pair} make the very same predictions."
+            models = {summary.results.run["conditions"][arm]["model"] for arm in effect[2:4]}
+            check = ": they are one model, so this checks the engine" * (models == _ONE_MODEL)
+            return f"Under matched conditions, {pair} make the very same predictions{check}."
         gap = f"{_gap(effect.value, metric)} of {METRICS[metric]}"
         ahead = effect.second if effect.value > 0 else effect.first
         verdict = (
@@ -177,20 +197,41 @@ def _clear(low: float, high: float) -> bool:
 
 
 def _factors(summary: Summary) -> str:
+    """The largest effect that holds for each kind of features tried, among arms that learned."""
     effects, metric = _headline_effects(summary), summary.headline
-    effects = effects[(effects["factor"] != "family") & effects["low"].notna()]
+    effects = effects[~effects["factor"].isin(["family", OVER_BASELINE]) & effects["low"].notna()]
     if effects.empty:
         return ""
-    clear = effects[(effects["low"] > 0) | (effects["high"] < 0)]
-    if clear.empty:
-        other = " other" * bool(_family(summary))
-        return f"No{other} factor clearly changes {METRICS[metric]}."
-    top = clear.loc[clear["value"].abs().idxmax()]
+    conditions = summary.results.run["conditions"]
+
+    def but_for_features(arm: str) -> str:
+        return repr({name: v for name, v in conditions[arm].items() if name != "features"})
+
+    pairs = [effects[side].map(but_for_features) for side in ("first", "second")]
+    holding = []
+    for _, group in effects.groupby(["factor", *pairs], sort=False):
+        sound = group[~group[["first", "second"]].map(summary.at_chance).any(axis=1)]
+        if len(sound) and ((group["low"] > 0).all() or (group["high"] < 0).all()):
+            holding.append((sound.loc[sound["value"].abs().idxmin()], len(group)))
+    if not holding:
+        return f"No factor clearly changes {METRICS[metric]}."
+    top, kinds = max(holding, key=lambda found: abs(found[0]["value"]))
     ahead, behind = (top["second"], top["first"])[:: 1 if top["value"] > 0 else -1]
+    used = {conditions[arm].get("features") for arm in (ahead, behind)}
+    scope = ", and it holds for each kind of features" * (kinds > 1)
+    if kinds == 1 and len(used) == 1 and None not in used and top["factor"] != "points":
+        scope = f", with {used.pop()} features, the only kind tried"
     return (
         f"The largest clear effect on {METRICS[metric]} is that of {top['factor']}: "
-        f"{ahead} is {_gap(top['value'], metric)} above {behind}."
+        f"{ahead} is {_gap(top['value'], metric)} above {behind}{scope}."
     )
+
+
+def _at_chance(summary: Summary) -> str:
+    models = [arm for arm in summary.ranked if not summary.is_baseline(arm)]
+    idle = [arm for arm in models[1:] if summary.at_chance(arm)]
+    names = _listed(idle) if len(idle) < 4 else f"{len(idle)} other arms"
+    return f"{names} learned nothing that can be told from chance." * bool(idle)
 
 
 def _best(summary: Summary) -> str:
@@ -224,6 +265,8 @@ def _best(summary: Summary) -> str:
 def _against_baseline(summary: Summary) -> str:
     """Said outright, since a reader expects the model to have won."""
     best, metric = summary.ranked[0], summary.headline
+    if summary.at_chance(best) and not summary.is_baseline(best):
+        return "It learned nothing that can be told from chance."
     strongest = next(filter(summary.is_baseline, summary.ranked), best)
     gain = summary.mean(best, metric)[0] - summary.mean(strongest, metric)[0]
     effects = _headline_effects(summary)

@@ -44,8 +44,8 @@ SAVED: dict[str, tuple[str, str]] = {
 
     # Classifiers
     "Calibration": ("classifiers.calibration", "classes_ lowest_ slope_ offsets_"),
-    "MajorityClassifier": ("classifiers.baselines", "per_frame_ classes_ answer_"),
-    "StaticClassifier": ("classifiers.baselines", f"C per_frame_ {_REGRESSION}"),
+    "MajorityClassifier": ("classifiers.baselines", "answer per_frame_ classes_ answer_"),
+    "StaticClassifier": ("classifiers.baselines", f"C balanced levels per_frame_ {_REGRESSION}"),
     "HMMClassifier": ("classifiers.hmm", _HMM),
     "PomegranateHMMClassifier": ("classifiers.hmm", _HMM),
     "GrowingHMMClassifier": ("classifiers.hmm", "hmm sizes stages_ classes_"),
@@ -86,8 +86,9 @@ SAVED: dict[str, tuple[str, str]] = {
     # Features
     "RegionMotion": ("features.motion", _MOTION),
     "PolarMotion": ("features.flow", _MOTION),
-    "RunningMotion": ("features.running", "memory"),
+    "RunningMotion": ("features.running", "memory places"),
     "Shape": ("features.shape", ""),
+    "Statistics": ("features.shape", ""),
     "ApexDisplacement": ("features.shape", ""),
     "Course": ("features.course", "points flow values steps taper mirror shape"),
     "FrameDescriptor": ("features.descriptors", "descriptor alignment variance whitening mean_ "

@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from itertools import combinations, product
 from typing import Any
+
+import pandas as pd
 
 from facepgm.data.corpus import Corpus
 from facepgm.data.resampling import cut_into_clips
@@ -13,19 +16,25 @@ from facepgm.recognition.catalogue import build, find, name_of
 from facepgm.recognition.conditions import Conditions, UndefinedConditions
 from facepgm.recognition.contract import Builder, abilities
 from facepgm.recognition.models.popa import PINNED, has_own_frame_labels
+from facepgm.recognition.models.tied import FIXED
 from facepgm.recognition.targets import select_targets
 from facepgm.study.jobs import Arm, Contrast
 from facepgm.study.results import Results
+from facepgm.study.scores import MEAN, headline
 from facepgm.study.validation import cross_validate
 
 BASELINES = ("majority", "static", "order-free")
 TOOLBOX = "hmm-pomegranate"
-ARMS = (
+PAPER_ARMS = (
     "hmm", "hmm-fixed", "state-dbn", "state-dbn-fixed", "state-dbn-random", "state-dbn-regions",
     "causal-dbn", "causal-dbn-apex",
 )  # fmt: skip
+# From the paper's state DBN to the best DBN, one change at a time.
+LADDER = ("state-dbn-displacement", "state-dbn-tied", "state-dbn-points", "joint-dbn")
+ARMS = (*PAPER_ARMS, *LADDER)
+OVER_BASELINE = "baseline"
 CONTRASTS = (
-    Contrast("family", "hmm", "state-dbn", "One model written as two graphs, trained separately."),
+    Contrast("family", "hmm", "state-dbn", "A check of the engine: one model as two graphs."),
     Contrast("sampling", "hmm", "hmm-fixed", "All frames, then a fixed number."),
     Contrast("start", "state-dbn-fixed", "state-dbn-random", "A flat start, then a random one."),
     Contrast("labelling", "causal-dbn", "causal-dbn-apex", "Every frame, then the last only."),
@@ -39,6 +48,15 @@ CONTRASTS = (
         "The paper's own test of labelling. It changes the graph too, so it isolates neither.",
     ),
     Contrast("toolbox", "hmm", TOOLBOX, "EM in facepgm, then in pomegranate, from the same start."),
+    Contrast("features", "state-dbn", LADDER[0], "Each region's velocity, then its displacement."),
+    Contrast("covariance", *LADDER[:2], "Diagonal mixtures, then one tied, shrunk covariance."),
+    Contrast("points", *LADDER[1:3], "Regions, then every point and its position, in five steps."),
+    Contrast("joint model", *LADDER[2:], "A network a label, then one for all: au-network."),
+    *(
+        Contrast(OVER_BASELINE, baseline, arm, "Models with no chain, then the strongest DBNs.")
+        for arm in LADDER[2:]
+        for baseline in BASELINES[1:]
+    ),
 )
 # The factorial study's.
 MODELS = ("hmm", "state-dbn", "causal-dbn")
@@ -58,7 +76,8 @@ def compare(
     conditions: what all arms share.
     target: as for `cross_validate`; by default the AUs, or else every label.
     arms: names of those to run. "hmm-pomegranate" is too slow to be run unasked, and brings "hmm"
-        with it.
+        with it. A full study repeats each clear effect among the paper's arms with the other kind
+        of features.
     Other keywords are those of `cross_validate`.
     """
     conditions = conditions or Conditions()
@@ -72,29 +91,56 @@ def compare(
             raise ModelError(f"the study has no arm {name!r}; {suggestion(name, known)}")
     if TOOLBOX in names:
         names.append("hmm")  # the arm against which the toolbox is measured
-    chosen = [
-        Arm(name, options=replace(conditions, **PINNED.get(name, {})))
-        for name in known
-        if name in names
-    ]
+    chosen = [_arm(name, conditions) for name in known if name in names]
     corpus, target = as_labelled_clips(corpus, target)
     notes = []
     if {"hmm", "state-dbn"} <= set(names):
         notes.append(
-            "hmm and state-dbn are the same model written as two graphs. They are trained "
-            "separately, so their agreement is a result and not an assumption."
+            "hmm and state-dbn are one model written as two graphs, and trained separately. "
+            "Their agreement is a check of the engine, and says nothing about HMMs or DBNs."
         )
     if "causal-dbn" in names:
         notes.append(frame_label_note(corpus, target))
     settings.setdefault("title", f"HMM against DBN on {corpus.name}")
+    if set(PAPER_ARMS) <= set(names):
+        metric = headline({t.name: t.classes for t in select_targets(corpus, target)}, False)
+        settings["follow_up"] = partial(_with_other_features, conditions, names, metric)
     return cross_validate(
         corpus,
         [*chosen, *BASELINES],
         target=target,
-        contrasts=[c for c in CONTRASTS if c.first in names and c.second in names],
+        contrasts=[c for c in CONTRASTS if {c.first, c.second} <= {*names, *BASELINES}],
         notes=notes,
         **settings,
     )
+
+
+def _arm(name: str, conditions: Conditions) -> Arm:
+    if name == "joint-dbn":
+        return Arm(name, "au-network")
+    if name == "state-dbn-displacement":
+        return Arm(name, "state-dbn", replace(conditions, features="displacement"))
+    return Arm(
+        name, options=replace(conditions, **FIXED if name in LADDER else PINNED.get(name, {}))
+    )
+
+
+def _with_other_features(
+    conditions: Conditions, names: Sequence[str], metric: str, effects: pd.DataFrame
+) -> tuple[list[Arm], list[Contrast]]:
+    """Each clear effect among the paper's arms once more, on the other kind of features."""
+    other: Any = "displacement" if conditions.features == "velocity" else "velocity"
+    rows = effects[(effects["target"] == MEAN) & (effects["metric"] == metric)]
+    clear = set(rows.loc[(rows["low"] > 0) | (rows["high"] < 0), "factor"])
+    again = [c for c in CONTRASTS if c.factor in clear and {c.first, c.second} <= set(PAPER_ARMS)]
+    arms = [
+        Arm(f"{name}-{other}", name, replace(conditions, features=other, **PINNED.get(name, {})))
+        for name in PAPER_ARMS
+        if any(name in (c.first, c.second) for c in again) and f"{name}-{other}" not in names
+    ]
+    return arms, [
+        replace(c, first=f"{c.first}-{other}", second=f"{c.second}-{other}") for c in again
+    ]
 
 
 def as_labelled_clips(

@@ -1,5 +1,6 @@
 """Pooling the folds' outcomes into predictions, scores with intervals, and paired effects."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import pandas as pd
 
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.folds import ENOUGH_SUBJECTS
-from facepgm.recognition.contract import BINARY, UNLABELLED, Target
+from facepgm.recognition.contract import BINARY, LEVELS, UNLABELLED, Target
 from facepgm.recognition.targets import encode
 from facepgm.recognition.timelines import Timeline
 from facepgm.study.cache import Outcome
@@ -108,6 +109,15 @@ def predictions_table(bench: Bench, folds: Folds, pooled: Sequence[Pooled]) -> p
             columns["frame"] = part.rows.frame[part.at]
         tables.append(pd.DataFrame(columns))
     return pd.concat([table for table in tables if len(table)], ignore_index=True)
+
+
+def headline(classes: Mapping[str, Sequence[str]], per_frame: bool) -> str:
+    """The metric by which arms are ranked, from each target's classes."""
+    if all(tuple(own) == BINARY for own in classes.values()):
+        units = all(re.fullmatch("AU[0-9]+", name) for name in classes)
+        return "auc" if per_frame else "f1" if units else "balanced_accuracy"
+    ordered = all(len(own) > 2 and set(own) <= set(LEVELS) for own in classes.values())
+    return "icc" if ordered and per_frame else "balanced_accuracy"
 
 
 def score(bench: Bench, folds: Folds, pooled: Sequence[Pooled], seed: int) -> Scores:

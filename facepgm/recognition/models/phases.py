@@ -21,7 +21,7 @@ def phase_hmm(
         check_positive(name, value)
     check_count("iterations", iterations)
     check_count("lag", lag or 0, least=0)
-    features = RunningMotion(memory)
+    features = RunningMotion(memory, places=True)
     classifier = PhaseHMMClassifier(
         C, features.column_weights(target.example), weight=weight, iterations=iterations, lag=lag
     )
@@ -33,5 +33,5 @@ def frame_by_frame(target: Target, memory: float = 30.0, C: float = 0.003) -> Cl
     """Baseline: logistic regression on each frame of the phase HMM's features, with no chain."""
     check_positive("memory", memory)
     check_positive("C", C)
-    features = RunningMotion(memory)
+    features = RunningMotion(memory, places=True)
     return ClipModel(features, FrameRegression(C, features.column_weights(target.example)))
