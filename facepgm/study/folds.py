@@ -73,7 +73,9 @@ def left_out_for_balance(
     truth: (clips,) class indices, or -1.
     """
     known = np.flatnonzero(truth >= 0)
-    names = [f"clip {i}" if subjects[i] is None else f"subject {subjects[i]}" for i in known]
+    names = [
+        f"clip {i}" if subjects[i] is None else f"subject {subjects[i]}" for i in known.tolist()
+    ]
     _, first, owner = np.unique(names, return_index=True, return_inverse=True)
     group, fold = truth[known][first], fold_of[known][first]
     if (group[owner] != truth[known]).any():

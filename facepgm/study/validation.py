@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
+from itertools import compress
 
 import cloudpickle
 import numpy as np
@@ -195,7 +196,7 @@ def plan(
     estimators = [_estimators(arm, bench, seed) for arm in arms]
     code, subjects = code_digest(), [clip.subject for clip in bench.clips]
     forms = {
-        fold: InputForm.of([bench.clips[index] for index in np.flatnonzero(fold_of != fold)])
+        fold: InputForm.of(list(compress(bench.clips, fold_of != fold)))
         for fold in np.unique(fold_of).tolist()
     }
 

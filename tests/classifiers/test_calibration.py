@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import expit
@@ -33,3 +35,13 @@ def test_impossible_classes_give_finite_probabilities():
     chances = Calibration().fit(scores, [0, 1, 0, 1, 1]).predict_proba(scores)
     assert np.isfinite(chances).all()
     assert chances[:4].argmax(axis=1).tolist() == [0, 1, 0, 1]
+
+
+def test_memory_is_in_proportion_to_clips_times_classes():
+    labels = np.arange(600) % 150
+    scores = np.random.default_rng(0).normal(3 * np.eye(150)[labels])
+    tracemalloc.start()
+    fitted = Calibration().fit(scores, labels)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * scores.nbytes and fitted.slope_ > 1

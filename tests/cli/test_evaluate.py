@@ -25,7 +25,7 @@ class Logged(HMMClassifier):
         return super().fit(X, y)
 
 def model(target, states: int = 3):
-    return hmm(target).set_params(classifier=Logged(states, 1))
+    return hmm(target).set_params(classifier=Logged(states, 1, calibrate=False))
 """
 
 
@@ -48,7 +48,7 @@ def test_a_killed_study_goes_on_to_the_same_files(data, tmp_path, monkeypatch):
     assert subprocess.run(process, capture_output=True).returncode == -signal.SIGKILL
     monkeypatch.setenv("FIT_LIMIT", "-1")
     resumed = subprocess.run(process, capture_output=True, text=True, check=True)
-    assert "9 of 18 fits are kept" in resumed.stderr
+    assert "12 of 24 fits are kept" in resumed.stderr
     assert log.read_text() == "." * 6
 
     assert main([*command, tmp_path / "whole"]) == 0
@@ -62,7 +62,7 @@ def test_compare_writes_its_files_and_prints_its_tables(data, tmp_path, capsys):
     chosen = ["--arms", "hmm,state-dbn", "--target", "AU12,AU25", "--mixtures", "1", "--folds", "2"]
     assert main(["compare", data, *chosen, "--workers", "1", "--out", tmp_path]) == 0
     printed = capsys.readouterr().out
-    assert "simulated" in printed and "family" in printed and "same model" in printed
+    assert "simulated" in printed and "family" in printed and "check of the engine" in printed
     columns = {
         "predictions": "arm clip subject fold target truth predicted score",
         "results": "arm target metric value low high",

@@ -46,7 +46,7 @@ def test_a_study_report_has_every_part(study, tmp_path):
     assert ODD in page.words
     assert "script" not in page.tags
     text = "".join(page.words)
-    assert "On simulated data: Under matched conditions" in text
+    assert "On simulated data: The best of 2 models" in text
     assert "make the very same predictions" in text
     assert study.run["data"]["digest"] in text
 
@@ -54,7 +54,7 @@ def test_a_study_report_has_every_part(study, tmp_path):
     correct = (rows["truth"] == rows["predicted"]).groupby(rows["target"]).mean()
     written = pd.read_csv(tmp_path / "tables" / "accuracy-by-target.csv", index_col="target")
     assert np.allclose(written["hmm"], [*correct[["AU1", "AU12"]], correct.mean()])
-    assert f"{correct.mean():.1%} accuracy" in text
+    assert f"(accuracy {correct.mean():.1%}" in text
 
 
 def test_confusion_has_the_truth_in_rows(evaluation):
@@ -77,10 +77,11 @@ def test_confusion_has_the_truth_in_rows(evaluation):
     ],
 )
 def test_the_answer_follows_the_results(evaluation, score, interval, verdict):
-    scores = evaluation.results["arm"].map({"hmm": score, "static": 0.5, "majority": 0.1})
+    scores = evaluation.results["arm"].map({"hmm": score, "static": 0.5, "order-free": 0.2})
+    scores = scores.fillna(0.1)
     changed = replace(
         evaluation,
-        results=evaluation.results.assign(value=scores),
+        results=evaluation.results.assign(value=scores, low=scores - 0.1),
         effects=evaluation.effects.assign(low=interval[0], high=interval[1]),
     )
     assert f"hmm reaches {score:.1%} balanced accuracy on emotion" in answer(changed)

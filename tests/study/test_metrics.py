@@ -21,6 +21,8 @@ def test_each_resample_scores_as_if_its_subjects_were_repeated(classes):
             "accuracy": oracle.accuracy_score(*pair),
             "balanced_accuracy": oracle.balanced_accuracy_score(*pair),
             "f1": oracle.f1_score(*pair, average="binary" if classes == 2 else "macro"),
+            "kappa": oracle.cohen_kappa_score(*pair),
+            "time_ratio": np.count_nonzero(pair[1]) / np.count_nonzero(pair[0]),
         }
         assert {name: values[row] for name, values in found.items()} == pytest.approx(expected)
         assert auc[row] == pytest.approx(oracle.roc_auc_score(truth[kept] == 1, score[kept]))

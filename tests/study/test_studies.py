@@ -10,9 +10,10 @@ from facepgm.data import Corpus
 from facepgm.face.schemes import REGIONS
 from facepgm.features.motion import RegionMotion
 from facepgm.study import Arm, Conditions, compare, cross_validate, factorial, search
+from facepgm.study.designs import ARMS, BASELINES, PAPER_ARMS
 from tests.study.corpora import QUICK, faces, recordings
 
-SMALL = {"target": ["AU12", "AU25"], "folds": 2, "workers": 1}
+SMALL = {"target": ["AU12", "AU25"], "folds": 2, "workers": 1, "calibration_folds": 0}
 MODELS = Path(__file__).parents[2] / "models"
 
 
@@ -22,10 +23,11 @@ def scores(results, arm):
 
 def test_each_effect_compares_arms_that_differ_in_one_condition():
     found = compare(faces(), QUICK, **SMALL)
-    assert found.failures.empty and len(found.summary()) == 10
+    assert found.failures.empty and set(found.summary().index) >= {*ARMS, *BASELINES}
     assert_allclose(scores(found, "state-dbn"), scores(found, "hmm"), atol=1e-8)
     conditions, differences = found.run["conditions"], {}
-    for factor, first, second in found.effects[["factor", "first", "second"]].to_numpy():
+    pairs = found.effects[["factor", "first", "second"]]
+    for factor, first, second in {tuple(row) for row in pairs.to_numpy() if row[1] in PAPER_ARMS}:
         changed = dict(conditions[first].items() ^ conditions[second].items())
         differences[factor] = set(changed) - {"model"}
         assert (factor == "family") == np.allclose(scores(found, first), scores(found, second))
@@ -35,6 +37,7 @@ def test_each_effect_compares_arms_that_differ_in_one_condition():
         "start": {"init"},
         "labelling": {"labelling"},
         "mixture structure": set(),
+        "features": {"features"},
         "labelling and graph": {"labelling"},
     }
     assert any("rule-derived" in note for note in found.run["notes"])
@@ -76,7 +79,7 @@ def test_pomegranate_reaches_the_same_answers():
 
 def test_the_factorial_runs_defined_cells_and_lists_the_rest():
     found = factorial(faces(), conditions=QUICK, **SMALL | {"target": "AU25"})
-    assert found.failures.empty and len(found.summary()) == 16 + 2
+    assert found.failures.empty and len(found.summary()) == 16 + 3
     assert len(found.run["undefined"]) == 8
     assert all("frame" in cell and "causal" not in cell for cell in found.run["undefined"])
     cell = " labelling=clip init=random sampling=fixed"

@@ -73,7 +73,7 @@ def test_a_failed_fit_is_listed_and_loses_no_other():
 
 def test_a_bad_clip_is_named():
     lost = replace(faces()[3], landmarks=faces()[3].landmarks * np.nan)
-    with pytest.raises(FacePGMError, match=f"every fit failed.*{lost.name}"):
+    with pytest.raises(FacePGMError, match=f"{lost.name}: every frame is lost"):
         cross_validate(Corpus([lost, *faces().clips[4:]]), ["static"], **SMALL)
 
 
