@@ -29,7 +29,7 @@ class Clip:
     landmarks: (frames, points, 2) in the image's axes; the number of points gives the scheme.
     flow: {region: (frames, 2)} velocity since the frame before, measured from pixels, in eye
         distances a second. The first row is unused.
-    values: (frames, dimension) plain numbers, named by `columns`.
+    values: (frames, dimension) plain numbers, named by `columns`; a DataFrame names its own.
     labels: of the whole clip. A missing name, None or NaN means unlabelled; action units are
         "AU12": 0 or 1.
     frame_labels: {name: (frames,)} of 0 and 1, or of intensities.
@@ -74,15 +74,20 @@ class Clip:
             except DataError as error:
                 raise DataError(f"{self.name}: {error}") from None
         if self.values is not None:
-            values = self._checked("values", self.values, (frames, len(self.columns) or None))
+            values, columns = self.values, tuple(self.columns)
+            if names := tuple(map(str, getattr(values, "columns", ()))):
+                columns = columns or names
+                if set(columns) <= set(names):
+                    values = np.asarray(values)[:, list(map(names.index, columns))]
+            values = self._checked("values", values, (frames, len(columns) or None))
             checked["values"] = values
-            checked["columns"] = tuple(self.columns or map(str, range(values.shape[1])))
+            checked["columns"] = tuple(columns or map(str, range(values.shape[1])))
         vars(self).update(checked)
 
     def _checked(self, what: str, array: Any, shape: tuple[int | None, ...]) -> Floats:
-        """A read-only view, since features are computed once a clip and then reused."""
+        """A read-only array of its own, since features are computed once a clip and reused."""
         try:
-            view = np.asarray(array, np.float64).view()
+            view = array if _is_frozen(array) else np.array(array, np.float64)
         except (TypeError, ValueError):
             raise DataError(f"{self.name}: {what} is no array of numbers") from None
         if view.ndim != len(shape) or any(
@@ -94,7 +99,8 @@ class Clip:
             frame = np.argwhere(np.isinf(view))[0, 0]
             raise DataError(f"{self.name}: {what} is infinite at frame {frame} (from 0)")
         view.flags.writeable = False
-        return view
+        # A view of a read-only array cannot be made writeable again.
+        return np.asarray(view.view())
 
     def __len__(self) -> int:
         return len(self.times)
@@ -140,6 +146,14 @@ class Clip:
     def unlabelled(self) -> "Clip":
         """The same measurements with no labels."""
         return replace(self, labels={}, frame_labels={})
+
+
+def _is_frozen(array: Any) -> bool:
+    """Whether it is a view of numbers that nothing can change, as another clip's arrays are."""
+    owner = getattr(array, "base", None)
+    if not (type(array) is type(owner) is np.ndarray and array.dtype == np.float64):
+        return False
+    return owner.flags.owndata and not owner.flags.writeable
 
 
 def frame_times(frames: int, rate: float = DEFAULT_RATE) -> Floats:

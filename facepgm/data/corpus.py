@@ -2,8 +2,8 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,8 @@ class Corpus:
     simulated: reports then say so.
     left_out: what was not read, each with its reason.
     notes: sentences that a report on the clips should show.
+    formats: how many clips came from, or were labelled by, each format.
+    unread: measurements in the files that `columns` could choose.
     """
 
     clips: Sequence[Clip]
@@ -37,6 +39,8 @@ class Corpus:
     simulated: bool = False
     left_out: Sequence[Omission] = ()
     notes: Sequence[str] = ()
+    formats: Mapping[str, int] = field(default_factory=dict)
+    unread: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         vars(self).update(

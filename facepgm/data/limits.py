@@ -4,6 +4,7 @@ import stat
 from pathlib import Path
 
 from facepgm.errors import DataError
+from facepgm.ownership import reading
 
 MAX_FRAMES = 2_000_000
 """In one clip: over 18 hours at 30 frames a second."""
@@ -38,6 +39,7 @@ def check_frames(frames: float, where: object, values_a_frame: int = 1) -> None:
 
 def check_file(path: Path) -> None:
     status = path.stat()
+    reading(path)
     if not stat.S_ISREG(status.st_mode):
         raise DataError(f"{path} is not an ordinary file")
     if status.st_size > MAX_FILE_BYTES:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,8 +11,10 @@ from pathlib import Path
 from facepgm.data.clip import Clip
 from facepgm.data.corpus import Corpus, Omission
 from facepgm.data.formats.ckplus import is_ckplus, read_ckplus
-from facepgm.data.formats.frame_files import entries
+from facepgm.data.formats.columns import listed
+from facepgm.data.formats.frame_files import inputs_in
 from facepgm.data.formats.gfe import is_gfe, read_gfe
+from facepgm.data.formats.known import Statements
 from facepgm.data.formats.manifest import (
     Manifest,
     is_manifest,
@@ -25,71 +28,106 @@ from facepgm.data.formats.recordings import (
     is_frame_folder,
     only_track,
     read_recording,
+    refuse_columns,
 )
-from facepgm.data.formats.tracks import Track, open_data_table, read_tracks
+from facepgm.data.formats.tracks import Track, open_data_table
 from facepgm.data.formats.unbc import is_unbc, read_unbc
-from facepgm.data.resampling import with_columns
+from facepgm.data.resampling import at_rate, with_columns
 from facepgm.data.simulation.writing import SIMULATED_MARK
 from facepgm.data.summary import rate_notes
-from facepgm.errors import DataError
+from facepgm.errors import DataError, check_rate
 from facepgm.files import VIDEO_SUFFIXES
 
 _LAYOUTS = ((is_ckplus, read_ckplus), (is_unbc, read_unbc), (is_gfe, read_gfe))
 
+_MOST_NOTES = 3
+
 _Found = tuple[Path, Track]
+Names = str | Sequence[str] | None
+Progress = Callable[[int, int], None]
 
 
-def read_corpus(path: str | os.PathLike[str], failures: list[Exception] | None = None) -> Corpus:
+def read_corpus(
+    path: str | os.PathLike[str],
+    failures: list[Exception] | None = None,
+    *,
+    columns: Names = None,
+    rate: float | None = None,
+    progress: Progress | None = None,
+) -> Corpus:
     """Read CK+, UNBC-McMaster, GFE, a manifest, a folder of recordings, or one recording.
 
     path: the file or folder; its layout is recognised.
     failures: given a list, the recordings of a manifest or a folder stand each on its own: they may
         differ in their columns, and one that cannot be used adds its error there.
+    columns: names or patterns such as "AU*_r", in a list or between commas. Clips are then plain
+        tables of just these measurements.
+    rate: frames a second, in place of the recordings' own times.
+    progress: is told how many recordings of a manifest or a folder are done, and of how many.
     """
-    path = Path(path)
+    path, stated = Path(path), _statements(columns, rate)
+    progress = progress or (lambda done, total: None)
     if not path.exists():
         raise DataError(f"{path}: there is no such file or folder")
     name = path.resolve().name
     for recognises, read in _LAYOUTS:
         if path.is_dir() and recognises(path):
+            refuse_columns(path, stated)
             corpus = _not_empty(path, read(path))
+            clips = [at_rate(clip, rate) if rate else clip for clip in corpus]
+            corpus = replace(corpus, clips=clips, formats={corpus.name: len(clips)})
             return replace(corpus, name=name, simulated=True) if _simulated(path) else corpus
     left_out: list[Omission] = []
     failed = _stop if failures is None else failures.append
     table = manifest_in(path) if path.is_dir() else table_at(path)
     if table and is_manifest(table):
-        manifest = Manifest(table)
-        found, left_out = manifest.read(failed), manifest.left_out
+        manifest = Manifest(table, stated)
+        found, left_out = manifest.read(failed, progress), manifest.left_out
     elif table:
         refuse_list_of_files(table)
-        found = [(path, track) for track in read_tracks(table)]
+        found = [(path, track) for track in read_recording(path, stated, table)]
     elif path.is_dir() and not is_frame_folder(path):
-        found = list(_in_folder(path, path, left_out, failures))
+        found = list(_in_folder(path, stated, left_out, failures, progress))
     else:
-        found = [(path, track) for track in read_recording(path)]
+        found = [(path, track) for track in read_recording(path, stated)]
     corpus = _gathered(name, found, left_out, failures)
     if failures is None:
         _check_same_columns(corpus)
     return corpus if failures else _not_empty(path, corpus)
 
 
-def read_clips(path: str | os.PathLike[str]) -> list[Clip]:
+def read_clips(
+    path: str | os.PathLike[str], *, columns: Names = None, rate: float | None = None
+) -> list[Clip]:
     """One recording, as a clip for each face in it.
 
     path: a video, table, array, or folder of frames.
+    columns, rate: as in `read_corpus`.
     """
-    return _labelled(read_recording(Path(path)))
+    return _labelled(read_recording(Path(path), _statements(columns, rate)))
 
 
-def read_clip(path: str | os.PathLike[str], face_id: int | None = None) -> Clip:
+def read_clip(
+    path: str | os.PathLike[str],
+    face_id: int | None = None,
+    *,
+    columns: Names = None,
+    rate: float | None = None,
+) -> Clip:
     """One recording as one clip.
 
     path: a video, table, array, or folder of frames.
     face_id: which face, if it holds several.
+    columns, rate: as in `read_corpus`.
     """
     path = Path(path)
     face = None if face_id is None else str(face_id)
-    return _labelled([only_track(read_recording(path), path, face)])[0]
+    return _labelled([only_track(read_recording(path, _statements(columns, rate)), path, face)])[0]
+
+
+def _statements(columns: Names, rate: float | None) -> Statements:
+    check_rate(rate)
+    return Statements(listed(columns), rate=rate)
 
 
 def _stop(error: Exception) -> None:
@@ -97,9 +135,31 @@ def _stop(error: Exception) -> None:
 
 
 def _in_folder(
-    root: Path, folder: Path, left_out: list[Omission], failures: list[Exception] | None
+    root: Path,
+    stated: Statements,
+    left_out: list[Omission],
+    failures: list[Exception] | None,
+    progress: Progress,
 ) -> Iterator[_Found]:
-    for path in entries(folder):
+    paths = list(_recordings_in(root, root, left_out))
+    for done, path in enumerate(paths, 1):
+        name, tracks = path.relative_to(root).as_posix(), []
+        try:
+            tracks = read_recording(path, stated)
+        except DataError as error:
+            # A .txt that is no table is most likely notes.
+            if failures is None or path.suffix.lower() == ".txt":
+                left_out.append(Omission(name, str(error).removeprefix(str(path)).lstrip(",: ")))
+            else:
+                failures.append(error)
+        for track in tracks:
+            full_name = name + track.clip.name.removeprefix(path.name) * (len(tracks) > 1)
+            yield path, replace(track, clip=replace(track.clip, name=full_name))
+        progress(done, len(paths))
+
+
+def _recordings_in(root: Path, folder: Path, left_out: list[Omission]) -> Iterator[Path]:
+    for path in inputs_in(folder):
         name = path.relative_to(root).as_posix()
         if table := _tracked_in(path):
             left_out.append(
@@ -111,21 +171,10 @@ def _in_folder(
             if folder.resolve().is_relative_to(path.resolve()):
                 left_out.append(Omission(name, "it links to a folder above it"))
             else:
-                yield from _in_folder(root, path, left_out, failures)
+                yield from _recordings_in(root, path, left_out)
         elif path.is_dir() or path.suffix.lower() in RECORDING_SUFFIXES:
-            try:
-                tracks = read_recording(path) if path.name != SIMULATED_MARK else []
-            except DataError as error:
-                # A .txt that is no table is most likely notes.
-                if failures is None or path.suffix.lower() == ".txt":
-                    reason = str(error).removeprefix(str(path)).lstrip(",: ")
-                    left_out.append(Omission(name, reason))
-                else:
-                    failures.append(error)
-                continue
-            for track in tracks:
-                full_name = name + track.clip.name.removeprefix(path.name) * (len(tracks) > 1)
-                yield path, replace(track, clip=replace(track.clip, name=full_name))
+            if path.name != SIMULATED_MARK:
+                yield path
         else:
             left_out.append(Omission(name, "it is no known kind of recording"))
 
@@ -155,6 +204,7 @@ def _gathered(
 ) -> Corpus:
     clips: list[Clip] = []
     columns: tuple[str, ...] = ()
+    formats: Counter[str] = Counter()
     tracks = [track for _, track in found]
     for track, clip in zip(tracks, _labelled(tracks), strict=True):
         left_out += track.left_out
@@ -164,12 +214,24 @@ def _gathered(
             else:
                 failures.append(DataError(f"{clip.name}: every frame is lost"))
             continue
+        formats.update(track.formats)
         # Tables with the same columns are brought into one order.
         columns = columns or clip.columns
         same = sorted(map(str.casefold, columns)) == sorted(map(str.casefold, clip.columns))
         clips.append(with_columns(clip, columns) if same and columns != clip.columns else clip)
     simulated = any(map(_simulated, {path if path.is_dir() else path.parent for path, _ in found}))
-    return Corpus(clips, name, simulated, tuple(dict.fromkeys(left_out)), rate_notes(clips))
+    notes = list(dict.fromkeys(note for track in tracks for note in track.notes))
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more such recordings."]
+    return Corpus(
+        clips,
+        name,
+        simulated,
+        tuple(dict.fromkeys(left_out)),
+        notes + rate_notes(clips),
+        formats,
+        tuple(dict.fromkeys(name for track in tracks for name in track.unread)),
+    )
 
 
 def _check_same_columns(corpus: Corpus) -> None:

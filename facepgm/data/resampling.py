@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +16,8 @@ SAME_RATE = 0.02
 SAME_TIME = 1e-6
 LONGEST_STEP = 4.5
 """In usual steps: nothing is interpolated across a longer one."""
+PAUSE = 1.0
+"""Seconds without a measurement, after which nothing is known of what went before."""
 
 
 def resample(clip: Clip, rate: float) -> Clip:
@@ -56,6 +59,16 @@ def resample(clip: Clip, rate: float) -> Clip:
         values=None if clip.values is None else interpolated(clip.values),
         frame_labels={name: marks[nearest] for name, marks in clip.frame_labels.items()},
     )
+
+
+def stretches(clip: Clip) -> list[slice]:
+    """All frames, parted at each pause: a jump in the times, or a long run of lost frames."""
+    tracked = np.flatnonzero(~clip.lost)
+    longest = max(PAUSE, LONGEST_STEP / clip.rate)
+    jumps = np.flatnonzero(np.diff(clip.times) > longest) + 1
+    returns = tracked[1:][np.diff(clip.times[tracked]) > longest]
+    cuts = [0, *np.union1d(jumps, returns).tolist(), len(clip)]
+    return [slice(start, stop) for start, stop in pairwise(cuts)]
 
 
 def at_rate(clip: Clip, rate: float, numbers: Ints | None = None) -> Clip:

@@ -1,5 +1,6 @@
 """An account in words of what a corpus holds."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,7 +11,6 @@ from facepgm.data.corpus import Corpus
 from facepgm.files import natural_order
 
 _MOST_VALUES = 12
-_SLOWEST_CAMERA, _FASTEST_CAMERA = 1, 500
 
 
 def summary(corpus: Corpus) -> str:
@@ -21,6 +21,7 @@ def summary(corpus: Corpus) -> str:
         subjects = "not known, so no result on these clips is subject-independent"
     kinds = Counter(map(_measurements, corpus))
     overview = [
+        *(("format", f"{name} in {counted(n, 'clip')}") for name, n in corpus.formats.items()),
         ("clips", f"{len(corpus):,}"),
         ("subjects", subjects),
         ("frames", f"{corpus.frames:,} ({_range(min(lengths), max(lengths), ',')} a clip)"),
@@ -28,6 +29,8 @@ def summary(corpus: Corpus) -> str:
         ("lost frames", f"{sum(int(clip.lost.sum()) for clip in corpus):,}"),
         *(("measured", f"{kind} in {counted(count, 'clip')}") for kind, count in kinds.items()),
     ]
+    if corpus.unread:
+        overview.append(("not read", f"{_families(corpus.unread)}; --columns chooses among them"))
     if filmed := sum(clip.source is not None for clip in corpus):
         overview.append(("pictures", f"in {counted(filmed, 'clip')}"))
     sections = {
@@ -45,16 +48,12 @@ def rate_notes(
     assumed: float = DEFAULT_RATE,
     remedy: str = "A rate column in a manifest sets another rate.",
 ) -> list[str]:
-    """Sentences on recordings whose frame rate is `assumed`, or is unlike a camera's."""
+    """Sentences on recordings whose frame rate is `assumed`."""
     notes = []
     if untimed := [clip.name for clip in clips if not clip.timed]:
         which = _some(untimed, 3) if len(untimed) < len(clips) else "the recordings"
         rate = f"{assumed:.4g} frames a second"
         notes.append(f"No times are given for {which}, so {rate} are assumed. {remedy}")
-    for clip in clips:
-        if clip.landmarks is not None and not _SLOWEST_CAMERA <= clip.rate <= _FASTEST_CAMERA:
-            rate = f"{clip.rate:.4g} frames a second"
-            return [*notes, f"The times in {clip.name} give {rate}, as few cameras do. {remedy}"]
     return notes
 
 
@@ -72,6 +71,15 @@ def _measurements(clip: Clip) -> str:
     if clip.columns:
         parts.append(f"{counted(len(clip.columns), 'column')} ({_some(list(clip.columns), 6)})")
     return " and ".join(parts) or "nothing"
+
+
+def _families(names: Sequence[str]) -> str:
+    """Names that differ only in their numbers, as one pattern."""
+    families: dict[str, list[str]] = {}
+    for name in names:
+        families.setdefault(re.sub("[0-9]+", "*", name), []).append(name)
+    shown = [f"{p} ({len(own)})" if len(own) > 1 else own[0] for p, own in families.items()]
+    return _some(shown, 40)
 
 
 def _clip_label(corpus: Corpus, name: str) -> str:

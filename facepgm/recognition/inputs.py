@@ -4,12 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from facepgm.data import Clip, Corpus, Omission, read_corpus
+from facepgm.data.reading import Names, Progress
 from facepgm.data.resampling import at_rate, resample, with_columns
 from facepgm.errors import DataError, check_count, check_positive
 from facepgm.face.schemes import AAM_66, IBUG_68, INNER_LIP_CORNERS
@@ -22,16 +24,25 @@ Inputs: TypeAlias = Input | Iterable[Input]
 _OTHER_UNIT = 200
 
 
-def gather(inputs: Inputs, failures: list[Exception] | None = None) -> Corpus:
+def gather(
+    inputs: Inputs,
+    failures: list[Exception] | None = None,
+    *,
+    columns: Names = None,
+    rate: float | None = None,
+    progress: Progress | None = None,
+) -> Corpus:
     """Clips, corpora and anything that `read_corpus` reads, as one corpus.
 
     Given `failures`, a recording that cannot be read adds its error there and is passed over.
-    One that several paths lead to is taken once.
+    One that several paths lead to is taken once. `columns`, `rate` and `progress` are as in
+    `read_corpus`, and bear on what is read from files.
     """
+    read = partial(read_corpus, failures=failures, columns=columns, rate=rate, progress=progress)
     if isinstance(inputs, Corpus):
         return inputs
     if isinstance(inputs, str | os.PathLike):
-        return read_corpus(inputs, failures)
+        return read(inputs)
     found: list[tuple[Clip, str]] = []
     left_out: list[Omission] = []
     notes: list[str] = []
@@ -46,7 +57,7 @@ def gather(inputs: Inputs, failures: list[Exception] | None = None) -> Corpus:
                 "as in Clip(name, times, landmarks=array)"
             )
         try:
-            corpus = item if isinstance(item, Corpus) else read_corpus(item, failures)
+            corpus = item if isinstance(item, Corpus) else read(item)
         except (DataError, OSError) as error:
             if failures is None:
                 raise
@@ -106,6 +117,14 @@ class InputForm:
         else:
             content = "optical flow" if self.flow else f"{self.points} landmarks"
         return f"{content} at {self.rate:.4g} frames a second"
+
+    def read(
+        self, inputs: Inputs, failures: list[Exception] | None = None, **options: Any
+    ) -> Corpus:
+        """`gather`, which takes the training columns from files that hold more."""
+        if not (options.get("columns") or _unnamed(self.columns)):
+            options["columns"] = self.columns
+        return gather(inputs, failures, **options)
 
     def conform(self, clip: Clip) -> Clip:
         """The clip with the same kind of measurements, at the same rate."""

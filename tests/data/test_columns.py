@@ -25,7 +25,7 @@ def test_time_is_no_feature(tmp_path, name, times):
 
 
 def test_t_is_a_feature_beside_another_time(tmp_path):
-    assert read_clip(write(tmp_path, "a.csv", "time,T\n0,37\n1,36\n")).columns == ("T",)
+    assert read_clip(write(tmp_path, "a.csv", "time_s,T\n0,37\n1,36\n")).columns == ("T",)
     with pytest.raises(DataError, match=r"row 3: the time is missing.* column 'T'"):
         read_clip(write(tmp_path, "a.csv", "u,T\n0,37\n1,36\n"))
 
@@ -50,7 +50,7 @@ def test_a_hundred_features_called_x_are_no_face(tmp_path):
 
 
 def test_a_manifest_never_ignores_a_start(tmp_path):
-    write(tmp_path, "a.csv", "time,u\n0,5\n1,6\n2,7\n3,8\n")
+    write(tmp_path, "a.csv", "time_s,u\n0,5\n1,6\n2,7\n3,8\n")
     (clip,) = read_corpus(write(tmp_path, "m.csv", "path,Subject No.,start,duration\na.csv,07,1,2"))
     assert (clip.values.ravel().tolist(), clip.subject, clip.labels) == ([6, 7], "07", {})
     with pytest.raises(DataError, match="row 1: column 'start_frame' is half"):

@@ -64,7 +64,7 @@ def test_no_row_of_numbers_is_taken_for_a_header(read, text):
         ("speed\n1,5\n2,5\n", "row 2: 2 cells, but the header in row 1 has 1"),
         ("a,a\n1,2\n", "row 1: more than one column is named 'a'"),
         ("a,é\n1,2\n".encode("cp1252"), "row 1: the encoding is not UTF-8"),
-        ("a,b\n1,2\n".encode("utf-16"), "row 1: the encoding is not UTF-8"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "row 1: the encoding is not UTF-8"),
     ],
 )
 def test_a_fault_names_file_row_and_cause(read, text, message):

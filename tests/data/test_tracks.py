@@ -21,12 +21,14 @@ def read(tmp_path):
 )
 def test_real_tracker_files(name, frames):
     path = real(f"formats/{name}")
-    table, clip = pd.read_csv(path, skipinitialspace=True), read_clip(path)
+    table = pd.read_csv(path, skipinitialspace=True)
+    # The OpenFace sample's clock says 1,000 frames a second.
+    clip = read_clip(path, rate=30 if "timestamp" in table else None)
     expected = [table[[f"{axis}_{point}" for point in range(68)]] for axis in "xy"]
     assert len(clip) == frames
     assert_allclose(clip.landmarks, np.stack(expected, axis=-1), rtol=1e-14)
     assert clip.timed == ("timestamp" in table)
-    assert_allclose(clip.times, table.get("timestamp", table["frame"] / 30))
+    assert_allclose(clip.times, (table["frame"] - table["frame"][0]) / 30)
 
 
 @pytest.mark.parametrize("way", [*AS_PEOPLE_SAVE, "spaces", "lower case", "swapped case"])

@@ -12,6 +12,7 @@ from facepgm.data.formats.frame_files import (
     read_numbers,
     takes,
 )
+from facepgm.data.formats.sentinels import blank_lost_faces
 from facepgm.errors import DataError
 from facepgm.face.facs import EMOTIONS, HIGHEST_CODE, coded_units
 
@@ -39,12 +40,14 @@ def read_ckplus(root: Path) -> Corpus:
             codings[name] = shown
         emotion = _apex_file(root / EMOTION / take, "_emotion.txt")
         images = root / IMAGES / take
+        landmarks = read_landmark_files(files, span, 68)
+        left_out += blank_lost_faces(landmarks, name, span)
         clips.append(
             Clip(
                 name,
                 frame_times(len(span)),
                 subject=take.parts[0],
-                landmarks=read_landmark_files(files, span, 68),
+                landmarks=landmarks,
                 labels=_emotion(emotion) if emotion else {},
                 source=images if numbered_files(images, ".png") else None,
             )

@@ -1,16 +1,31 @@
 """What the columns of a table with a row a frame are."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from fnmatch import translate
+from functools import lru_cache
 
+import numpy as np
+
+from facepgm.arrays import Bools, Floats, Ints
 from facepgm.data.corpus import Omission
-from facepgm.data.tables.clock import TIME, time_column
+from facepgm.data.tables.clock import TIME
 from facepgm.data.tables.numerals import is_missing, is_number
 from facepgm.data.tables.sheets import key
 from facepgm.data.tables.table import Table
-from facepgm.face.schemes import REGIONS, SCHEMES
+from facepgm.errors import DataError, suggestion
+from facepgm.face.schemes import REGIONS
 
-FRAME = ("frame", "frame_number", "frame_index", "frame_no", "frame_id")
+FRAME = (
+    "frame",
+    "frame_number",
+    "frame_index",
+    "frame_idx",
+    "frame_num",
+    "frame_no",
+    "frame_nr",
+    "frame_id",
+)
 SUBJECT = tuple(
     word + ending
     for word in ("subject", "participant", "subj", "person")
@@ -20,44 +35,93 @@ CODES = ("aus", "au", "action_units", "facs")
 LABEL_COLUMN = re.compile(r"labels?|label[\s_:-]+(.+)", re.IGNORECASE)
 
 _BOOKKEEPING = frozenset(
-    map(key, [*FRAME, *TIME, *SUBJECT, "success", "confidence", "face_id", "input", "approx_time"])
+    map(
+        key,
+        [
+            *FRAME,
+            *TIME,
+            *SUBJECT,
+            "success",
+            "confidence",
+            "face_id",
+            "input",
+            "approx_time",
+            "fps",
+        ],
+    )
 )
-_COORDINATE = re.compile("[xy][0-9]{1,6}")
+_CLOCKLIKE = re.compile(
+    r".*(time|clock|frame|stamp).*|(row|sample)?(index|idx|id|n[or]|number)?|ms|secs?"
+)
+_LONG_RISE = 20
+"""A column that rises steadily through this many rows is a counter, whatever its name."""
 
 
-def point_columns(table: Table) -> list[int]:
-    """x_0, y_0, x_1 and so on, or the same from x_1, if they make up a known scheme."""
-    found: dict[str, list[int]] = {}
-    for column, name in enumerate(table.keys):
-        if _COORDINATE.fullmatch(name):
-            found.setdefault(name, []).append(column)
-    first = 0 if found.keys() & {"x0", "y0"} else 1
-    points = range(first, max((int(name[1:]) + 1 for name in found), default=0))
-    if len(points) not in SCHEMES or len(found) <= len(points):
-        return []
-    wanted = [f"{axis}{point}" for point in points for axis in "xy"]
-    for name in wanted:
-        if name not in found:
-            raise table.fault(table.header_row, f"the column {name[0]}_{name[1:]} is missing")
-    return _pixels(table, [found[name] for name in wanted])
+def listed(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    """A list of names, or a text with commas or semicolons between them."""
+    parts = map(str.strip, re.split("[,;]", names)) if isinstance(names, str) else names or ()
+    return tuple(filter(None, map(str, parts)))
 
 
-def _pixels(table: Table, namesakes: list[list[int]]) -> list[int]:
-    """OpenFace's x and y are pixels; its X, Y and Z, which follow them, are millimetres."""
-    depth = table.find("z_0")
-    spatial = depth is not None and table.names[depth][0] == "Z"
-    small = [[column for column in same if table.names[column][0].islower()] for same in namesakes]
-    firsts, lasts = [same[0] for same in namesakes], [same[-1] for same in namesakes]
-    if firsts == lasts:
-        return [] if spatial and not any(small) else firsts
-    if (spatial or depth is None) and all(len(same) == 1 for same in small):
-        return [same[0] for same in small]
-    # The names have lost their case, so that only their order tells.
-    if depth is not None and max(firsts) < min(lasts) and max(lasts) < depth:
-        return firsts
-    name = next(table.names[same[-1]] for same in namesakes if len(same) > 1)
-    problem = f"two columns are named {name!r}; OpenFace's x_0 and X_0 must keep their case"
-    raise table.fault(table.header_row, problem)
+def matching(names: Sequence[str], pattern: str) -> list[int]:
+    """The places of a name, or of a pattern with * and ?. Case counts only if some name has it."""
+    return list(_matching(tuple(names), pattern))
+
+
+@lru_cache(1024)
+def _matching(names: tuple[str, ...], pattern: str) -> list[int]:
+    if pattern in names:
+        return [place for place, name in enumerate(names) if name == pattern]
+    if not re.search(r"[*?]", pattern):
+        return [place for place, name in enumerate(names) if key(name) == key(pattern)]
+    for flags in (re.NOFLAG, re.IGNORECASE):
+        fits = re.compile(translate(pattern), flags).match
+        if found := [place for place, name in enumerate(names) if fits(name)]:
+            return found
+    return []
+
+
+def places_of(names: Sequence[str], wanted: Sequence[str], where: object) -> list[int]:
+    """Where the `wanted` names and patterns are, in their order.
+
+    Columns that are only numbered are taken as they come, if as many are wanted.
+    """
+    places = {pattern: matching(names, pattern) for pattern in wanted}
+    if not any(places.values()) and list(names) == list(map(str, range(len(wanted)))):
+        return list(range(len(names)))
+    for pattern, found in places.items():
+        if not found:
+            hint = suggestion(pattern, names[:40] if "*" in pattern else names) if names else ""
+            raise DataError(f"{where} has no column {pattern!r}; {hint[:300]}")
+    return list(dict.fromkeys(place for found in places.values() for place in found))
+
+
+def chosen_columns(table: Table, wanted: Sequence[str], among: Sequence[int]) -> list[int]:
+    """A pattern takes only measurements; a name may also take such a column as `confidence`."""
+    names = [table.names[column] for column in among]
+    among = [
+        among[place]
+        for place in places_of(names, wanted, table.path)
+        if names[place] in wanted
+        or not (
+            table.keys[among[place]] in _BOOKKEEPING
+            or _holds_text(table, among[place])
+            or not names[place]
+        )
+    ]
+    return _distinct(table, among)
+
+
+def measurement_names(table: Table, columns: Sequence[int]) -> list[str]:
+    """Of those that `--columns` could choose."""
+    first = table.sample[0] if table.sample else table.names
+    return [
+        table.names[column]
+        for column in columns
+        if table.keys[column]
+        and table.keys[column] not in _BOOKKEEPING
+        and not first[column][-1:].isalpha()
+    ]
 
 
 def flow_columns(table: Table, has_points: bool) -> dict[str, tuple[int, int]]:
@@ -86,27 +150,54 @@ def label_columns(table: Table, names: Collection[str]) -> list[int]:
     ]
 
 
-def plain_columns(table: Table, labels: Collection[int]) -> tuple[list[int], list[Omission]]:
-    """Every column of numbers that is neither bookkeeping nor a label."""
-    columns, left_out, taken = [], [], {*labels, time_column(table)}
-    for column, name in enumerate(table.names):
-        if table.keys[column] in _BOOKKEEPING or column in taken or (column, name) == (0, "index"):
+def number_columns(table: Table, among: Sequence[int]) -> tuple[list[int], list[Omission]]:
+    """Those that hold numbers and are no bookkeeping."""
+    columns, left_out = [], []
+    for column in among:
+        name = table.names[column]
+        if table.keys[column] in _BOOKKEEPING or (column, name) == (0, "index"):
             continue
-        given = (cells[column] for cells in table.sample if not is_missing(cells[column]))
-        first = next(given, None)
         if not name:
             # The first column has no name when it is a data frame's index.
-            if column and first:
+            if column and not all(is_missing(cells[column]) for cells in table.sample):
                 raise table.fault(table.header_row, f"column {column + 1} has values but no name")
-        elif first and not _is_numeral(first) and not any(map(_is_numeral, given)):
+        elif _holds_text(table, column):
             left_out.append(Omission(f"column {name!r} of {table.path.name}", "it holds text"))
-        elif table.names.count(name) > 1:
-            raise table.fault(table.header_row, f"more than one column is named {name!r}")
         else:
             columns.append(column)
+    return _distinct(table, columns), left_out
+
+
+def counters_in(names: Sequence[str], values: Floats, groups: Sequence[Ints]) -> Bools:
+    """(columns,) true for those that only count or tell the time, in the longest group of rows."""
+    steps = np.diff(values[max(groups, key=len)[:1000]], axis=0)
+    steps = steps[~np.isnan(steps).all(axis=1)]
+    if not len(steps):
+        return np.zeros(len(names), bool)
+    named = np.array([bool(_CLOCKLIKE.fullmatch(key(name))) for name in names])
+    rising = (steps >= 0).all(axis=0) & steps.any(axis=0)
+    steady = (steps > 0).all(axis=0) & (len(steps) >= _LONG_RISE)
+    if steady.any():
+        usual = np.median(steps, axis=0)
+        steady &= (abs(steps - usual) <= 0.1 * usual).mean(axis=0) > 0.8
+    return np.asarray((named & rising) | steady)
+
+
+def _distinct(table: Table, columns: Sequence[int]) -> list[int]:
     if not columns:
         raise table.fault(table.header_row, "there are no landmarks and no columns of numbers")
-    return columns, left_out
+    seen: dict[str, int] = {}
+    for column in columns:
+        if seen.setdefault(name := table.names[column], column) != column:
+            raise table.fault(table.header_row, f"more than one column is named {name!r}")
+    return list(columns)
+
+
+def _holds_text(table: Table, column: int) -> bool:
+    cells = (table.words.get(cells[column].strip(), cells[column]) for cells in table.sample)
+    given = (cell for cell in cells if not is_missing(cell))
+    first = next(given, None)
+    return first is not None and not _is_numeral(first) and not any(map(_is_numeral, given))
 
 
 def _is_numeral(cell: str) -> bool:

@@ -9,13 +9,15 @@ import numpy as np
 
 from facepgm.arrays import Floats
 from facepgm.data.limits import check_file, check_frames
+from facepgm.data.tables.sheets import encoding_of
 from facepgm.errors import DataError
 from facepgm.files import natural_order
+from facepgm.ownership import is_result
 
 
 def read_text(path: Path) -> str:
     check_file(path)
-    return path.read_text("utf-8-sig", "replace")
+    return path.read_text(encoding_of(path), "replace")
 
 
 def parse_numbers(text: str, where: object) -> Floats:
@@ -41,6 +43,11 @@ def entries(folder: Path) -> list[Path]:
     """What a folder holds, in natural order and without hidden files; nothing if it is absent."""
     names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208
     return [folder / name for name in sorted(names, key=natural_order) if name[0] != "."]
+
+
+def inputs_in(folder: Path) -> list[Path]:
+    """`entries`, less the results that our commands put there."""
+    return [entry for entry in entries(folder) if not is_result(entry)]
 
 
 def takes(root: Path) -> Iterator[Path]:
@@ -82,6 +89,6 @@ def read_landmark_files(files: Mapping[int, Path], span: range, points: int) -> 
 
 
 def blanks_as_lost(landmarks: Floats) -> Floats:
-    """Trackers write a frame without a face as all zeros; make it NaN, in place."""
-    landmarks[~landmarks.any(axis=(1, 2))] = np.nan
+    """Trackers write a frame without a face as all 0 or all -1; make it NaN, in place."""
+    landmarks[(landmarks == landmarks[:, :1, :1]).all(axis=(1, 2))] = np.nan
     return landmarks

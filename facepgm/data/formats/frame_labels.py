@@ -1,237 +1,257 @@
-"""Files of frame labels: a row an event, with its start and end, or a row a frame."""
+"""Files of frame labels: a row an event, a row a change, or a row a frame."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from facepgm.arrays import Ints
-from facepgm.data.formats.columns import CODES, FRAME, SUBJECT
+from facepgm.arrays import Floats, Ints
+from facepgm.data.formats.columns import CODES, FRAME, SUBJECT, matching
+from facepgm.data.formats.label_formats import EVENT, LabelFormat, open_labels
 from facepgm.data.formats.marks import Marks, marks_in_columns
-from facepgm.data.formats.tracks import Track, frame_numbers, stalled_time
-from facepgm.data.resampling import nearest_frames
-from facepgm.data.tables.clock import (
-    MILLISECONDS,
-    SECONDS,
-    TIME,
-    per_second,
-    seconds_in,
-    time_column,
+from facepgm.data.formats.spans import (
+    BOUND_NAMES,
+    LENGTH_NAMES,
+    Spans,
+    frames_between,
+    label_clock,
 )
+from facepgm.data.formats.tiers import marks_on_tiers
+from facepgm.data.formats.timing import check_rising, frame_numbers
+from facepgm.data.formats.tracks import Track
+from facepgm.data.resampling import nearest_frames
+from facepgm.data.tables.clock import TIME, named_unit, seconds_in, time_column
 from facepgm.data.tables.numerals import is_missing
 from facepgm.data.tables.sheets import key
-from facepgm.data.tables.table import Table, open_table
-from facepgm.errors import DataError
+from facepgm.data.tables.table import Table
+from facepgm.errors import suggestion
 
-_UNITS = {
-    "s": [word + unit for word in ("", "_time") for unit in SECONDS],
-    "ms": [word + unit for word in ("", "_time") for unit in MILLISECONDS],
-    "frames": ["_frame", "_frames"],
-}
-_STARTS, _ENDS, _LENGTHS = (
-    {unit: [word + end for word in words for end in ends] for unit, ends in _UNITS.items()}
-    for words in (("start", "begin", "onset"), ("end", "stop", "offset"), ("duration",))
-)
-BOUND_NAMES = tuple(name for names in (*_STARTS.values(), *_ENDS.values()) for name in names)
-LENGTH_NAMES = tuple(name for names in _LENGTHS.values() for name in names)
-
-_ROUNDING = 1e-6
-
-_EVENT = ("label", "event", "annotation", "expression", "behavior", "behaviour", "trial_type")
 _SOURCES = [
     word + ending
-    for word in ("file", "video", "clip", "recording")
+    for word in ("file", "video", "clip", "recording", "media_file", "observation")
     for ending in ("", "_name", "_id", "_path")
 ]
-_OWNERS = frozenset(map(key, [*_SOURCES, *SUBJECT, "input", "face_id"]))
+_CODERS = [w + e for w in ("coder", "rater", "annotator", "observer") for e in ("", "_id", "_name")]
+_OWNERS = frozenset(map(key, [*_SOURCES, *SUBJECT, *_CODERS, "input", "face_id"]))
 _REMARKS = ("", "comment", "comments", "notes", "remarks")
 _NO_LABELS = _OWNERS.union(map(key, ["path", *_REMARKS, *LENGTH_NAMES, *FRAME, *TIME]))
-_Texts = Mapping[int, list[str]]
+_BOUNDS = frozenset(map(key, BOUND_NAMES))
+_SLOWEST_FRAMES = 0.11
+"""Seconds. Rows that follow each other faster than this are frames, not events."""
 
 
 @dataclass(frozen=True)
-class Spans:
-    """A table's start column, and its column of ends or else of `lengths`."""
+class LabelFile:
+    """Rows of a file of labels, with the cells of each column."""
 
+    format: LabelFormat
     table: Table
-    columns: tuple[int, int]
-    unit: str
-    lengths: bool
+    rows: list[int]
+    texts: Mapping[int, list[str]]
 
     @classmethod
-    def of(cls, table: Table) -> "Spans | None":
-        for ends, unit in product((_ENDS, _LENGTHS), _UNITS):
-            start, end = table.find(*_STARTS[unit]), table.find(*ends[unit])
-            if start is not None and end is not None:
-                return cls(table, (start, end), unit, ends is _LENGTHS)
-        return None
+    def open(cls, path: Path) -> "LabelFile":
+        known, table = open_labels(path)
+        if table.find(*BOUND_NAMES, *EVENT) is None:
+            # With a row a frame, a short row cannot be told from a shifted one.
+            for _ in table.rows(complete=True):
+                pass
+        rows, _, texts = table.read(text=range(len(table.names)))
+        return cls(known, table, rows, texts)
 
-    def frames(
-        self, rows: Sequence[int], texts: Mapping[int, Sequence[str]], track: Track
-    ) -> list[slice]:
-        """Each row's frames: up to an end time, or up to and including an end frame."""
-        read = seconds_in if self.unit == "s" else Table.numbers_in
-        starts, ends = (read(self.table, rows, column, texts[column]) for column in self.columns)
-        if self.lengths:
-            ends = starts + ends - (self.unit == "frames")
-        clip = track.clip
-        if self.unit == "frames":
-            places, step = track.numbers.astype(np.float64), 1.0
-        else:
-            scale = 1000 if self.unit == "ms" else 1
-            places, step = (clip.times + _ROUNDING) * scale, scale / clip.rate
-        first, last = places[0], places[-1]
-        for row, start, end in zip(rows, starts, ends, strict=True):
-            if np.isnan(start + end):
-                name = self.table.names[self.columns[not np.isnan(start)]]
-                raise self.table.fault(row, f"column {name!r} has no value")
-            if not 0 <= start <= end:
-                problem = "it needs a start of 0 or more, and an end that is no earlier"
-                raise self.table.fault(row, problem)
-            # An end a little late is a coder's rounding; one far too late is in another unit.
-            if start >= last + step or end < first - step or end > 2 * last - first + 30 * step:
-                raise self.table.fault(
-                    row,
-                    f"{start:g} to {end:g} {self.unit} does not fit {clip.name}, which runs from "
-                    f"{first:.3f} to {last:.3f}; columns in other units than seconds are named "
-                    "start_ms and end_ms, or start_frame and end_frame",
-                )
-        firsts = places.searchsorted(starts).clip(max=len(clip) - 1).tolist()
-        stops = places.searchsorted(ends, "right" if self.unit == "frames" else "left").tolist()
-        # An event briefer than a frame still marks one.
-        return [slice(a, max(b, a + 1)) for a, b in zip(firsts, stops, strict=True)]
+    def only(self, indices: Sequence[int]) -> "LabelFile":
+        texts = {column: [cells[i] for i in indices] for column, cells in self.texts.items()}
+        return replace(self, rows=[self.rows[i] for i in indices], texts=texts)
 
+    def by(self, column: int) -> dict[str, list[int]]:
+        """The indices of the rows with each text in a column."""
+        found: dict[str, list[int]] = {}
+        for index, text in enumerate(self.texts[column]):
+            found.setdefault(text, []).append(index)
+        return found
 
-class LabelFile:
-    """With a `path` column it serves several of the `recordings`, which `locate` finds."""
+    def on_tiers(self, patterns: Sequence[str]) -> "LabelFile":
+        """The rows of these tiers, coders, subjects or observations; all, if none is named."""
+        keys = self.table.keys
+        shares = [self.by(c) for c in self.texts if keys[c] in _OWNERS or keys[c] == "tier"]
+        kept, unknown = set(range(len(self.rows))), list(patterns)
+        for share in shares:
+            names = list(share)
+            found = {pattern: matching(names, pattern) for pattern in patterns}
+            if any(found.values()):
+                kept &= {i for hits in found.values() for hit in hits for i in share[names[hit]]}
+            unknown = [pattern for pattern in unknown if not found[pattern]]
+        # An export has no row for a tier without events.
+        if self.rows and patterns and unknown == list(patterns):
+            known = [name for share in shares for name in share if name]
+            hint = suggestion(unknown[0], known) if known else "it names none"
+            raise self.table.fault(None, f"there is no tier or coder {unknown[0]!r}; {hint}")
+        return self.only(sorted(kept))
 
-    def __init__(
-        self, path: Path, locate: Callable[[str], Path], recordings: Collection[Path]
-    ) -> None:
-        self.table = table = open_table(path, [*BOUND_NAMES, *FRAME, *TIME, *_EVENT])
-        self._rows, _, self._texts = table.read(text=range(len(table.names)))
-        self._spans = Spans.of(table)
-        columns = self._event_columns() if self._spans else self._frame_columns()
-        self._marks = marks_in_columns(table, self._rows, {c: self._texts[c] for c in columns})
-        if self._spans and self._rows and not columns:
-            self._marks = Marks({"event": np.ones(len(self._rows))})
-        self._shares = self._by_recording(locate, recordings)
+    def marks(self, track: Track) -> Marks:
+        """These rows as the labels of one recording."""
+        self._check_one_owner(track)
+        if spans := Spans.of(self.table):
+            timed = self.timed_events(spans)
+            frames = dict(zip(timed, self._frames_of(spans, timed, track), strict=True))
+            return _painted(self._events(), frames, len(track.clip))
+        numbers, times = self.numbers(), self.times()
+        if numbers is None and times is not None and self.rows:
+            return self._by_time(times, track)
+        return self._by_row().at(self._joined(numbers, track))
 
-    def marks(self, path: Path, track: Track) -> Marks:
-        """The labels of the recording at `path`."""
-        kept = range(len(self._rows)) if self._shares is None else self._shares.get(path, [])
-        rows = [self._rows[index] for index in kept]
-        texts = {column: [cells[i] for i in kept] for column, cells in self._texts.items()}
-        self._check_one_owner(rows, texts, track)
-        by_row = self._marks.at(np.array(kept, np.intp))
-        if self._spans:
-            return _painted(by_row, self._spans.frames(rows, texts, track), len(track.clip))
-        return by_row.at(self._joined(rows, texts, track))
+    def timed_events(self, spans: Spans) -> list[int]:
+        """All rows but those that only declare a tier, which come from no row of a table."""
+        starts = self.texts[spans.columns[0]]
+        return [index for index, row in enumerate(self.rows) if row or starts[index]]
 
-    def _frame_columns(self) -> list[int]:
-        keys, time = self.table.keys, time_column(self.table)
-        return [
-            column for column in self._texts if keys[column] not in _NO_LABELS and column != time
-        ]
-
-    def _event_columns(self) -> list[int]:
-        """The columns that say what each event is."""
-        table = self.table
-        if not self._rows:
-            return []
-        codes, word = table.find(*CODES), table.find(*_EVENT)
-        if codes is not None:
-            return [codes] if word is None else [codes, word]
-        bounds = set(map(key, BOUND_NAMES))
-        others = [column for column in self._frame_columns() if table.keys[column] not in bounds]
-        columns = others if word is None else [word]
-        if len(columns) > 1:
-            raise table.fault(table.header_row, "call the column that names the events 'label'")
-        for column in columns:
-            for row, text in zip(self._rows, self._texts[column], strict=True):
-                if is_missing(text):
-                    raise table.fault(row, f"the event has no {table.names[column]}")
-        return columns
-
-    def _by_recording(
-        self, locate: Callable[[str], Path], recordings: Collection[Path]
-    ) -> dict[Path, list[int]] | None:
-        column = self.table.find("path")
-        if column is None:
+    def numbers(self) -> Ints | None:
+        table, frame = self.table, self.table.find(*FRAME)
+        if frame is None:
             return None
-        shares: dict[Path, list[int]] = {}
-        for index, written in enumerate(self._texts[column]):
-            try:
-                shares.setdefault(locate(written), []).append(index)
-            except DataError as error:
-                raise self.table.fault(self._rows[index], error) from None
-        if shares and shares.keys().isdisjoint(recordings):
-            problem = f"neither {self._texts[column][0]} nor any path below it is in the manifest"
-            raise self.table.fault(self._rows[0], problem)
-        return shares
+        numbers = table.numbers_in(self.rows, frame, self.texts[frame])
+        return frame_numbers(table, self.rows, numbers)
 
-    def _check_one_owner(self, rows: list[int], texts: _Texts, track: Track) -> None:
-        """The labels of several people or files must not all land on one recording."""
-        for column, cells in texts.items():
+    def times(self) -> Floats | None:
+        table, time = self.table, time_column(self.table)
+        if time is None:
+            return None
+        return seconds_in(table, self.rows, time, self.texts[time]) / (named_unit(table, time) or 1)
+
+    def kind(self, times: Floats, start: float, step: float) -> str:
+        """Whether rows with one time each are "frames", "points" or "changes".
+
+        start, step: when the recording starts, and how long its frames last.
+        """
+        columns, steps = self._label_columns(), np.diff(times)
+        if self.format.changes:
+            return "changes"
+        values = list(zip(*([c.casefold() for c in self.texts[k]] for k in columns), strict=True))
+        if len(steps) and 0 < np.median(steps) <= max(_SLOWEST_FRAMES, 1.5 * step):
+            return "frames"
+        worded = bool(self._by_row().families)
+        repeats = any(map(tuple.__eq__, values, values[1:]))
+        regular = len(steps) > 1 and np.ptp(steps) <= 0.1 * steps.mean()
+        from_start = times[0] < start + max(step, _SLOWEST_FRAMES)
+        if len(set(values)) < 2 and (worded or set(values) <= {("1",)}):
+            return "points"
+        if from_start and not repeats and (worded or not regular):
+            return "changes"
+        if not worded or (regular and from_start):
+            return "frames"
+        if repeats and not from_start:
+            return "points"
+        raise self.table.fault(
+            self.rows[0],
+            "these rows could be moments, or changes that hold until the next row; add a column "
+            "duration, with 0 for a moment, or a column end",
+        )
+
+    def _frames_of(self, spans: Spans, indices: list[int], track: Track) -> list[slice]:
+        events = self.only(indices)
+        return spans.frames(events.rows, events.texts, track)
+
+    def _label_columns(self) -> list[int]:
+        keys, time = self.table.keys, time_column(self.table)
+        return [c for c in self.texts if keys[c] not in _NO_LABELS and c != time]
+
+    def _by_row(self) -> Marks:
+        texts = {column: self.texts[column] for column in self._label_columns()}
+        return marks_in_columns(self.table, self.rows, texts)
+
+    def _events(self) -> Marks:
+        """What each event is."""
+        table = self.table
+        if not self.rows:
+            return Marks()
+        codes, word, tier = table.find(*CODES), table.find(*EVENT), table.find("tier")
+        if tier is not None and word is not None:
+            return marks_on_tiers(table, self.texts[tier], self.texts[word])
+        columns = [column for column in (codes, word) if column is not None]
+        columns = columns or [c for c in self._label_columns() if table.keys[c] not in _BOUNDS]
+        if not columns:
+            return Marks({"event": np.ones(len(self.rows))})
+        if codes is None:
+            if len(columns) > 1:
+                raise table.fault(table.header_row, "call the column that names the events 'label'")
+            for row, text in zip(self.rows, self.texts[columns[0]], strict=True):
+                if is_missing(text):
+                    raise table.fault(row, f"the event has no {table.names[columns[0]]}")
+        return marks_in_columns(table, self.rows, {c: self.texts[c] for c in columns})
+
+    def _check_one_owner(self, track: Track) -> None:
+        """The labels of several people, coders or files must not all land on one recording."""
+        for column, cells in self.texts.items():
             if self.table.keys[column] not in _OWNERS:
                 continue
-            given = [(row, cell) for row, cell in zip(rows, cells, strict=True) if cell]
+            given = [(row, cell) for row, cell in zip(self.rows, cells, strict=True) if cell]
             for row, cell in given:
                 if cell.casefold() != given[0][1].casefold():
                     raise self.table.fault(
                         row,
                         f"column {self.table.names[column]!r} has both {given[0][1]!r} and "
-                        f"{cell!r} among the labels of {track.clip.name}; name each row's "
-                        "recording in a column called path, or give each a file of labels",
+                        f"{cell!r} among the labels of {track.clip.name}; choose one in a "
+                        "manifest's column tiers, name each row's recording in a column called "
+                        "path, or give each a file of labels",
                     )
 
-    def _joined(self, rows: list[int], texts: _Texts, track: Track) -> Ints:
-        """Each frame's index among `rows`, or -1."""
-        table, clip = self.table, track.clip
-        frame, time = table.find(*FRAME), time_column(table)
-        if not rows:
-            return np.full(len(clip), -1)
-        if frame is not None:
-            frames = frame_numbers(table, rows, table.numbers_in(rows, frame, texts[frame]))
-            return self._by_number(frames, track)
-        if time is not None:
-            times = seconds_in(table, rows, time, texts[time]) / per_second(table, time)
-            for index in np.flatnonzero(~(np.diff(times, prepend=-np.inf) > 0))[:1]:
-                raise stalled_time(table, rows[index])
-            nearest, step = nearest_frames(times, clip.times), np.median(np.diff(times, prepend=0))
-            near = abs(times[nearest] - clip.times) <= 0.51 * max(step, 1 / clip.rate)
-            if near.any() and times[-1] <= 2 * clip.times[-1] - clip.times[0] + 1:
-                return np.where(near, nearest, -1)
+    def _by_time(self, times: Floats, track: Track) -> Marks:
+        table, clip, clock = self.table, track.clip, label_clock(track, times)
+        column = time_column(table) or 0
+        for index in np.flatnonzero(np.isnan(times))[:1]:
+            raise table.fault(self.rows[index], f"column {table.names[column]!r} has no value")
+        kind = self.kind(times, 0 if track.endless else clock[0], 1 / clip.rate)
+        if kind == "points":
+            frames = frames_between(table, self.rows, times, times, track, False)
+            return _painted(self._events(), dict(enumerate(frames)), len(clip))
+        check_rising(table, self.rows, column, times)
+        if kind == "changes":
+            chosen = times.searchsorted(clock, "right") - 1
+        else:
+            nearest = nearest_frames(times, clock)
+            step = np.median(np.diff(times)) if len(times) > 1 else 0
+            near = abs(times[nearest] - clock) <= 0.51 * max(step, 1 / clip.rate)
+            chosen = np.where(near, nearest, -1)
+        if not track.endless and (chosen.max() < 0 or times[-1] > 2 * clock[-1] - clock[0] + 1):
             raise table.fault(None, f"its times do not fit {clip.name}; are they in seconds?")
-        if len(rows) != len(clip):
-            raise table.fault(
-                None,
-                f"{len(rows)} labels for the {len(clip)} frames of {clip.name}; "
-                "add a frame column, or give start and end times",
-            )
-        return np.arange(len(rows))
+        return self._by_row().at(chosen)
 
-    def _by_number(self, frames: Ints, track: Track) -> Ints:
-        spans = [(int(n.min()), int(n.max())) for n in (frames, track.numbers)]
+    def _joined(self, numbers: Ints | None, track: Track) -> Ints:
+        """Each frame's index among the rows, or -1."""
+        clip = track.clip
+        if not self.rows:
+            return np.full(len(clip), -1)
+        if numbers is None:
+            if len(self.rows) != len(clip):
+                raise self.table.fault(
+                    None,
+                    f"{len(self.rows)} labels for the {len(clip)} frames of {clip.name}; "
+                    "add a frame column, or give start and end times",
+                )
+            return np.arange(len(clip))
+        if self.format.first is not None:
+            first = min(1 if track.first is None else track.first, track.numbers[0])
+            numbers = numbers + first - self.format.first
+        spans = [(int(n.min()), int(n.max())) for n in (numbers, track.numbers)]
         shifts = {a - b for a, b in zip(*spans, strict=True)}
-        _, here, there = np.intersect1d(track.numbers, frames, return_indices=True)
+        _, here, there = np.intersect1d(track.numbers, numbers, return_indices=True)
         # One of the two counts from 0 and the other from 1.
-        if not len(here) or shifts in ({1}, {-1}):
+        if not len(here) or (shifts in ({1}, {-1}) and self.format.first is None):
             labelled, recorded = (f"{first} to {last}" for first, last in spans)
-            problem = f"it numbers frames {labelled}, but {track.clip.name} numbers them {recorded}"
+            problem = f"it numbers frames {labelled}, but {clip.name} numbers them {recorded}"
             raise self.table.fault(None, problem)
-        chosen = np.full(len(track.clip), -1)
+        chosen = np.full(len(clip), -1)
         chosen[here] = there
         return chosen
 
 
-def _painted(events: Marks, spans: list[slice], frames: int) -> Marks:
+def _painted(events: Marks, spans: Mapping[int, slice], frames: int) -> Marks:
     """Each event's values over its frames, and 0 outside all events."""
     labels = {}
     for name, values in events.labels.items():
         labels[name] = np.zeros(frames)
-        for index in np.flatnonzero(np.nan_to_num(values)):
-            labels[name][spans[index]] = values[index]
+        for index in np.flatnonzero(np.nan_to_num(values)).tolist():
+            if index in spans:
+                labels[name][spans[index]] = values[index]
     return Marks(labels, {"events": (set(labels), np.zeros(frames))})

@@ -8,26 +8,30 @@ from pathlib import Path
 
 from facepgm.data.clip import Label
 from facepgm.data.corpus import Omission
-from facepgm.data.formats.columns import CODES, SUBJECT
-from facepgm.data.formats.frame_files import entries
-from facepgm.data.formats.frame_labels import BOUND_NAMES, LabelFile, Spans
+from facepgm.data.formats.columns import CODES, SUBJECT, listed, matching
+from facepgm.data.formats.frame_files import entries, inputs_in
+from facepgm.data.formats.frame_labels import LabelFile
 from facepgm.data.formats.gfe import POINTS_ENDING
+from facepgm.data.formats.known import Statements
+from facepgm.data.formats.label_formats import LABEL_SUFFIXES
 from facepgm.data.formats.labels import clip_labels, codes_in, label_name, subjects_in
-from facepgm.data.formats.marks import Marks
 from facepgm.data.formats.recordings import RECORDING_SUFFIXES, only_track, read_recording
+from facepgm.data.formats.spans import BOUND_NAMES, Spans
 from facepgm.data.formats.tracks import Track, open_data_table
-from facepgm.data.resampling import at_rate
-from facepgm.data.tables.numerals import is_missing
+from facepgm.data.tables.numerals import is_missing, is_number, to_number
 from facepgm.data.tables.sheets import key, tidy
 from facepgm.data.tables.table import TABLE_SUFFIXES, Table
 from facepgm.errors import DataError
 from facepgm.face.facs import coded_units
 
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "μs": 1e6, "ns": 1e9}
+_PER_SECOND |= {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+
 
 class Manifest:
-    """Reads the recordings that a table lists."""
+    """Reads the recordings that a table lists. What is `stated` here goes before what it states."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, stated: Statements) -> None:
         self.table = table
         self.left_out: list[Omission] = []
         self._rows, _, self._texts = table.read(text=range(len(table.names)))
@@ -44,15 +48,22 @@ class Manifest:
         self._paths, self._faces = self._column("path"), self._column("face_id")
         self._subjects = subjects_in(table, self._rows, self._column(*SUBJECT))
         self._rates = self._column("rate", "fps", "frame_rate")
+        self._units, self._columns = self._column("time_unit"), self._column("columns")
+        sized = table.find("width") is not None and table.find("height") is not None
+        self._sizes = [self._column(name) for name in ("width", "height") if sized]
+        self._tiers = self._column("tiers")
         self._frame_labels = self._column("frame_labels", "events")
         self._labels = self._clip_labels()
         # A column that is a label in one recording must not be a feature in another.
-        self._label_names = {name for cell in self._frame_labels for name in _listed(cell)}
+        names = frozenset(name for cell in self._frame_labels for name in _label_columns(cell))
+        self._stated = replace(stated, label_names=names)
         self._locate = Locator(table.path.parent)
         self._indices: dict[Path, list[int]] = {}
-        self._label_file = cache(lambda path: LabelFile(path, self._locate, self._indices))
+        self._label_file = cache(self._open_labels)
 
-    def read(self, failed: Callable[[DataError], None]) -> list[tuple[Path, Track]]:
+    def read(
+        self, failed: Callable[[DataError], None], progress: Callable[[int, int], None]
+    ) -> list[tuple[Path, Track]]:
         """Each row's file and its track. A file that several rows name is read once."""
         # Every path is checked before the first video is measured.
         for index, written in enumerate(self._paths):
@@ -61,28 +72,27 @@ class Manifest:
             except (DataError, OSError) as error:
                 failed(self.table.fault(self._rows[index], error))
         found: dict[int, tuple[Path, Track]] = {}
-        for path, shared in self._indices.items():
+        for done, (path, shared) in enumerate(self._indices.items(), 1):
             try:
                 found |= {i: (path, track) for i, track in self._tracks(path, shared).items()}
             except DataError as error:
                 failed(error)
+            progress(done, len(self._indices))
         return [found[index] for index in sorted(found)]
 
     def _tracks(self, path: Path, indices: list[int]) -> dict[int, Track]:
-        tracks: list[Track] = []
-        wholes: dict[tuple[str, str, str], Track] = {}
+        tracks = cache(lambda stated: read_recording(path, stated))
+        whole = cache(lambda stated, *more: self._whole(path, tracks(stated), *more))
         taken: dict[str, int] = {}
         found = {}
         for index in indices:
             row = self._rows[index]
-            settings = self._faces[index], self._rates[index], self._frame_labels[index]
+            settings = self._faces[index], self._frame_labels[index], self._tiers[index]
             try:
-                if settings not in wholes:
-                    tracks = tracks or read_recording(path, self._label_names)
-                    wholes[settings] = self._whole(path, tracks, *settings)
+                track = whole(self._statements(index), *settings)
             except (DataError, OSError) as error:
                 raise self.table.fault(row, error) from None
-            track = self._part(wholes[settings], index)
+            track = self._part(track, index)
             other = taken.setdefault(track.clip.name, row)
             if other != row:
                 raise self.table.fault(row, f"{self._paths[index]} is in row {other} too")
@@ -90,20 +100,56 @@ class Manifest:
             found[index] = replace(track, clip=replace(track.clip, subject=subject, labels=labels))
         return found
 
-    def _whole(self, path: Path, tracks: list[Track], face: str, rate: str, labels: str) -> Track:
-        track = only_track(tracks, path, re.sub(r"[.,]0$", "", face) or None)
+    def _statements(self, index: int) -> Statements:
+        stated, rate, unit = self._stated, self._rates[index], self._units[index].casefold()
+        if unit and unit not in _PER_SECOND:
+            raise DataError(f"the time_unit {unit!r} is none of s, ms, us and ns")
+        size = [_positive("size", sides[index], "pixels") for sides in self._sizes if sides[index]]
+        return replace(
+            stated,
+            columns=stated.columns or listed(self._columns[index]),
+            rate=stated.rate or (_positive("rate", rate, "frames a second") if rate else None),
+            per_second=_PER_SECOND.get(unit),
+            size=(size[0], size[1]) if len(size) == 2 else None,
+        )
+
+    def _whole(self, path: Path, tracks: list[Track], face: str, labels: str, tiers: str) -> Track:
+        track = only_track(tracks, path, re.sub(r"^Person_|[.,]0$", "", face) or None)
         name = self._locate.name(path) + (f", face {track.face}" if len(tracks) > 1 else "")
-        clip = at_rate(track.clip, _rate(rate), track.numbers) if rate else track.clip
-        track = replace(track, clip=replace(clip, name=name))
-        for column in _listed(labels):
+        track = replace(track, clip=replace(track.clip, name=name))
+        for column in _label_columns(labels):
             if key(column) not in map(key, track.headings):
                 raise DataError(f"{name} has no column {column!r} of frame labels")
-        if labels.lower().endswith(TABLE_SUFFIXES):
-            own, more = track.marks, self._label_file(self._locate(labels)).marks(path, track)
-            return replace(
-                track, marks=Marks(own.labels | more.labels, own.families | more.families)
-            )
+        files = self._locate.every(labels) if labels.lower().endswith(LABEL_SUFFIXES) else []
+        sources: dict[str, Path] = {}
+        for source in files:
+            file, shares = self._label_file(source)
+            own = file if shares is None else file.only(shares.get(path, []))
+            marks = own.on_tiers(listed(tiers)).marks(track)
+            for label in marks.labels:
+                if sources.setdefault(label, source) != source:
+                    raise DataError(f"{sources[label].name} and {source.name} give the same label")
+            formats = list(dict.fromkeys([*track.formats, file.format.name]))
+            track = replace(track, marks=track.marks | marks, formats=formats)
         return track
+
+    def _open_labels(self, path: Path) -> tuple[LabelFile, dict[Path, list[int]] | None]:
+        """With a `path` column one file serves several recordings, whose rows are given too."""
+        file = LabelFile.open(path)
+        column = file.table.find("path")
+        if column is None:
+            return file, None
+        shares: dict[Path, list[int]] = {}
+        for written, indices in file.by(column).items():
+            try:
+                recording = self._locate(written)
+            except DataError as error:
+                raise file.table.fault(file.rows[indices[0]], error) from None
+            shares[recording] = sorted(shares.get(recording, []) + indices)
+        if shares and shares.keys().isdisjoint(self._indices):
+            problem = f"neither {file.texts[column][0]} nor any path below it is in the manifest"
+            raise file.table.fault(file.rows[0], problem)
+        return file, shares
 
     def _part(self, track: Track, index: int) -> Track:
         """The frames between the row's start and end, if it has them."""
@@ -148,17 +194,17 @@ class Manifest:
         return labels
 
 
-def _listed(cell: str) -> Sequence[str]:
+def _label_columns(cell: str) -> Sequence[str]:
     """The columns that a `frame_labels` cell lists, unless it names a file."""
-    if cell.lower().endswith(TABLE_SUFFIXES):
+    if cell.lower().endswith(LABEL_SUFFIXES):
         return []
     return [name.strip() for name in re.split("[,;+]", cell) if name.strip()]
 
 
-def _rate(text: str) -> float:
-    if re.fullmatch(r"[0-9]{1,6}([.,][0-9]+)?", text) and (rate := float(text.replace(",", "."))):
-        return rate
-    raise DataError(f"the rate {text!r} is not a number of frames a second")
+def _positive(what: str, text: str, unit: str) -> float:
+    if is_number(text) and 0 < to_number(text) < 1e6:
+        return to_number(text)
+    raise DataError(f"the {what} {text!r} is not a number of {unit}")
 
 
 def is_manifest(table: Table) -> bool:
@@ -178,7 +224,7 @@ def table_at(path: Path) -> Table | None:
 
 def manifest_in(folder: Path) -> Table | None:
     """The table called manifest or, failing that, the one that lists files."""
-    tables = list(filter(_is_table, entries(folder)))
+    tables = list(filter(_is_table, inputs_in(folder)))
     named = [entry for entry in tables if entry.stem.lower() == "manifest"]
     manifests = named or list(filter(_lists_files, tables))
     if len(manifests) > 1:
@@ -237,6 +283,16 @@ class Locator:
                 path = alike[0]
             self._found[written] = self._first_ways.setdefault(path.resolve(), path)
         return self._found[written]
+
+    def every(self, written: str) -> list[Path]:
+        """The files of a list with semicolons, in whose names * stands for anything."""
+        found = []
+        for part in filter(None, map(str.strip, written.replace("\\", "/").split(";"))):
+            folder, _, name = part.rpartition("/")
+            files = entries(self(folder) if folder else self.folder) if "*" in name else []
+            places = matching([file.name for file in files], name)
+            found += [files[place] for place in places] or [self(part)]
+        return found
 
     def name(self, path: Path) -> str:
         inside = path.is_relative_to(self.folder)

@@ -1,5 +1,7 @@
 """One recording's frame labels, and how columns of cells become them."""
 
+import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +14,10 @@ from facepgm.data.limits import MAX_FRAME_LABELS
 from facepgm.data.tables.sheets import key
 from facepgm.data.tables.table import Table
 
+OUR_TIER = re.compile(r" \(facepgm[ 0-9]*\)$")
+TIER_MARK = "\0"
+"""Stands between a tier and a word on it, in the name of a label that is not yet completed."""
+
 
 @dataclass(frozen=True)
 class Marks:
@@ -23,6 +29,12 @@ class Marks:
 
     labels: dict[str, Floats] = field(default_factory=dict)
     families: dict[str, tuple[set[str], Floats]] = field(default_factory=dict)
+
+    def __or__(self, other: "Marks") -> "Marks":
+        families = dict(self.families)
+        for family, (names, absent) in other.families.items():
+            families[family] = names | families.get(family, (names,))[0], absent
+        return Marks(self.labels | other.labels, families)
 
     def at(self, frames: Ints | slice) -> "Marks":
         """The labels of these frames; the index -1 gives an unlabelled one."""
@@ -40,6 +52,7 @@ class Marks:
 
 def completed(recordings: Sequence[Marks]) -> list[dict[str, Floats]]:
     """Each recording's labels, with 0 for those of its families that never occur in it."""
+    recordings = _named(recordings)
     names: dict[str, set[str]] = {}
     for marks in recordings:
         for family, (members, _) in marks.families.items():
@@ -51,6 +64,35 @@ def completed(recordings: Sequence[Marks]) -> list[dict[str, Floats]]:
     ]
 
 
+def _named(recordings: Sequence[Marks]) -> list[Marks]:
+    """A word on a tier is its label's name, unless some recording has it on two tiers.
+
+    A tier that we added never takes a name from the coder's own.
+    """
+    plans, shared = [], set[str]()
+    for marks in recordings:
+        plan = {name: name.rpartition(TIER_MARK)[::2] for name in marks.labels}
+        words = Counter(word for _, word in plan.values())
+        for name, (tier, word) in plan.items():
+            if OUR_TIER.search(tier) and words[word] > 1:
+                plan[name] = "", tier if OUR_TIER.sub("", tier) == word else f"{tier}: {word}"
+        words = Counter(word for _, word in plan.values())
+        shared.update(word for word, count in words.items() if count > 1)
+        plans.append(plan)
+    named = []
+    for marks, plan in zip(recordings, plans, strict=True):
+        short = {
+            name: word
+            if not tier or word not in shared or (tier == word and word not in plan)
+            else f"{tier}: {word}"
+            for name, (tier, word) in plan.items()
+        }
+        labels = {short[name]: values for name, values in marks.labels.items()}
+        families = {f: ({short[n] for n in own}, a) for f, (own, a) in marks.families.items()}
+        named.append(Marks(labels, families))
+    return named
+
+
 def marks_in_columns(table: Table, rows: Sequence[int], texts: Mapping[int, list[str]]) -> Marks:
     """A column of numbers is one label; a column of words or FACS codes is one for each."""
     marks = Marks()
@@ -58,7 +100,7 @@ def marks_in_columns(table: Table, rows: Sequence[int], texts: Mapping[int, list
         prefixed = LABEL_COLUMN.fullmatch(table.names[column])
         name = label_name((prefixed and prefixed[1]) or table.names[column])
         if table.header_row is None:
-            name = "label" if len(texts) == 1 else f"label {name}"
+            name = "label"
         if key(name) in map(key, CODES):
             present = [codes_in(table, row, text) for row, text in zip(rows, cells, strict=True)]
         else:
@@ -72,7 +114,7 @@ def marks_in_columns(table: Table, rows: Sequence[int], texts: Mapping[int, list
         kind = np.array([kinds.setdefault(members, len(kinds)) for members in present], np.intp)
         absent = np.array([np.nan if members is None else 0.0 for members in kinds])
         names = {member for members in kinds for member in members or ()}
-        _check_count(table, names)
+        check_count(table, names)
         marks.families[name] = names, absent[kind]
         for member in sorted(names):
             shown = absent + [member in (members or ()) for members in kinds]
@@ -85,7 +127,8 @@ def _add(table: Table, marks: Marks, name: str, values: Floats) -> None:
         raise table.fault(table.header_row, f"two columns both give the frame label {name!r}")
 
 
-def _check_count(table: Table, names: Collection[str]) -> None:
+def check_count(table: Table, names: Collection[str]) -> None:
     if len(names) > MAX_FRAME_LABELS:
         problem = f"{len(names):,} frame labels is past the limit of {MAX_FRAME_LABELS:,}"
-        raise table.fault(None, problem)
+        hint = "; choose tiers in a manifest's column tiers" * ("tier" in table.keys)
+        raise table.fault(None, problem + hint)

@@ -1,8 +1,8 @@
 """Reading one recording, of whatever kind."""
 
 import re
-import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +10,10 @@ import numpy as np
 from facepgm.arrays import Floats
 from facepgm.data.clip import Clip, frame_times
 from facepgm.data.corpus import Omission
+from facepgm.data.formats.columns import places_of
 from facepgm.data.formats.frame_files import (
-    blanks_as_lost,
-    entries,
     frame_span,
+    inputs_in,
     numbered_files,
     parse_numbers,
     read_numbers,
@@ -21,10 +21,15 @@ from facepgm.data.formats.frame_files import (
     stack_frames,
 )
 from facepgm.data.formats.gfe import POINTS_ENDING, read_gfe_recording
+from facepgm.data.formats.known import Statements
+from facepgm.data.formats.points import as_pictured, face_in, in_scheme
+from facepgm.data.formats.sentinels import blank_lost_faces, blank_sentinels
 from facepgm.data.formats.tracks import Track, open_data_table, read_tracks
 from facepgm.data.limits import check_file, check_frames
-from facepgm.data.tables.table import TABLE_SUFFIXES
+from facepgm.data.resampling import at_rate
+from facepgm.data.tables.table import TABLE_SUFFIXES, Table
 from facepgm.errors import DataError
+from facepgm.face.schemes import scheme_of
 from facepgm.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 RECORDING_SUFFIXES = (*TABLE_SUFFIXES, *VIDEO_SUFFIXES, ".npy", ".pts")
@@ -33,32 +38,47 @@ _LANDMARK_ENDINGS = (".pts", "_landmarks.txt", "_aam.txt")
 
 def is_frame_folder(path: Path) -> bool:
     """Whether a folder is one recording: most of its files are pictures or a frame's landmarks."""
-    names = [entry.name.lower() for entry in entries(path)]
+    names = [entry.name.lower() for entry in inputs_in(path)]
     frames = sum(name.endswith(IMAGE_SUFFIXES + _LANDMARK_ENDINGS) for name in names)
     return 2 * frames >= len(names) > 0
 
 
-def read_recording(path: Path, label_names: Collection[str] = ()) -> list[Track]:
-    """Every track in a file or a folder of frames. `label_names` are columns of frame labels."""
-    suffix = path.suffix.lower()
-    if path.is_dir():
-        return [_folder(path)]
+def read_recording(path: Path, stated: Statements, table: Table | None = None) -> list[Track]:
+    """Every track in a file or a folder of frames. `table` is the file, if it is open already."""
+    tracks = read_tracks(table, stated) if table else _tracks(path, stated)
+    if stated.rate:
+        return [replace(t, clip=at_rate(t.clip, stated.rate, t.numbers)) for t in tracks]
+    return tracks
+
+
+def _tracks(path: Path, stated: Statements) -> list[Track]:
+    suffix = "" if path.is_dir() else path.suffix.lower()
     if not path.exists():
         raise DataError(f"{path}: there is no such file or folder")
-    if path.name.lower().endswith(POINTS_ENDING):
-        return [_whole(read_gfe_recording(path))]
-    if suffix in TABLE_SUFFIXES:
-        return read_tracks(open_data_table(path), label_names)
+    gfe = path.name.lower().endswith(POINTS_ENDING)
+    if suffix in TABLE_SUFFIXES and not gfe:
+        return read_tracks(open_data_table(path), stated)
     if suffix == ".npy":
-        return [_whole(_array(path))]
+        return [_array(path, stated)]
+    refuse_columns(path, stated)
+    if path.is_dir():
+        return [_folder(path, stated)]
+    if gfe:
+        clip = read_gfe_recording(path)
+        return [Track(clip, np.arange(len(clip)), formats=["GFE"])]
     if suffix == ".pts":
-        return [_landmark_files(path.name, {0: path})]
-    if suffix in VIDEO_SUFFIXES:
+        return [_landmark_files(path, {0: path}, stated)]
+    if suffix in VIDEO_SUFFIXES + IMAGE_SUFFIXES:
         return [_video(path)]
     raise DataError(
-        f"{path} is of no known kind; a recording is a video, a folder of frames, or a "
+        f"{path} is of no known kind; a recording is a video, a picture, a folder of frames, or a "
         f"{', '.join(TABLE_SUFFIXES)}, .npy or .pts file"
     )
+
+
+def refuse_columns(path: Path, stated: Statements) -> None:
+    if stated.columns:
+        raise DataError(f"{path} is no table, so it has no column {stated.columns[0]!r}")
 
 
 def only_track(tracks: Sequence[Track], path: Path, face: str | None = None) -> Track:
@@ -74,12 +94,24 @@ def only_track(tracks: Sequence[Track], path: Path, face: str | None = None) -> 
     raise DataError(f"{path} holds {len(tracks)} tracks ({names}); {remedy}")
 
 
-def _whole(clip: Clip, first: int = 0) -> Track:
-    return Track(clip, first + np.arange(len(clip)))
+def _face(path: Path, points: Floats, first: int, kind: str, stated: Statements) -> Track:
+    name, numbers, landmarks = (
+        path.resolve().name if path.is_dir() else path.name,
+        first + np.arange(len(points)),
+        in_scheme(points),
+    )
+    try:
+        scheme_of(landmarks.shape[1])
+    except DataError as error:
+        raise DataError(f"{path}: {error}, or are a mesh of 468 or 478") from None
+    left_out = blank_lost_faces(landmarks, name, numbers)
+    landmarks, notes = as_pictured(landmarks, stated.size, path)
+    clip = Clip(name, frame_times(len(points)), landmarks=landmarks, timed=False)
+    return Track(clip, numbers, left_out=left_out, formats=[kind], notes=notes)
 
 
-def _folder(folder: Path) -> Track:
-    name, files = folder.resolve().name, entries(folder)
+def _folder(folder: Path, stated: Statements) -> Track:
+    name, files = folder.resolve().name, inputs_in(folder)
     for ending in _LANDMARK_ENDINGS:
         if found := [path for path in files if path.name.lower().endswith(ending)]:
             prefix = name if ending == "_aam.txt" else ""
@@ -87,22 +119,21 @@ def _folder(folder: Path) -> Track:
             if len(numbered) < len(found) > 1:
                 nameless = next(path for path in found if path not in numbered.values())
                 raise DataError(f"{nameless}: the name does not end in a frame number")
-            return _landmark_files(name, numbered or {0: found[0]})
+            return _landmark_files(folder, numbered or {0: found[0]}, stated)
     if not any(path.suffix.lower() in IMAGE_SUFFIXES for path in files):
         raise DataError(f"{folder} holds no pictures and no .pts files")
     return _video(folder)
 
 
-def _landmark_files(name: str, files: dict[int, Path]) -> Track:
+def _landmark_files(path: Path, files: dict[int, Path], stated: Statements) -> Track:
     rows = {n: _pts(p) if p.suffix.lower() == ".pts" else read_numbers(p) for n, p in files.items()}
     size = max(map(len, rows.values()))
     for number, row in rows.items():
         if len(row) not in (0, size) or len(row) % 2 or not size:
             raise DataError(f"{files[number]} holds {len(row)} numbers, which is no whole face")
-    span = frame_span(files, name)
+    span = frame_span(files, path)
     stacked = stack_frames({number: row for number, row in rows.items() if len(row)}, span, size)
-    landmarks = blanks_as_lost(stacked.reshape(len(span), -1, 2))
-    return _whole(Clip(name, frame_times(len(span)), landmarks=landmarks, timed=False), span.start)
+    return _face(path, stacked.reshape(len(span), -1, 2), span.start, "landmark files", stated)
 
 
 def _pts(path: Path) -> Floats:
@@ -116,36 +147,48 @@ def _pts(path: Path) -> Floats:
     return numbers
 
 
-def _array(path: Path) -> Clip:
+def _array(path: Path, stated: Statements) -> Track:
     check_file(path)
     try:
         mapped = np.lib.format.open_memmap(path, "r")
     except (ValueError, EOFError) as error:
         raise DataError(f"{path} is damaged or is no array of numbers ({error})") from None
-    faces = mapped.ndim == 3 and mapped.shape[2] == 2
+    faces = mapped.ndim == 3 and mapped.shape[2] in (2, 3)
     if mapped.dtype.kind not in "fiub" or not mapped.size or not (faces or mapped.ndim in (1, 2)):
         raise DataError(
             f"{path} holds {mapped.dtype} of shape {mapped.shape}, not numbers of shape "
-            "(frames, values) or (frames, points, 2)"
+            "(frames, values) or (frames, points, 2 or 3)"
         )
     check_frames(len(mapped), path, mapped[0].size)
-    array, times = np.array(mapped, np.float64), frame_times(len(mapped))
+    array = np.array(mapped, np.float64)
     if faces:
-        return Clip(path.name, times, landmarks=blanks_as_lost(array), timed=False)
-    return Clip(path.name, times, values=array.reshape(len(array), -1), timed=False)
+        refuse_columns(path, stated)
+        return _face(path, array, 0, "NumPy array", stated)
+    array = array.reshape(len(array), -1)
+    names = list(map(str, range(array.shape[1])))
+    if stated.columns:
+        places = places_of(names, stated.columns, path)
+        array, names = array[:, places], [names[place] for place in places]
+    elif (face := face_in(array)) is not None:
+        return _face(path, face, 0, "NumPy array", stated)
+    left_out = blank_sentinels(array, lambda r, c: f"frame {r}, column {names[c]} of {path.name}")
+    clip = Clip(path.name, frame_times(len(array)), values=array, columns=tuple(names), timed=False)
+    return Track(clip, np.arange(len(clip)), left_out=left_out, formats=["NumPy array"])
 
 
 def _video(path: Path) -> Track:
     from facepgm.video import Extractor
 
-    def announce(done: int, total: int) -> None:
-        if done == 1:
-            print(f"facepgm: measuring {path}; later runs reuse the result", file=sys.stderr)
-
-    found = Extractor().extract(path, progress=announce)
-    name, timed = path.absolute().name, not path.is_dir()
+    found = Extractor().extract(path)
+    name, timed = path.absolute().name, path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
     clip = Clip(name, found.times, None, found.landmarks, found.flow, source=path, timed=timed)
     others = Omission(
         f"other faces in {name}", "only the face that is largest at first is followed"
     )
-    return Track(clip, found.numbers, left_out=[others] * (found.faces > 1))
+    return Track(
+        clip,
+        found.numbers,
+        left_out=[others] * (found.faces > 1),
+        first=0 if timed else None,
+        formats=["video" if timed else "pictures"],
+    )

@@ -1,7 +1,7 @@
-"""Tables with a row a frame: OpenFace, py-feat, our own `extract` output, and plain numbers."""
+"""Tables with a row a frame, read as their format declares."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,157 +11,241 @@ from facepgm.data.clip import DEFAULT_RATE, Clip
 from facepgm.data.corpus import Omission
 from facepgm.data.formats.columns import (
     FRAME,
-    SUBJECT,
+    chosen_columns,
+    counters_in,
     flow_columns,
     label_columns,
-    plain_columns,
+    matching,
+    measurement_names,
+    number_columns,
+)
+from facepgm.data.formats.groups import group_columns, groups_in
+from facepgm.data.formats.known import Format, Statements, format_of
+from facepgm.data.formats.marks import Marks, marks_in_columns
+from facepgm.data.formats.points import (
+    as_pictured,
+    coordinate_columns,
+    face_in,
+    is_face,
     point_columns,
 )
-from facepgm.data.formats.frame_files import blanks_as_lost
-from facepgm.data.formats.labels import subjects_in
-from facepgm.data.formats.marks import Marks, marks_in_columns
+from facepgm.data.formats.sentinels import blank_lost_faces, blank_sentinels
+from facepgm.data.formats.timing import (
+    STATE_RATE,
+    check_rising,
+    frame_numbers,
+    rate_between,
+    unit_of,
+    with_skipped,
+)
 from facepgm.data.limits import check_frames
-from facepgm.data.tables.clock import TIME, is_worded, per_second, seconds_in, time_column
+from facepgm.data.tables.clock import TIME, is_worded, named_unit, seconds_in
 from facepgm.data.tables.table import Columns, Table, open_table
-from facepgm.errors import DataError
-from facepgm.files import IMAGE_SUFFIXES, natural_order
+
+_REMEDIES = {
+    "rate": STATE_RATE,
+    "columns": "choose the measurements, with --columns or in a manifest's column columns",
+}
 
 
 @dataclass(frozen=True)
 class Track:
-    """One face, or one series of numbers, in a file. Label tables refer to its frame `numbers`."""
+    """One face, or one series of numbers, in a file. Label tables refer to its frame `numbers`.
+
+    first: the number of the video's first frame, where the format settles it.
+    headings: the names of all of the file's columns. unread: the measurements not in the clip.
+    formats: the names of the formats of the recording and of its labels.
+    endless: the frames only sample some labels, which may reach past them.
+    """
 
     clip: Clip
     numbers: Ints
     face: str | None = None
     left_out: Sequence[Omission] = ()
     marks: Marks = field(default_factory=Marks)
+    first: int | None = None
     headings: Sequence[str] = ()
-    """The names of all of the file's columns."""
+    unread: Sequence[str] = ()
+    formats: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    endless: bool = False
 
 
 def open_data_table(path: Path) -> Table:
     """A table that is either a recording or a manifest."""
-    return open_table(path, ["path", "x_0", *FRAME, *TIME, "success", "face_id"])
+    return open_table(path, ["path", "x_0", *FRAME, *TIME, "success", "face_id", "EventSource"])
 
 
-def read_tracks(table: Table, label_names: Collection[str] = ()) -> list[Track]:
-    """A track for each subject, `face_id`, and video named in py-feat's `input` column."""
-    path, points, labels = table.path, point_columns(table), label_columns(table, label_names)
-    regions = flow_columns(table, bool(points))
-    plain, left_out = ([], []) if points or regions else plain_columns(table, labels)
-    frame, time, success = table.find(*FRAME), time_column(table), table.find("success")
-    person, source, face = table.find(*SUBJECT), table.find("input"), table.find("face_id")
-    worded = time if time is not None and is_worded(table, time) else None
-    clock = [column for column in (frame, time) if column is not None and column != worded]
-    measures = [*points, *(column for pair in regions.values() for column in pair), *plain]
-    texts = [column for column in (success, person, source, face, worded) if column is not None]
-    cells = table.read([*measures, *clock], {*texts, *labels}, gapless=frame is time is None)
-    if not cells.rows:
-        raise table.fault(table.header_row, "there are no frames below this header")
-    rows, measured = np.array(cells.rows), cells.numbers[:, : len(measures)]
-    stated = dict(zip(clock, cells.numbers[:, len(measures) :].T, strict=True))
-    if worded is not None:
-        stated[worded] = seconds_in(table, cells.rows, worded, cells.texts[worded])
-    elif time is not None:
-        stated[time] = stated[time] / per_second(table, time)
-    # OpenFace gives every picture in a folder the time 0.
-    if time is not None and not np.nan_to_num(stated[time]).any():
-        time = None
-    marks = marks_in_columns(table, cells.rows, {column: cells.texts[column] for column in labels})
-    if success is not None:
-        measured[~_succeeded(table, cells, success)] = np.nan
+def read_tracks(table: Table, stated: Statements) -> list[Track]:
+    """A track for each subject, video and face."""
+    known = format_of(table)
+    if lacking := [what for what in known.needs if not getattr(stated, what)]:
+        causes = "; ".join(f"{known.needs[what]}, so {_REMEDIES[what]}" for what in lacking)
+        raise table.fault(None, f"this is a file of {known.name}: {causes}")
+    return _Reader(replace(table, words=known.words), known, stated).tracks()
 
-    groups, tracks = _groups(table, cells, person, source, face), []
-    for (subject, video, face_id), members in groups.items():
-        numbers, times, chosen = _timeline(
-            table,
-            rows[members],
-            None if frame is None else stated[frame][members],
-            None if time is None else stated[time][members],
-        )
-        check_frames(len(numbers), path, len(measures))
-        absent, chosen = chosen < 0, members[chosen]
-        block = np.ascontiguousarray(measured[chosen])
-        block[absent] = np.nan
-        shapes, flows, values = np.split(block, [len(points), len(measures) - len(plain)], axis=1)
-        parts = [subject, video, face_id and f"face {face_id}"] if len(groups) > 1 else []
+
+class _Reader:
+    def __init__(self, table: Table, known: Format, stated: Statements) -> None:
+        self.table, self.known, self.stated = table, known, stated
+        self.frame, self.time = table.find(*known.frame), table.find(*known.time)
+        self.tracked, self.coarse = table.find(*known.tracked), table.find(*known.whole_seconds)
+        self.labels = label_columns(table, stated.label_names)
+        roles = {self.tracked, self.coarse, *self.labels, *group_columns(table, known)}
+        self.texts = {column for column in roles if column is not None}
+        self._choose_measurements({self.frame, self.time, *self.texts})
+        # Flow was measured against the file's own clock, so it needs that one in any case.
+        if stated.rate and not self.regions:
+            self.time = None
+
+    def _choose_measurements(self, taken: set[int | None]) -> None:
+        table, known, wanted = self.table, self.known, self.stated.columns
+        faces = not wanted and known.measures is None
+        self.points = point_columns(table) if faces else []
+        self.regions = flow_columns(table, bool(self.points)) if faces else {}
+        self.flow = [column for pair in self.regions.values() for column in pair]
+        taken |= {*self.points, *self.flow}
+        taken |= {column for each in known.ignored for column in matching(table.names, each)}
+        if known.after and not wanted:
+            taken |= set(range(table.find(known.after) or 0))
+        others = [column for column in range(len(table.names)) if column not in taken]
+        self.plain, self.left_out = [], list[Omission]()
+        if wanted:
+            self.plain = chosen_columns(table, wanted, others)
+        elif not (self.points or self.regions):
+            if known.measures is not None:
+                declared = {c for each in known.measures for c in matching(table.names, each)}
+                taken |= set(others) - declared
+            self.plain, self.left_out = number_columns(table, [c for c in others if c not in taken])
+        if self.plain and not wanted:
+            others = [column for column in others if column in taken]
+        elif self.points:
+            others = sorted(set(others) - set(coordinate_columns(table)))
+        self.unread = measurement_names(table, sorted(set(others) - set(self.plain)))
+
+    def tracks(self) -> list[Track]:
+        table, frame, time = self.table, self.frame, self.time
+        worded = time if time is not None and is_worded(table, time) else None
+        clock = [column for column in (frame, time) if column is not None and column != worded]
+        measures = [*self.points, *self.flow, *self.plain]
+        texts = self.texts if worded is None else {*self.texts, worded}
+        gapless = table.find(*self.known.frame, *self.known.time) is None
+        cells = table.read([*measures, *clock], texts, gapless)
+        if not cells.rows:
+            raise table.fault(table.header_row, "there are no frames below this header")
+        given = dict(zip(clock, cells.numbers[:, len(measures) :].T, strict=True))
+        if worded is not None:
+            given[worded] = seconds_in(table, cells.rows, worded, cells.texts[worded])
+        frames = None if frame is None else given[frame]
+        # OpenFace gives every picture in a folder the time 0.
+        times = given[time] if time is not None and np.nan_to_num(given[time]).any() else None
+        groups = groups_in(table, self.known, cells, frames)
+        measured = self._measured(cells, cells.numbers[:, : len(measures)], list(groups.values()))
+        marks = marks_in_columns(table, cells.rows, {c: cells.texts[c] for c in self.labels})
+        tracks = []
+        for (subject, video, face), members in groups.items():
+            parts = [subject, video, face and f"face {face}"] if len(groups) > 1 else []
+            name = ", ".join([table.path.name, *filter(None, parts)])
+            numbers, chosen, seconds = self._timeline(cells, members, frames, times)
+            check_frames(len(numbers), table.path, measured.shape[1])
+            block = np.ascontiguousarray(measured[chosen])
+            block[chosen < 0] = np.nan
+            track = self._track(name, subject, block, numbers, seconds)
+            tracks.append(replace(track, face=face or None, marks=marks.at(chosen)))
+        return tracks
+
+    def _measured(self, cells: Columns, values: Floats, groups: list[Ints]) -> Floats:
+        """(rows, points and flow, or else plain values), with NaN where nothing was measured."""
+        table, guessed = self.table, not self.stated.columns
+        if self.tracked is not None:
+            values[~self._succeeded(cells, self.tracked)] = np.nan
+        if self.plain and guessed:
+            counters = counters_in([table.names[c] for c in self.plain], values, groups)
+            if counters.any() and not counters.all():
+                for column in np.array(self.plain)[counters]:
+                    item = f"column {table.names[column]!r} of {table.path.name}"
+                    self.left_out.append(Omission(item, "it is a counter or a clock"))
+                self.plain, values = np.array(self.plain)[~counters].tolist(), values[:, ~counters]
+
+        def place(index: int, position: int) -> str:
+            name = table.names[self.plain[position]]
+            return f"row {cells.rows[index]}, column {name!r} of {table.path.name}"
+
+        if self.plain:
+            face = face_in(values) if guessed and table.is_unnamed else None
+            if face is not None:
+                self.points, self.plain = self.plain[: face[0].size], []
+                return face.reshape(len(face), -1)
+            self.left_out += blank_sentinels(values, place)
+        elif self.points and not is_face(values[:, : len(self.points)].reshape(len(values), -1, 2)):
+            # Some scripts head their columns x1, x2, … and then write x, y, z, x, y, z.
+            face = face_in(table.read(coordinate_columns(table)).numbers)
+            if face is not None and face[0].size == len(self.points):
+                lost = np.isnan(values[:, : len(self.points)])
+                values[:, : len(self.points)] = np.where(lost, np.nan, face.reshape(lost.shape))
+        return values
+
+    def _succeeded(self, cells: Columns, column: int) -> Bools:
+        texts = cells.texts[column]
+        spelt = {text: {"true": "1", "false": "0"}.get(text.lower(), text) for text in set(texts)}
+        return self.table.numbers_in(cells.rows, column, [spelt[text] for text in texts]) > 0
+
+    def _timeline(
+        self, cells: Columns, members: Ints, frames: Floats | None, times: Floats | None
+    ) -> tuple[Ints, Ints, Floats | None]:
+        """Every frame's number, its index among the rows or -1, and its time if that is known."""
+        table, rows, given = self.table, np.array(cells.rows), np.arange(len(members))
+        if frames is not None:
+            given = frame_numbers(table, rows[members], frames[members])
+        numbers, chosen = with_skipped(given, table.path)
+        chosen = np.where(chosen < 0, -1, members[chosen])
+        if times is None or self.time is None:
+            rate = None
+            if self.coarse is not None and frames is not None:
+                whole = seconds_in(table, cells.rows, self.coarse, cells.texts[self.coarse])
+                rate = rate_between(frames[members], whole[members])
+            return numbers, chosen, None if rate is None else numbers / rate
+        there = chosen[chosen >= 0]
+        check_rising(table, rows[there], self.time, times[there], f"; mend it, or {STATE_RATE}")
+        ticks = np.interp(numbers, numbers[chosen >= 0], times[there])
+        return numbers, chosen, ticks / self._unit(self.time, np.diff(ticks))
+
+    def _unit(self, column: int, steps: Floats) -> float:
+        table, units = self.table, self.known.units
+        if is_worded(table, column):
+            return 1
+        if self.stated.per_second or self.stated.rate:
+            return self.stated.per_second or named_unit(table, column) or units[0]
+        named = named_unit(table, column)
+        return unit_of(table, column, steps, [named] if named else units, bool(named))
+
+    def _track(
+        self, name: str, subject: str, block: Floats, numbers: Ints, seconds: Floats | None
+    ) -> Track:
+        shapes, flows, values = np.split(block, np.cumsum([len(self.points), len(self.flow)]), 1)
+        landmarks, left_out, notes = None, self.left_out, list[str]()
+        if self.points:
+            landmarks = np.ascontiguousarray(shapes).reshape(len(block), -1, 2)
+            left_out = left_out + blank_lost_faces(landmarks, name, numbers)
+            landmarks, notes = as_pictured(landmarks, self.stated.size, self.table.path)
+        names = [self.table.names[column] for column in self.plain]
         clip = Clip(
-            ", ".join([path.name, *filter(None, parts)]),
-            times,
+            name,
+            (numbers - numbers[0]) / DEFAULT_RATE if seconds is None else seconds,
             subject or None,
-            landmarks=blanks_as_lost(shapes.reshape(len(times), -1, 2)) if points else None,
-            flow={region: flows[:, 2 * i : 2 * i + 2] for i, region in enumerate(regions)},
-            values=values if plain else None,
-            columns=tuple(table.names[column] for column in plain),
-            timed=time is not None,
+            landmarks,
+            flow={region: flows[:, 2 * i : 2 * i + 2] for i, region in enumerate(self.regions)},
+            values=values if self.plain else None,
+            columns=tuple(names),
+            timed=seconds is not None,
         )
-        own = marks.at(np.where(absent, -1, chosen))
-        tracks.append(Track(clip, numbers, face_id or None, left_out, own, table.names))
-    return tracks
-
-
-def _succeeded(table: Table, cells: Columns, column: int) -> Bools:
-    spelt = [{"true": "1", "false": "0"}.get(text.lower(), text) for text in cells.texts[column]]
-    return table.numbers_in(cells.rows, column, spelt) > 0
-
-
-def _groups(
-    table: Table, cells: Columns, person: int | None, source: int | None, face: int | None
-) -> dict[tuple[str, str, str], Ints]:
-    """The indices of each track's rows. Pictures as inputs are frames of one recording."""
-    subjects = videos = faces = [""] * len(cells.rows)
-    if person is not None:
-        subjects = subjects_in(table, cells.rows, cells.texts[person])
-    if source is not None:
-        videos = ["" if v.lower().endswith(IMAGE_SUFFIXES) else v for v in cells.texts[source]]
-    if face is not None:
-        ids = table.numbers_in(cells.rows, face, cells.texts[face])
-        # A frame without a face has no id, and a lone track keeps such frames.
-        ids = np.where(np.isnan(ids), np.fmin.reduce(ids, initial=np.inf), ids)
-        faces = [f"{number:g}" for number in ids.tolist()]
-    groups: dict[tuple[str, str, str], list[int]] = {}
-    for index, group in enumerate(zip(subjects, videos, faces, strict=True)):
-        groups.setdefault(group, []).append(index)
-    return {g: np.array(groups[g]) for g in sorted(groups, key=lambda g: natural_order(str(g)))}
-
-
-def frame_numbers(table: Table, rows: Sequence[int] | Ints, frames: Floats) -> Ints:
-    """A `frame` column as whole numbers, none of which may come twice."""
-    for index in np.flatnonzero(~((frames == frames.round()) & (abs(frames) < 1e15)))[:1]:
-        raise table.fault(rows[index], "the frame number is missing or is no whole number")
-    order = frames.argsort(kind="stable")
-    for index in np.flatnonzero(np.diff(frames[order]) == 0)[:1]:
-        first, second = order[index : index + 2]
-        raise table.fault(
-            rows[second],
-            f"frame {frames[first]:.0f} is in row {rows[first]} too; if these are different "
-            "faces, tell them apart in a face_id column; give each recording a file of its own",
+        return Track(
+            clip,
+            numbers,
+            left_out=left_out,
+            first=self.known.first,
+            headings=self.table.names,
+            unread=self.unread,
+            formats=[self.known.name],
+            notes=notes,
         )
-    return frames.astype(np.intp)
-
-
-def stalled_time(table: Table, row: int) -> DataError:
-    name = table.names[time_column(table) or 0]
-    problem = f"the time is missing, or no later than the frame before's, in column {name!r}"
-    return table.fault(row, problem)
-
-
-def _timeline(
-    table: Table, rows: Ints, frames: Floats | None, times: Floats | None
-) -> tuple[Ints, Floats, Ints]:
-    """Every frame's number, time and index among `rows`, which is -1 for a skipped frame."""
-    given = np.arange(len(rows)) if frames is None else frame_numbers(table, rows, frames)
-    order = given.argsort()
-    # A tracker that was told to take every nth frame has lost none.
-    stride = int(np.gcd.reduce(np.diff(given[order]))) if len(given) > 2 else 1
-    first, last = int(given.min()), int(given.max())
-    check_frames((last - first) // stride + 1, table.path)
-    numbers = np.arange(first, last + 1, stride)
-    chosen = np.full(len(numbers), -1)
-    chosen[(given - first) // stride] = np.arange(len(given))
-    if times is None:
-        return numbers, (numbers - first) / DEFAULT_RATE, chosen
-    for index in order[~(np.diff(times[order], prepend=-np.inf) > 0)][:1]:
-        raise stalled_time(table, rows[index])
-    return numbers, np.interp(numbers, given[order], times[order]), chosen

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import islice
 
 import numpy as np
 
 from facepgm.arrays import Floats
+from facepgm.data.tables.sheets import key
 from facepgm.data.tables.table import Table
 
 SECONDS = ("", "_s", "_sec", "_secs", "_seconds", "_ss_msec", "_hh_mm_ss_ms")
@@ -18,6 +18,12 @@ MILLISECONDS = ("_ms", "_msec", "_millis", "_milliseconds")
 _STEMS = ("timestamp", "time", "video_time", "elapsed_time")
 _IN_MILLISECONDS = (*(stem + unit for stem in _STEMS for unit in MILLISECONDS), "t_ms")
 TIME = (*(stem + unit for stem in _STEMS for unit in SECONDS), "seconds", *_IN_MILLISECONDS)
+
+_NAMED_UNITS = {
+    key(name): 1000 if name in _IN_MILLISECONDS else 1
+    for name in (*TIME, "t_s")
+    if name not in _STEMS
+}
 
 _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 
@@ -29,12 +35,12 @@ def time_column(table: Table) -> int | None:
 
 def is_worded(table: Table, column: int) -> bool:
     """Whether a time column begins with a clock's reading, and not with a number."""
-    return any(":" in cells[column] for _, cells in islice(table.rows(), 1))
+    return any(":" in cells[column] for cells in table.sample[:1])
 
 
-def per_second(table: Table, column: int) -> int:
-    """How many of a time column's units make a second."""
-    return 1000 if column == table.find(*_IN_MILLISECONDS) else 1
+def named_unit(table: Table, column: int) -> int | None:
+    """How many of a time column's units make a second, if its name says."""
+    return _NAMED_UNITS.get(table.keys[column])
 
 
 def seconds_in(table: Table, rows: Sequence[int], column: int, texts: Sequence[str]) -> Floats:

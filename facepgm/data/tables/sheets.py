@@ -5,6 +5,7 @@ import re
 import unicodedata
 import warnings
 import zipfile
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import lru_cache
@@ -32,8 +33,16 @@ _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _MANY_NUMBERS = re.compile(r"(?:[0-9][-+.,;|\t e]{0,4}){40}")
 
 
+def encoding_of(path: Path) -> str:
+    """UTF-16 if its mark says so, as in Excel's "Unicode text"; else UTF-8."""
+    with path.open("rb") as file:
+        return "utf-16" if file.read(2) in (BOM_UTF16_LE, BOM_UTF16_BE) else "utf-8-sig"
+
+
 def text_lines(path: Path) -> Iterator[str]:
-    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+    encoding = encoding_of(path)
+    errors = "replace" if encoding == "utf-16" else "surrogateescape"
+    with path.open(encoding=encoding, errors=errors) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
             if ("\0" in line or not line.isascii()) and _NOT_TEXT.search(line):
                 raise DataError(
@@ -205,10 +214,11 @@ def _filled(cells: Iterable[str]) -> int:
 def _named_row(rows: Sequence[Row], keys: Set[str]) -> Row | None:
     """The fullest row with a known name: a title may hold such a word too."""
 
-    def is_named(row: Row) -> bool:
-        return any(key(c) in keys for c in row[1] if len(c) < 80 and c.strip("0123456789.,-+ \n"))
+    def known(cells: Sequence[str]) -> int:
+        return sum(key(c) in keys for c in cells if len(c) < 80 and c.strip("0123456789.,-+ \n"))
 
-    return max(filter(is_named, rows), key=lambda row: _filled(row[1]), default=None)
+    ranks = [(_filled(row[1]), count, -row[0], row) for row in rows if (count := known(row[1]))]
+    return max(ranks)[-1] if ranks else None
 
 
 def _divides(separator: str, rows: Sequence[Row]) -> bool:

@@ -5,7 +5,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from math import isinf
@@ -21,6 +21,7 @@ from facepgm.data.tables.sheets import (
     SAMPLE,
     SPACES,
     Row,
+    encoding_of,
     first_row,
     key,
     table_sheet,
@@ -48,13 +49,22 @@ class Columns(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """A table whose header has been found. Without one, columns are named 0, 1, 2 and so on."""
+    """A table whose header has been found. Without one, columns are named 0, 1, 2 and so on.
+
+    words: cells that stand for a number, or with "" for none, in a column of numbers.
+    """
 
     path: Path
     names: Sequence[str]
     header_row: int | None
     separator: str | None
     body: Callable[[], Iterable[Row]]
+    words: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def is_unnamed(self) -> bool:
+        """Whether its columns are only numbered."""
+        return all(name == str(column) for column, name in enumerate(self.names))
 
     @cached_property
     def keys(self) -> list[str]:
@@ -135,12 +145,14 @@ class Table:
             rows.append(number)
             check_frames(len(rows), self.path, len(numeric))
             chosen = [cells[column] for column in numeric]
+            if self.words:
+                chosen = [self.words.get(cell.strip(), cell) for cell in chosen]
             joined = "\0".join(chosen)
             try:
                 flat.fromlist(to_numbers(chosen, joined))
             except ValueError:
-                for column in numeric:
-                    self._number(number, column, cells[column])
+                for column, cell in zip(numeric, chosen, strict=True):
+                    self._number(number, column, cell)
             marks.see(number, chosen, joined)
             for column, found in texts.items():
                 found.append(tidy(cells[column]))
@@ -184,6 +196,13 @@ def open_table(path: Path, known: Collection[str]) -> Table:
     return _table(path, separator, lambda: text_rows(path, separator, first), has_header)
 
 
+def table_of(
+    path: Path, names: Sequence[str], rows: Sequence[Row], separator: str | None = None
+) -> Table:
+    """Rows that were read from a file in some other way. A row numbered 0 has no number."""
+    return Table(path, names, 0, separator, lambda: rows)
+
+
 def _table(
     path: Path, separator: str | None, rows: Callable[[], Iterable[Row]], has_header: bool
 ) -> Table:
@@ -225,6 +244,7 @@ def read_regular(
         frame = pd.read_csv(
             path,
             sep=separator,
+            encoding=encoding_of(path),
             decimal=usual_mark(separator),
             skiprows=skip,
             names=range(width),

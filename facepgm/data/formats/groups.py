@@ -1,0 +1,100 @@
+"""Which rows of a table belong together: one subject, one video and one face."""
+
+import re
+
+import numpy as np
+
+from facepgm.arrays import Bools, Floats, Ints
+from facepgm.data.formats.known import Format
+from facepgm.data.formats.labels import subjects_in
+from facepgm.data.tables.table import Columns, Table
+from facepgm.files import IMAGE_SUFFIXES, natural_order
+
+Group = tuple[str, str, str]
+"""Subject, video and face; each is empty if the table does not say."""
+
+
+def group_columns(table: Table, known: Format) -> list[int]:
+    """The columns that `groups_in` needs as text."""
+    names = [known.subject, known.video, known.face, known.source[:1] if known.source else ()]
+    names += [["Identity"], *([name] for name in known.box)] if known.box else []
+    return [column for each in names if (column := table.find(*each)) is not None]
+
+
+def groups_in(
+    table: Table, known: Format, cells: Columns, frames: Floats | None
+) -> dict[Group, Ints]:
+    """The indices of each track's rows. Pictures as inputs are frames of one recording."""
+    person, source, face = (table.find(*n) for n in (known.subject, known.video, known.face))
+    groups = {("", "", ""): np.flatnonzero(_of_the_face(table, known, cells, frames))}
+    if person is not None:
+        groups = _parted(groups, 0, subjects_in(table, cells.rows, cells.texts[person]))
+    if source is not None:
+        names = {v: "" if v.lower().endswith(IMAGE_SUFFIXES) else v for v in cells.texts[source]}
+        groups = _parted(groups, 1, [names[video] for video in cells.texts[source]])
+    if face is not None:
+        ids = table.numbers_in(cells.rows, face, cells.texts[face])
+        # A frame without a face has no id, and a lone track keeps such frames.
+        ids = np.where(np.isnan(ids), np.fmin.reduce(ids, initial=np.inf), ids)
+        groups = _parted(groups, 2, [f"{number:g}" for number in ids.tolist()])
+    elif known.box and frames is not None:
+        faces = np.full(len(frames), "", object)
+        for members in groups.values():
+            if len(np.unique(frames[members])) < len(members):
+                faces[members] = _people(table, known, cells, members, frames[members])
+        groups = _parted(groups, 2, faces.tolist())
+    if known.source and frames is not None:
+        # Rows of several sensors at once repeat the last frame.
+        groups = {g: m[np.diff(frames[m], prepend=np.nan) != 0] for g, m in groups.items()}
+    return {g: groups[g] for g in sorted(groups, key=lambda g: natural_order(str(g)))}
+
+
+def _parted(groups: dict[Group, Ints], place: int, names: list[str]) -> dict[Group, Ints]:
+    parts: dict[Group, list[int]] = {}
+    for group, members in groups.items():
+        by_name: dict[str, list[int]] = {}
+        for index in members.tolist():
+            by_name.setdefault(names[index], []).append(index)
+        for name, indices in by_name.items():
+            subject, video, face = (name if i == place else own for i, own in enumerate(group))
+            parts[subject, video, face] = indices
+    return {group: np.array(indices) for group, indices in parts.items()}
+
+
+def _of_the_face(table: Table, known: Format, cells: Columns, frames: Floats | None) -> Bools:
+    if not known.source or frames is None:
+        return np.ones(len(cells.rows), bool)
+    sensors = cells.texts[table.find(known.source[0]) or 0]
+    own = {name: bool(re.search(known.source[1], name, re.IGNORECASE)) for name in set(sensors)}
+    kept: Bools = np.array([own[name] for name in sensors]) & (frames >= 0)
+    if not kept.any():
+        raise table.fault(None, f"no row has a face tracker as its {known.source[0]}")
+    return kept
+
+
+def _people(
+    table: Table, known: Format, cells: Columns, members: Ints, frames: Floats
+) -> list[str]:
+    """Each row's face: by `Identity` where that settles it, and else by where its box lies."""
+    columns = [column for name in known.box if (column := table.find(name)) is not None]
+    boxes = np.column_stack([table.numbers_in(cells.rows, c, cells.texts[c]) for c in columns])
+    boxes, seen = boxes[members], ~np.isnan(boxes[members, 0])
+    if (identity := table.find("Identity")) is not None:
+        names = np.array([cells.texts[identity][i].removeprefix("Person_") for i in members])
+        if all(names[seen]) and len(set(zip(names, frames, strict=True))) == len(names):
+            return [str(name) for name in np.where(seen, names, names[seen.argmax()])]
+    if len(columns) < len(known.box):
+        return [""] * len(members)
+    places: list[Floats] = []
+    faces, order = np.zeros(len(members), np.intp), np.lexsort((boxes[:, 0], frames))
+    for together in np.split(order, np.flatnonzero(np.diff(frames[order])) + 1):
+        rows = together[seen[together]].tolist()
+        pairs = [(np.hypot(*(boxes[r, :2] - p)), r, f) for r in rows for f, p in enumerate(places)]
+        taken: dict[int, int] = {}
+        for distance, row, face in sorted(pairs):
+            if distance < boxes[row, 2] and row not in taken and face not in taken.values():
+                taken[row] = face
+        for row in rows:
+            faces[row] = face = taken.get(row, len(places))
+            places[face : face + 1] = [boxes[row, :2]]
+    return [str(face) for face in faces]
