@@ -82,3 +82,22 @@ def test_missing_models_stop_a_batch_with_one_message(tmp_path, video, capsys):
 def test_a_bad_rate_stops_a_batch_with_one_message(tmp_path, capsys):
     assert main(["extract", "a.avi", "b.avi", "--out", tmp_path / "out", "--rate", "0"]) == 1
     assert capsys.readouterr().err.count("a frame rate must be") == 1
+
+
+def test_files_in_the_way_are_refused_before_any_measuring(tmp_path, video, capsys):
+    table, film = tmp_path / "smile.csv", tmp_path / "other.mp4"
+    table.write_text("from OpenFace")
+    film.write_text("another video")
+    for options in (["--out", tmp_path], ["--out", tmp_path / "new.csv", "--overlay", film]):
+        assert main(["extract", video, *options]) == 1
+        assert "--overwrite" in capsys.readouterr().err
+    assert main(["extract", video, "--out", tmp_path / "new.xlsx"]) == 1
+    assert sorted(tmp_path.glob("[!.]*")) == [film, video, table]
+    assert (table.read_text(), film.read_text()) == ("from OpenFace", "another video")
+
+
+def test_a_second_run_replaces_its_table_and_passes_over_its_overlay(tmp_path, video):
+    table = tmp_path / "all.tsv"
+    arguments = ["extract", tmp_path, "--out", table, "--overlay", tmp_path / "seen.mp4"]
+    assert main(arguments) == main(arguments) == 0
+    assert len(pd.read_csv(table, sep="\t")["x_0"]) == 6

@@ -1,0 +1,142 @@
+"""A command replaces its own earlier output, and loses nothing else."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+import pytest
+import typer
+
+from facepgm.cli import main
+from facepgm.cli.application import execute, guarded, new_application
+from facepgm.cli.scripts import Run, script
+from facepgm.files import is_result, replacing, write_csv
+from facepgm.ownership import LISTING
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
+
+
+def later(source: Annotated[Path, typer.Argument()], out: Annotated[Path, typer.Option()]):
+    """A command that knows nothing of the rule."""
+    with replacing(out) as draft:
+        draft.write_bytes(source.read_bytes().upper())
+
+
+def run(*arguments, writer="later"):
+    application = new_application()
+    application.command()(guarded(later, writer))
+    return execute(application, arguments, "later")
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a").write_text("a")
+    Path("b").write_text("b")
+
+
+def test_a_new_command_replaces_its_own_output_until_someone_edits_it(capsys):
+    out = Path("d/x")
+    assert run("a", "--out", out) == run("b", "--out", out) == 0
+    assert out.read_text() == "B"
+    assert run("a", "--out", out, writer="another") == 1
+    out.write_text("C")
+    assert run("a", "--out", out) == 1
+    assert "was changed after facepgm wrote it" in capsys.readouterr().err
+    assert out.read_text() == "C"
+    assert run("a", "--out", out, "--overwrite") == run("b", "--out", out) == 0
+    assert sorted(path.name for path in Path("d").iterdir()) == [LISTING, "x"]
+
+
+def test_a_copied_folder_is_still_ours_even_if_its_list_was_cut_off():
+    assert run("a", "--out", "d/x") == 0
+    with Path("d", LISTING).open("a") as listing:
+        listing.write('\n["y", "lat')
+    shutil.copytree("d", "e", copy_function=shutil.copyfile)
+    assert run("b", "--out", "e/x") == run("a", "--out", "e/x") == 0
+
+
+@posix
+def test_an_input_or_a_device_is_not_replaced_even_when_asked(capsys):
+    Path("link").symlink_to("a")
+    os.link("a", "twin")
+    for name in ("a", "link", "twin", "d/../a"):
+        assert run("a", "--out", name, "--overwrite") == 1
+        assert "is an input" in capsys.readouterr().err
+    os.mkfifo("pipe")
+    assert run("a", "--out", "pipe", "--overwrite") == 1
+    assert Path("a").read_text() == "a" and Path("pipe").is_fifo()
+
+
+@posix
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o400])
+def test_library_calls_replace_any_file_and_keep_its_mode(mode):
+    Path("a").chmod(mode)
+    with replacing("a") as draft:
+        draft.write_text("new")
+        assert draft.stat().st_mode & 0o077 <= mode & 0o077
+    assert (Path("a").read_text(), Path("a").stat().st_mode & 0o777) == ("new", mode)
+    assert not Path(LISTING).exists()
+
+
+@posix
+def test_a_write_that_fails_names_the_file_and_leaves_the_old_one(capsys):
+    import resource
+
+    assert run("a", "--out", "d/x") == 0
+    Path("b").write_text("b" * 2**21)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
+    try:
+        code = run("b", "--out", "d/x")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert code == 1 and "d/x: File too large" in capsys.readouterr().err
+    assert Path("d/x").read_text() == "A" and len(list(Path("d").iterdir())) == 2
+    assert run("a", "--out", "d/x") == 0
+
+
+def study(*arguments):
+    started = []
+
+    def work(run: Run):
+        run.will_write("more.csv", "part")
+        started.append(True)
+        for name in ("results.csv", "more.csv", "tables/scores.csv"):
+            write_csv(pd.DataFrame({"x": [1]}), run.out / name)
+
+    with pytest.raises(SystemExit) as stop:
+        script(work, ["--out", "d", *arguments])
+    return stop.value.code, bool(started)
+
+
+@pytest.mark.parametrize("name", ["results.csv", "report.html", "more.csv", "part/run.json"])
+def test_a_study_refuses_a_file_in_its_way_before_it_starts(name):
+    Path("d/part").mkdir(parents=True)
+    Path("d", name).write_text("mine")
+    assert study() == (1, False)
+    assert Path("d", name).read_text() == "mine"
+    assert study("--overwrite") == (0, True)
+
+
+def test_a_study_runs_again_beside_other_files_but_not_over_an_edited_table():
+    assert study() == (0, True)
+    assert is_result(Path("d"))
+    Path("d/tables/mine.csv").write_text("mine")
+    assert study() == (0, True)
+    assert is_result(Path("d/results.csv")) and not is_result(Path("d"))
+    Path("d/tables/scores.csv").write_text("edited")
+    assert study() == (1, False)
+    assert study("--out", "a/below") == (1, False)
+
+
+def test_help_imports_no_heavy_library():
+    code = "import sys, facepgm.cli as c; c.main(['--help']); print(*sys.modules, file=sys.stderr)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "predict" in done.stdout
+    heavy = {"numpy", "pandas", "numba", "scipy", "sklearn", "matplotlib", "cv2", "pympi"}
+    assert heavy & set(done.stderr.split()) == set()
