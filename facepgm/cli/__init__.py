@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from facepgm.cli.agreement import agree
 from facepgm.cli.application import execute, guarded, new_application
 from facepgm.cli.data import extract, info, simulate
 from facepgm.cli.drawing import draw
@@ -10,7 +11,7 @@ from facepgm.cli.scripts import STUDY
 from facepgm.cli.studies import compare, evaluate, models
 
 COMMANDS: tuple[Callable[..., None], ...] = (
-    compare, evaluate, models, train, predict, info, simulate, draw, extract,
+    compare, evaluate, models, train, predict, agree, info, simulate, draw, extract,
 )  # fmt: skip
 # A command that takes `context` finds unknown options in `context.args`, and passes them on.
 _PASSING_ON = {"allow_extra_args": True, "ignore_unknown_options": True}

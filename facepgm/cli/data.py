@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from facepgm.cli.options import Data, Seed
+from facepgm.cli.inputs import read
+from facepgm.cli.options import Columns, Data, Seed
 from facepgm.errors import DataError
 from facepgm.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, natural_order
 from facepgm.ownership import TABLES, is_result, reading, will_write
@@ -17,12 +18,12 @@ from facepgm.ownership import TABLES, is_result, reading, will_write
 _OTHER_TABLES = (".txt", ".xls", ".xlsx", ".ods", ".json", ".parquet", ".npy", ".npz", ".mat")
 
 
-def info(data: Data) -> None:
+def info(data: Data, columns: Columns = None) -> None:
     """Say what is read from DATA: clips, subjects, frames, labels, and what is left out."""
     from facepgm.data import read_corpus
     from facepgm.data.summary import summary
 
-    print(summary(read_corpus(data)))
+    print(summary(read(read_corpus, data, columns=columns)))
 
 
 def simulate(

@@ -31,6 +31,14 @@ Flow = Annotated[
         show_default="the corpus's own flow, or else its landmarks",
     ),
 ]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAMES",
+        help="Measurements to read from tables: names and patterns, as in 'AU*_r,pose_R?'.",
+        show_default="the landmarks, or else all",
+    ),
+]
 Folds = Annotated[
     str, typer.Option(metavar="N|loso", help="Folds by subject, or leave one subject out.")
 ]

@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 
 import typer
 
 from facepgm.cli import options
+from facepgm.cli.inputs import read
 from facepgm.errors import DataError
 from facepgm.files import VIDEO_SUFFIXES, write_csv
 from facepgm.ownership import overwriting, reading, will_write
@@ -29,6 +29,7 @@ def train(
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to save the recogniser.")],
     target: options.TargetName = "au",
     flow: options.Flow = None,
+    columns: options.Columns = None,
     calibration_folds: Annotated[
         int | None,
         typer.Option(help="Held-out folds that calibrate; 0 for none. By default as in evaluate."),
@@ -47,7 +48,7 @@ def train(
 
     given = options.model_options(context.args)
     will_write(out)
-    corpus = read_corpus(data)
+    corpus = read(read_corpus, data, columns=columns)
     if corpus.left_out:
         print("Note: some of DATA is left out; `facepgm info` says why.", file=sys.stderr)
     # Clips without times are taken to have the rate of those with times.
@@ -101,6 +102,14 @@ def predict(
             help="The inputs' frames a second.", show_default="their own, or else the training rate"
         ),
     ] = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAMES",
+            help="Measurements to read from tables: names and patterns.",
+            show_default="those of training",
+        ),
+    ] = None,
     code: Annotated[
         Path | None,
         typer.Option(metavar="FILE.py", help="Your own file, if the model uses its classes."),
@@ -123,7 +132,7 @@ def predict(
     videos = all(path.suffix.lower() in VIDEO_SUFFIXES for path in inputs)
     _plan([path.name for path in inputs] * videos, elan, elan_from, plot)
     failures: list[Exception] = []
-    corpus = _read(inputs, rate, recogniser.form, failures)
+    corpus = _read(inputs, rate, columns, recogniser.form, failures)
     plans = _plan([clip.name for clip in corpus], elan, elan_from, plot)
     if events or elan or plot or causal:
         found = _answers(lambda clips: recogniser.timelines(clips, causal), corpus, failures)
@@ -159,17 +168,17 @@ def _answers(
 
 
 def _read(
-    inputs: list[Path], rate: float | None, form: "InputForm", failures: list[Exception]
+    inputs: list[Path],
+    rate: float | None,
+    columns: str | None,
+    form: "InputForm",
+    failures: list[Exception],
 ) -> "Corpus":
-    from facepgm.data import at_rate
     from facepgm.data.summary import rate_notes
-    from facepgm.recognition.inputs import gather
 
-    corpus = gather(inputs, failures)
+    corpus = read(form.read, inputs, failures, rate=rate, columns=columns)
     notes = [f"Left out {omission.item}: {omission.reason}" for omission in corpus.left_out]
-    if rate is not None:
-        corpus = replace(corpus, clips=[at_rate(clip, rate) for clip in corpus])
-    else:
+    if rate is None:
         notes += rate_notes(corpus.clips, form.rate, "--rate sets another rate.")
     if form.method and any(clip.flow and not clip.source for clip in corpus):
         notes.append(f"Flow in a table must come from `facepgm extract --flow {form.method}`.")

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 from facepgm.cli.application import execute, guarded, new_application, with_parameters
-from facepgm.cli.options import Flow, OptionalData, Out, Scheduler, Seed, Workers
-from facepgm.errors import FacePGMError
+from facepgm.cli.inputs import read
+from facepgm.cli.options import Columns, Flow, OptionalData, Out, Scheduler, Seed, Workers
+from facepgm.errors import DataError, FacePGMError
 from facepgm.ownership import will_write, will_write_again
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Run:
     workers: int | None = None
     scheduler: str | None = None
     flow: str | None = None
+    columns: str | None = None
     failed: int = 0
 
     def __enter__(self) -> Self:
@@ -63,7 +65,9 @@ class Run:
         from facepgm.data import read_corpus, simulate
 
         if self.data is not None:
-            return with_optical_flow(read_corpus(self.data), self.flow)
+            return with_optical_flow(read(read_corpus, self.data, columns=self.columns), self.flow)
+        if self.columns:
+            raise DataError("--columns chooses among the columns of DATA, but no DATA is given")
         return with_optical_flow(default() if default else simulate(seed=self.seed), self.flow)
 
     def study(self, function: Callable[..., Found], *arguments: Any, **options: Any) -> Found:
@@ -136,9 +140,10 @@ def script(main: Callable[..., None], arguments: Sequence[str] | None = None) ->
         workers: Workers = None,
         scheduler: Scheduler = None,
         flow: Flow = None,
+        columns: Columns = None,
         **options: Any,
     ) -> None:
-        with Run(data, out, seed, workers, scheduler, flow) as run:
+        with Run(data, out, seed, workers, scheduler, flow, columns) as run:
             main(run, **options)
 
     shared = list(inspect.signature(command).parameters.values())[:-1]

@@ -41,6 +41,7 @@ def compare(
     topology: Annotated[str | None, _condition("left-to-right or ergodic.", "KIND")] = None,
     covariance: Annotated[str | None, _condition("diagonal or full.", "KIND")] = None,
     flow: options.Flow = None,
+    columns: options.Columns = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -60,7 +61,7 @@ def compare(
     if factorial and (arms or toolbox):
         raise ModelError("--factorial makes its own arms, so it cannot go with --arms or --toolbox")
     names = arms.casefold().replace(",", " ").split() if arms else list(ARMS)
-    with Run(data, out, seed, workers, scheduler, flow) as run:
+    with Run(data, out, seed, workers, scheduler, flow, columns) as run:
         if factorial:
             results = run.study(study.factorial, run.corpus(), **shared)
         else:
@@ -79,6 +80,7 @@ def evaluate(
     folds: options.Folds = "10",
     out: options.Out = Path("results/evaluate"),
     flow: options.Flow = None,
+    columns: options.Columns = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -90,7 +92,7 @@ def evaluate(
     from facepgm.study import evaluate
 
     given = options.model_options(context.args)
-    with Run(data, out, seed, workers, scheduler, flow) as run:
+    with Run(data, out, seed, workers, scheduler, flow, columns) as run:
         run.finish(run.study(evaluate, run.corpus(), model, given, target=target, folds=folds))
 
 

@@ -101,3 +101,11 @@ def test_a_second_run_replaces_its_table_and_passes_over_its_overlay(tmp_path, v
     arguments = ["extract", tmp_path, "--out", table, "--overlay", tmp_path / "seen.mp4"]
     assert main(arguments) == main(arguments) == 0
     assert len(pd.read_csv(table, sep="\t")["x_0"]) == 6
+
+
+def test_a_manifest_of_picture_folders_gets_no_line_for_each(tmp_path, capsys):
+    for name in "abc":
+        folder_of(tmp_path / name, smile()[1][:2])
+    (tmp_path / "manifest.csv").write_text("path\na\nb\nc\n")
+    assert main(["info", tmp_path]) == 0
+    assert str(tmp_path) not in capsys.readouterr().err

@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 import typer
 
-from facepgm.cli import main
 from facepgm.cli.application import execute, guarded, new_application
 from facepgm.cli.scripts import Run, script
 from facepgm.files import is_result, replacing, write_csv
