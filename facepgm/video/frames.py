@@ -17,7 +17,7 @@ import numpy as np
 
 from facepgm.errors import DataError, check_rate
 from facepgm.files import IMAGE_SUFFIXES, natural_order
-from facepgm.video.containers import missing_bytes
+from facepgm.video.containers import clock_start, is_mirrored, missing_bytes
 from facepgm.video.images import REINSTALL_OPENCV, Picture
 
 Item = TypeVar("Item")
@@ -43,7 +43,7 @@ class Frame:
     """One frame of a recording.
 
     number: from 0 in a video; in a folder, the one in the picture's name.
-    time: seconds from the first frame.
+    time: seconds, as a player shows them.
     picture: None where a folder skips a number.
     of: an estimate of how many frames there are.
     """
@@ -57,14 +57,14 @@ class Frame:
 def read_frames(
     source: str | os.PathLike[str], rate: float | None = None
 ) -> Generator[Frame, None, None]:
-    """Each frame in turn, with times in seconds from 0.
+    """Each frame in turn, as a player shows it.
 
-    source: a video, or a folder of pictures.
+    source: a video, a picture, or a folder of pictures.
     rate: frames a second, in place of a video's own timestamps; a folder's default is 30.
     """
     path = Path(source)
     check_rate(rate)
-    if path.is_dir():
+    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
         return _pictures(path, rate or USUAL_RATE)
     frames = _video(path, rate)
     return _unless_frozen(frames, path) if cv2.__version__.startswith(_NO_INTERLACE) else frames
@@ -85,6 +85,14 @@ def files_of(source: Path) -> list[Path]:
     if not pictures:
         raise DataError(f"{source} holds no pictures ({', '.join(IMAGE_SUFFIXES)})")
     return sorted(pictures, key=lambda path: (natural_order(path.stem.lower()), path.name))
+
+
+def stated_frames(path: Path) -> int:
+    """How many frames a video says that it has; 0 if it is cut off or cannot be opened."""
+    try:
+        return int(_opened(path).get(cv2.CAP_PROP_FRAME_COUNT))
+    except DataError:
+        return 0
 
 
 def _numbered(files: list[Path]) -> dict[int, Path | None]:
@@ -109,8 +117,9 @@ def _numbered(files: list[Path]) -> dict[int, Path | None]:
     return dict.fromkeys(span) | dict(zip(numbers, files, strict=True))
 
 
-def _pictures(folder: Path, rate: float) -> Generator[Frame, None, None]:
-    files = _numbered(files_of(folder))
+def _pictures(source: Path, rate: float) -> Generator[Frame, None, None]:
+    found = files_of(source)
+    files = _numbered(found) if source.is_dir() else dict(enumerate(found))
     first, shape = min(files), tuple[int, ...]()
     for number, path in files.items():
         picture = None if path is None else _picture(path)
@@ -139,6 +148,7 @@ def _video(path: Path, rate: float | None) -> Generator[Frame, None, None]:
         stated = capture.get(cv2.CAP_PROP_FPS)
         step = 1 / (rate or (stated if stated > 0 else USUAL_RATE))
         stretch, time, stamp = _pixel_shape(capture), 0.0, 0.0
+        mirrored = is_mirrored(path)
         for number in count():
             read, picture = capture.read()
             if not read:
@@ -148,6 +158,11 @@ def _video(path: Path, rate: float | None) -> Generator[Frame, None, None]:
             if number:
                 # Raw streams have no timestamps, and the last frames of an AVI may lack theirs.
                 time += stamp - before if stamp > before and rate is None else step
+            elif rate is None:
+                time = _lead(capture, path, step)
+            if mirrored:
+                # OpenCV has turned the stored x axis to its place; the y axis is then reversed.
+                picture = cv2.flip(picture, int(_is_sideways(capture)))
             if stretch != (1, 1):
                 picture = cv2.resize(picture, None, fx=stretch[0], fy=stretch[1])
             yield Frame(number, round(time, 9), picture, total)
@@ -201,7 +216,18 @@ def _pixel_shape(capture: "cv2.VideoCapture") -> tuple[float, float]:
     """The factors on the upright width and height that make pixels square, as a player does."""
     wide, high = capture.get(cv2.CAP_PROP_SAR_NUM), capture.get(cv2.CAP_PROP_SAR_DEN)
     ratio = wide / high if wide > 0 and high > 0 else 1
-    return (1, ratio) if capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180 else (ratio, 1)
+    return (1, ratio) if _is_sideways(capture) else (ratio, 1)
+
+
+def _is_sideways(capture: "cv2.VideoCapture") -> bool:
+    return bool(capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180)
+
+
+def _lead(capture: "cv2.VideoCapture", path: Path, step: float) -> float:
+    """How long the sound plays before the first frame, which was just read, to a frame or so."""
+    frames = capture.get(cv2.CAP_PROP_PTS) - clock_start(path) / step
+    # Encoders leave the picture up to a frame behind, and OpenCV rounds its timestamp to frames.
+    return float(frames * step) if frames >= 1.5 else 0.0
 
 
 def _check_end(capture: "cv2.VideoCapture", path: Path, frames: int) -> None:

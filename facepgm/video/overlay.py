@@ -41,7 +41,7 @@ def write_overlay(
         with replacing(out) as draft:
             draft.write_bytes(sheet.tobytes())
     else:
-        rate = (len(found) - 1) / found.times[-1] if len(found) > 1 else USUAL_RATE
+        rate = (len(found) - 1) / np.ptp(found.times) if len(found) > 1 else USUAL_RATE
         write_video(out, _film(pictures, found), rate)
 
 

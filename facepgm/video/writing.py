@@ -9,6 +9,7 @@ import cv2
 
 from facepgm.errors import DataError
 from facepgm.files import replacing
+from facepgm.video.frames import stated_frames
 from facepgm.video.images import Picture
 
 VIDEO_CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
@@ -43,3 +44,6 @@ def write_video(out: str | os.PathLike[str], pictures: Iterable[Picture], rate: 
                 writer.write(picture)
         finally:
             writer.release()
+        # OpenCV reports no failure to write. Both containers state their frames last of all.
+        if stated_frames(draft) != number + 1:
+            raise OSError(f"{out} could not be written whole; is the disk full?")
