@@ -98,7 +98,8 @@ SAVED: dict[str, tuple[str, str]] = {
     "Scheme": ("face.schemes", "name neutral mirror stable regions"),
     "Layout": ("video.regions", "regions"),
     "Region": ("video.regions", "name points x y width height"),
-    "Extractor": ("video.extractor", "detector landmarker normaliser regions flow models cache"),
+    "Extractor": ("video.extractor", "detector landmarker normaliser regions flow models cache "
+                  "cuts turning"),
     "Normaliser": ("video.normalisation", "eye_distance"),
     "LucasKanade": ("video.flow.differential", "window levels iterations caution"),
     "HornSchunck": ("video.flow.differential", "smoothness levels warps sweeps"),

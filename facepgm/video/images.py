@@ -42,11 +42,13 @@ class Square:
         height, width = picture.shape[:2]
         return cls(complex(width - 1, height - 1) / 2, max(width, height))
 
-    def cut(self, picture: Picture, pixels: int, border: int = cv2.BORDER_REPLICATE) -> Picture:
-        """The square's content, upright, as (pixels, pixels, 3)."""
+    def cut(
+        self, picture: Picture, pixels: int, border: int = cv2.BORDER_REPLICATE, finest: int = 8
+    ) -> Picture:
+        """The square's content, upright, as (pixels, pixels, 3). See `resample`."""
         step = self.side / pixels
         origin = self.centre - step * (pixels - 1) / 2 * (1 + 1j)
-        return resample(picture, origin, step, (pixels, pixels), border)
+        return resample(picture, origin, step, (pixels, pixels), border, finest)
 
     def place(self, positions: Complexes) -> Complexes:
         """Where positions from 0 to 1 + i within the square lie in the picture."""
@@ -59,10 +61,14 @@ def resample(
     step: complex,
     size: tuple[int, int],
     border: int = cv2.BORDER_REPLICATE,
+    finest: int = 8,
 ) -> Picture:
-    """A picture of `size` (width, height) whose pixel z shows `origin + step * z`."""
+    """A picture of `size` (width, height) whose pixel z shows `origin + step * z`.
+
+    finest: the most samples that are averaged along a pixel's side.
+    """
     # Skipping pixels would turn fine texture into false motion, so large steps are averaged.
-    fineness = min(int(abs(step) / 1.5) + 1, 8)
+    fineness = min(int(abs(step) / 1.5) + 1, finest)
     step /= fineness
     origin -= step * (fineness - 1) / 2 * (1 + 1j)
     matrix = np.array([[step.real, -step.imag, origin.real], [step.imag, step.real, origin.imag]])

@@ -7,6 +7,7 @@ import numpy as np
 
 from facepgm.arrays import Floats
 from facepgm.face.alignment import Complexes, as_complex, as_points
+from facepgm.face.mesh import MESH_VERTICES
 from facepgm.video import weights
 from facepgm.video.images import Picture, Square
 from facepgm.video.tflite import Graph
@@ -15,18 +16,10 @@ from facepgm.video.tracking import Sighting
 _PIXELS = 192
 _HALF = 0.5 + 0.5j
 _LEAP = 0.03
+_SURE = 10
+"""The attention mesh's log odds reach this on things that are no face, and 15 to 40 on faces."""
 _STRIDE = 4
 """Pixels to a cell of the attention mesh's map of features."""
-
-# The vertex of the mesh that stands for each of the 68 points.
-_VERTICES = [
-    127, 234, 93, 58, 172, 136, 149, 148, 152, 377, 378, 365, 397, 288, 323, 454, 356,  # jaw
-    70, 63, 105, 66, 107, 336, 296, 334, 293, 300,  # brows
-    168, 197, 5, 4, 98, 97, 2, 326, 327,  # nose
-    33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380,  # eyes
-    61, 40, 37, 0, 267, 270, 291, 321, 314, 17, 84, 91,  # outside of the lips
-    78, 82, 13, 312, 308, 317, 14, 87,  # inside of the lips
-]  # fmt: skip
 
 
 class FaceMesh:
@@ -40,7 +33,7 @@ class FaceMesh:
         vertices, log_odds = self._network.forward(["conv2d_21", "conv2d_31"])
         if log_odds.item() < 0:
             return None
-        points = as_complex(vertices.reshape(-1, 3)[_VERTICES, :2])
+        points = as_complex(vertices.reshape(-1, 3)[MESH_VERTICES, :2])
         return as_points(square.place(points / _PIXELS))
 
 
@@ -65,17 +58,15 @@ class AttentionMesh:
         mesh, log_odds, features = self._trunk.forward(
             ["output_mesh", "conv_faceflag", "p_re_lu_3"]
         )
-        if log_odds.item() < 0:
+        if log_odds.item() < _SURE:
             return None
-        mesh = mesh.reshape(-1, 3).astype(np.float64)
-        rough = as_complex(mesh[:, :2])
+        rough = as_complex(mesh.reshape(-1, 3)[:, :2])
         fine = rough.copy()
         for head in self._heads:
             fine[head.vertices] = head(features[0], rough)
         # The mesh counts from the centre of the first pixel, and a square from its corner.
         places = square.place((fine + _HALF) / _PIXELS)
-        depth = mesh[_VERTICES, 2] * abs(square.side) / _PIXELS
-        return Sighting(as_points(places[_VERTICES]), _framing(places), _LEAP, depth)
+        return Sighting(as_points(places[MESH_VERTICES]), _framing(places), _LEAP)
 
 
 def _framing(mesh: Complexes) -> Square:

@@ -9,10 +9,11 @@ import numpy as np
 
 from facepgm.arrays import Floats
 from facepgm.errors import check_positive
-from facepgm.face.alignment import Complexes, as_complex, similarity
+from facepgm.face.alignment import Complexes, as_complex, as_points, similarity
+from facepgm.face.pose import DEPTH, head_angles, rotations
 from facepgm.face.schemes import IBUG_68
 from facepgm.video.images import Field, Grey, Picture, grey, resample
-from facepgm.video.regions import BoxMeans
+from facepgm.video.regions import BoxMeans, Means
 
 CORNER, EXTENT = -1.25 - 0.875j, 2.5 + 3.375j
 """The part of the face's frame that is looked at: its top left, and its width and height."""
@@ -78,7 +79,7 @@ class Normaliser:
         """The flow between two views, to be averaged over boxes of the face's frame."""
         return BoxMeans(flow, CORNER, 1 / self.eye_distance)
 
-    def head_motion(self, means: BoxMeans, points: Complexes) -> Similarity:
+    def head_motion(self, means: Means, points: Complexes) -> Similarity:
         """How the eyes' corners and the nose moved between two views.
 
         A blink or a wrinkled nose moves some of them, so those that disagree count for less.
@@ -93,3 +94,32 @@ class Normaliser:
             misfit = abs(moves - shift - change * arms)
             weights = 1 / np.maximum(misfit, 0.0005)
         return Similarity(complex(1 + change), complex(shift - change * centre))
+
+
+def without_turning(means: Means, points: Complexes) -> Means:
+    """The same motion, less what the head's yaw and pitch add to a similarity.
+
+    A small turn moves each place by one vector times its depth. That vector is read from the flow,
+    since the landmarks' own angles jitter by more than a head turns in a frame.
+    """
+    solid = np.column_stack([IBUG_68.neutral, DEPTH])
+    depths = solid @ rotations(head_angles(as_points(points)))[2]
+    depths -= depths[_STABLE].mean()
+
+    def depth(places: Complexes) -> Floats:
+        nearness = 1 / (abs(places[:, None] - points) ** 2 + 0.003) ** 2
+        return np.asarray(nearness @ depths / nearness.sum(axis=1))
+
+    places, moves = means(points[_STABLE] - _PATCH, points[_STABLE] + _PATCH)
+    design = np.column_stack([np.ones(len(places)), places, depth(places)])
+    weights = np.ones(len(places))
+    for _ in range(_HUBER_PASSES):
+        weighted = design.conj().T * weights
+        fit = np.linalg.solve(weighted @ design, weighted @ moves)
+        weights = 1 / np.maximum(abs(moves - design @ fit), 0.0005)
+
+    def remaining(first: Complexes, last: Complexes) -> tuple[Complexes, Complexes]:
+        places, moves = means(first, last)
+        return places, moves - fit[2] * depth(places)
+
+    return remaining

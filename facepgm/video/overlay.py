@@ -84,8 +84,9 @@ def _sheet(pictures: Iterator[Picture | None], found: Extraction) -> Picture:
 
 def _draw(canvas: Picture, found: Extraction, index: int, points: Complexes) -> None:
     caption = f"frame {found.numbers[index]}   {found.times[index]:.2f} s"
+    caption += "   cut" * bool(found.cuts[index])
     if np.isnan(points).any():
-        caption += "   no face"
+        caption += "   turned too far" if found.turned[index] else "   no face"
     else:
         _draw_face(canvas, points, found.layout, as_complex(found.velocities[index]))
     font, size = cv2.FONT_HERSHEY_SIMPLEX, max(canvas.shape[0] / 1000, 0.5)
@@ -94,14 +95,18 @@ def _draw(canvas: Picture, found: Extraction, index: int, points: Complexes) -> 
     cv2.putText(canvas, caption, (6, height + 4), font, size, (255,) * 3, 1, cv2.LINE_AA)
 
 
-def _draw_face(canvas: Picture, points: Complexes, layout: Layout, velocities: Complexes) -> None:
+def _draw_face(
+    canvas: Picture, points: Complexes, layout: Layout | None, velocities: Complexes
+) -> None:
     pose = pose_of(as_points(points))
     weight, smooth = max(round(abs(pose.factor) / 120), 1), (cv2.LINE_AA, _FRACTION_BITS)
+    for point in _fixed(points).tolist():
+        cv2.circle(canvas, point, weight * 3 << _FRACTION_BITS - 1, _POINT, -1, *smooth)
+    if layout is None:
+        return
     first, last = layout.boxes(pose.undo(points))
     corners = [first, last.real + 1j * first.imag, last, first.real + 1j * last.imag]
     cv2.polylines(canvas, list(_fixed(pose(np.stack(corners, 1)))), True, _BOX, weight, *smooth)
-    for point in _fixed(points).tolist():
-        cv2.circle(canvas, point, weight * 3 << _FRACTION_BITS - 1, _POINT, -1, *smooth)
     known = ~np.isnan(velocities)
     tails = (first + last)[known] / 2
     heads = tails + _ARROW_SECONDS * velocities[known]

@@ -1,9 +1,10 @@
 """The three ways in which Popa et al. divide the face: a grid, 8 large regions, 13 small ones."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -103,6 +104,10 @@ class Layout:
         offsets = np.array([complex(region.x, region.y) for region in self.regions])
         sizes = np.array([complex(region.width, region.height) for region in self.regions])
         return weights, offsets, sizes
+
+
+Means: TypeAlias = Callable[[Complexes, Complexes], tuple[Complexes, Complexes]]
+"""Gives the centres and the mean motions of boxes with these top left and bottom right corners."""
 
 
 class BoxMeans:

@@ -17,13 +17,11 @@ class Sighting:
     points: (68, 2) pixels.
     square: the one in which it would best have seen them.
     leap: a move to that square, as a share of the side, that calls for a second look.
-    depth: (68,) pixels away from the camera, if it can tell.
     """
 
     points: Floats
     square: Square
     leap: float = 0.08
-    depth: Floats | None = None
 
 
 Landmarker: TypeAlias = Callable[[Picture, Square], Floats | Sighting | None]

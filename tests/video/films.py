@@ -72,21 +72,32 @@ def video_of(path, pictures, codec="MJPG"):
     return path
 
 
-def movie_of(path, pictures, quarter_turns=0, durations=None):
-    """A lossless QuickTime file that a player turns clockwise; `durations` are in 1/30 s."""
+def movie_of(path, pictures, quarter_turns=0, durations=None, matrix=None, lead=0):
+    """A lossless QuickTime file that a player turns clockwise, or maps by `matrix`.
+
+    `durations` are in 1/30 s, and `lead` is the seconds before the first frame.
+    """
     data = bytearray(video_of(path, pictures, "png ").read_bytes())
     cos, sin = [(1, 0), (0, 1), (-1, 0), (0, -1)][quarter_turns]
-    matrix = data.rindex(b"tkhd") + 44
-    data[matrix : matrix + 20] = struct.pack(">5i", *(n << 16 for n in (cos, sin, 0, -sin, cos)))
+    a, b, c, d = matrix or (cos, sin, -sin, cos)
+    struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, *(n << 16 for n in (a, b, 0, c, d)))
+    if lead:
+        edits = data.rindex(b"elst") + 8
+        data[edits : edits + 4] = struct.pack(">IIii", 2, round(1000 * lead), -1, 1 << 16)
+        _grow(data, 12, b"moov", b"trak", b"edts", b"elst")
     if durations:
         table = data.rindex(b"stts") + 8
         tick = struct.unpack_from(">3I", data, table)[2]
         entries = b"".join(struct.pack(">2I", 1, tick * duration) for duration in durations)
         data[table : table + 12] = struct.pack(">I", len(durations)) + entries
-        for box in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stts"):
-            at = data.rindex(box) - 4
-            struct.pack_into(">I", data, at, int.from_bytes(data[at : at + 4]) + len(entries) - 8)
+        _grow(data, len(entries) - 8, b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stts")
         edits = data.rindex(b"edts")
         data[edits : edits + 4] = b"free"
     path.write_bytes(data)
     return path
+
+
+def _grow(data, more, *boxes):
+    for box in boxes:
+        at = data.rindex(box) - 4
+        struct.pack_into(">I", data, at, int.from_bytes(data[at : at + 4]) + more)

@@ -3,12 +3,13 @@ import tracemalloc
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 
 from facepgm import DataError, ModelError
 from facepgm.face.alignment import as_complex, as_points, region_centres
 from facepgm.face.schemes import REGIONS
-from facepgm.video import Extractor, Layout, Normaliser, Region, extractor
+from facepgm.video import Extractor, Layout, Normaliser, Region, extractor, write_overlay
 from facepgm.video.images import Square
 from tests.video.films import EYE_DISTANCE, folder_of, movie_of, portrait, showing, smile
 
@@ -23,10 +24,12 @@ def drifting(frames):
 
 
 @pytest.mark.tracks
-@pytest.mark.parametrize("detector", ["blazeface", "viola-jones"])
-def test_a_smile_is_tracked_and_measured(tmp_path, detector):
+@pytest.mark.parametrize(
+    "stages", [{"landmarker": "mesh"}, {"landmarker": "attention"}, {"detector": "viola-jones"}]
+)
+def test_a_smile_is_tracked_and_measured(tmp_path, stages):
     truth, pictures = smile()
-    found = Extractor(detector=detector).extract(folder_of(tmp_path / "f", pictures))
+    found = Extractor(**stages).extract(folder_of(tmp_path / "f", pictures))
     assert np.linalg.norm(found.landmarks - truth, axis=2)[:, 17:].mean() < 0.07 * EYE_DISTANCE
     assert tuple(found.flow) == REGIONS
     assert np.isnan(found.velocities[0]).all()
@@ -160,11 +163,12 @@ def test_the_cache_goes_by_content_and_settings(tmp_path, own_cache, monkeypatch
     Extractor(regions="grid").extract(folder, truth)
     Extractor(flow="dis").extract(folder, truth)
     Extractor(cache=False).extract(folder, truth)
+    Extractor(cuts=True, turning=False).extract(folder, truth)
     Extractor().extract(folder, truth, rate=25)
     Extractor().extract(folder, truth + 1)
     shutil.copy(folder / "0.bmp", folder / "1.bmp")
     Extractor().extract(folder, truth)
-    assert len(reads) == 8
+    assert len(reads) == 9
 
 
 def test_frames_are_not_kept(tmp_path):
@@ -179,3 +183,42 @@ def test_frames_are_not_kept(tmp_path):
     finally:
         tracemalloc.stop()
     assert peak < 25 * pictures[0].nbytes
+
+
+def test_without_flow_there_are_only_points(tmp_path):
+    truth, pictures = smile(3)
+    folder = folder_of(tmp_path / "f", pictures)
+    found = Extractor(flow="none").extract(folder, truth)
+    assert found.flow == {}
+    assert list(found.table())[138:] == ["y_67", "yaw", "pitch", "roll", "cut", "measured_with"]
+    write_overlay(folder, found, tmp_path / "look.png")
+    assert cv2.imread(str(tmp_path / "look.png")).shape == (400, 1600, 3)
+
+
+def test_a_record_is_stable_text_that_gives_the_extractor_back(tmp_path):
+    released = (
+        "detector=blazeface landmarker=mesh flow=lucas-kanade regions=landmarks eye_distance=64 "
+        "cuts=no turning=no"
+    )
+    assert Extractor(landmarker="mesh", cache=False).record == released
+    other = Extractor(
+        detector="viola-jones", landmarker="attention", flow="3drs", regions="grid",
+        normaliser=Normaliser(48), cuts=True, turning=False,
+    )  # fmt: skip
+    truth, pictures = smile(3)
+    other.extract(folder_of(tmp_path / "f", pictures), truth).table().to_csv(tmp_path / "t.csv")
+    (record,) = set(pd.read_csv(tmp_path / "t.csv")["measured_with"])
+    assert Extractor.from_record(record) == other
+    assert Extractor(landmarker="attention").record.endswith("cuts=yes turning=yes")
+
+
+def test_a_record_that_cannot_be_followed_is_refused():
+    layout = Layout([Region("jaw", (8,), 0, 0, 0.4, 0.2)])
+    record = Extractor(regions=layout).record
+    with pytest.raises(DataError, match="own regions"):
+        Extractor.from_record(record)
+    assert Extractor.from_record(record, regions=layout).layout == layout
+    usual = Extractor().record
+    for wrong in ("", usual + " blur=2", *(usual.replace(w, w + "x") for w in ("64", "blazeface"))):
+        with pytest.raises(DataError, match=repr(wrong)):
+            Extractor.from_record(wrong)

@@ -7,7 +7,7 @@ import pytest
 
 from facepgm import DataError
 from facepgm.video import read_frames
-from facepgm.video.containers import missing_bytes
+from facepgm.video.containers import clock_start, missing_bytes
 from facepgm.video.frames import ahead
 from tests.video.films import folder_of, movie_of, smile, video_of
 
@@ -169,3 +169,38 @@ def test_reading_ahead_is_bounded_and_leaves_no_thread():
     stream.close()
     assert len(made) <= 5
     assert threading.active_count() == threads
+
+
+@pytest.mark.parametrize(
+    ("matrix", "shown"),
+    [((-1, 0, 0, 1), np.fliplr), ((1, 0, 0, -1), np.flipud),
+     ((0, 1, 1, 0), lambda p: p.swapaxes(0, 1)),
+     ((0, -1, -1, 0), lambda p: p.swapaxes(0, 1)[::-1, ::-1])],
+)  # fmt: skip
+def test_a_mirror_flag_is_applied(tmp_path, matrix, shown):
+    stored = np.random.default_rng(0).integers(256, size=(16, 24, 3), dtype=np.uint8)
+    movie = movie_of(tmp_path / "v.mov", [stored], matrix=matrix)
+    assert np.array_equal(next(read_frames(movie)).picture, shown(stored))
+
+
+def test_a_picture_that_starts_late_keeps_the_players_times(tmp_path):
+    movie = movie_of(tmp_path / "v.mov", flat(1, 2, 3), lead=0.8)
+    assert [frame.time for frame in read_frames(movie)] == pytest.approx(0.8 + np.arange(3) / 30)
+
+
+def test_an_mpeg_streams_clock_starts_with_its_first_sound_or_picture(tmp_path):
+    path = video_of(tmp_path / "v.mpg", flat(1, 2, 3), "PIM1")
+    first = round(clock_start(path) * 90_000)
+    assert first > 0
+    assert next(read_frames(path)).time == 0
+    # A packet of sound that is stamped 0.4 s before the picture.
+    ticks = first - 36_000
+    stamp = 0x21 << 32 | (ticks >> 15) << 17 | (ticks & 0x7FFF) << 1 | 0x10001
+    path.write_bytes(path.read_bytes() + b"\0\0\1\xc0\0\x09" + stamp.to_bytes(5) + bytes(4))
+    assert next(read_frames(path)).time == pytest.approx(0.4, abs=1 / 30)
+
+
+def test_one_picture_is_one_frame(tmp_path):
+    cv2.imwrite(str(tmp_path / "IMG_7.JPG"), flat(100)[0])
+    (frame,) = read_frames(tmp_path / "IMG_7.JPG")
+    assert (frame.number, frame.time, levels([frame])) == (0, 0, [100])

@@ -28,3 +28,19 @@ def test_what_cannot_be_written_is_refused_and_leaves_no_file(tmp_path, name, pi
     with pytest.raises(DataError, match=cause):
         write_video(tmp_path / name, pictures, 30)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["v.mp4", "v.avi"])
+@pytest.mark.parametrize("share", [0.5, 0.999])
+def test_a_full_disk_is_an_error_and_the_old_video_stays(tmp_path, name, share):
+    resource = pytest.importorskip("resource")
+    pictures = np.random.default_rng(0).integers(256, size=(4, 64, 64, 3), dtype=np.uint8)
+    write_video(tmp_path / name, pictures, 30)
+    old, limits = (tmp_path / name).read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * len(old)), limits[1]))
+    try:
+        with pytest.raises(OSError, match=f"{name} could not be written"):
+            write_video(tmp_path / name, pictures, 30)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]
