@@ -47,6 +47,8 @@ def train(
     from facepgm.recognition.training import train_recogniser
 
     given = options.model_options(context.args)
+    if ".py" in model:
+        reading(model.rpartition(".py")[0] + ".py")
     will_write(out)
     corpus = read(read_corpus, data, columns=columns)
     if corpus.left_out:

@@ -153,6 +153,14 @@ def test_a_coder_is_compared_with_what_predict_prints(options, capsys):
     assert pd.read_csv("t.csv").loc[0, ["label", "kappa", "matched"]].tolist() == ["smile", 1, 6]
 
 
+def test_a_models_own_script_is_an_input(capsys):
+    Path("mine.py").write_text("def network(classes, dimension): ...")
+    assert (
+        main(["train", ".", "--model", "mine.py:network", "--out", "mine.py", "--overwrite"]) == 1
+    )
+    assert "mine.py is an input" in capsys.readouterr().err
+
+
 def test_results_inside_the_data_are_passed_over(capsys):
     Path("d").mkdir()
     shutil.copy("a.csv", "d")
