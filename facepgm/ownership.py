@@ -18,6 +18,11 @@ from facepgm.errors import FacePGMError
 
 LISTING = ".facepgm-files"
 TABLES = {".csv": ",", ".tsv": "\t"}
+STUDY_FILES = (
+    "report.html", "run.json", "results.csv", "predictions.csv", "effects.csv", "timings.csv",
+    "failures.csv", "histories.csv",
+)  # fmt: skip
+_REPORTED = ".report-files"
 _Identity = tuple[int, int]
 
 
@@ -115,13 +120,15 @@ def before_replacing(target: Path, draft: Path) -> None:
 
 def is_result(path: Path) -> bool:
     """Whether a file, or all that is in a folder, is a command's output and no recording."""
-    if not path.is_dir():
-        writer = next(reversed(_versions(path).values()), None)
-        return writer is not None and not (writer == "extract" and path.suffix.lower() in TABLES)
-    if (path / LISTING).exists():
-        return all(is_result(entry) for entry in path.glob("[!.]*"))
-    # A report that was written from Python, or by release 0.1.0, has only this list of its own.
-    return (path / ".report-files").exists()
+    # A report that was written from Python, or by release 0.1.0, has only a list of its own.
+    usual = path.name in (*STUDY_FILES, "tables", "figures") and not (path / LISTING).exists()
+    if usual and path.with_name(_REPORTED).exists():
+        return True
+    if path.is_dir():
+        marked = (path / LISTING).exists() or (path / _REPORTED).exists()
+        return marked and all(is_result(entry) for entry in path.glob("[!.]*"))
+    writer = next(reversed(_versions(path).values()), None)
+    return writer is not None and not (writer == "extract" and path.suffix.lower() in TABLES)
 
 
 def _check(path: Path, running: _Command) -> None:

@@ -11,7 +11,7 @@ from facepgm.cli.application import execute, guarded, new_application, with_para
 from facepgm.cli.inputs import read
 from facepgm.cli.options import Columns, Flow, OptionalData, Out, Scheduler, Seed, Workers
 from facepgm.errors import DataError, FacePGMError
-from facepgm.ownership import will_write, will_write_again
+from facepgm.ownership import STUDY_FILES, will_write, will_write_again
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,10 +24,6 @@ Found = TypeVar("Found")
 
 STUDY = "study"
 """All studies write the same files, so each may replace those of another."""
-_FILES = (
-    "report.html", "run.json", "results.csv", "predictions.csv", "effects.csv", "timings.csv",
-    "failures.csv", "histories.csv",
-)  # fmt: skip
 
 
 @dataclass
@@ -58,7 +54,7 @@ class Run:
         """Refuse now, and not after the work, to write these files or subfolders of results."""
         for name in names:
             path = self.out / name
-            will_write(*([path] if Path(name).suffix else [path / file for file in _FILES]))
+            will_write(*([path] if Path(name).suffix else [path / file for file in STUDY_FILES]))
 
     def corpus(self, default: "Callable[[], Corpus] | None" = None) -> "Corpus":
         """DATA; without it, `default()` or simulated faces."""

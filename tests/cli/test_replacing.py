@@ -133,6 +133,16 @@ def test_a_study_runs_again_beside_other_files_but_not_over_an_edited_table():
     assert study("--out", "a/below") == (1, False)
 
 
+def test_an_older_report_is_passed_over_but_not_a_recording_beside_it():
+    Path("d/tables").mkdir(parents=True)
+    for name in (".report-files", "results.csv", "tables/scores.csv"):
+        Path("d", name).write_text("x")
+    assert is_result(Path("d"))
+    Path("d/p1.csv").write_text("x")
+    assert [path.name for path in Path("d").glob("[!.]*") if not is_result(path)] == ["p1.csv"]
+    assert not is_result(Path("d"))
+
+
 def test_help_imports_no_heavy_library():
     code = "import sys, facepgm.cli as c; c.main(['--help']); print(*sys.modules, file=sys.stderr)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
