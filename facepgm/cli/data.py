@@ -77,12 +77,13 @@ def extract(
         typer.Option(metavar="FILE.csv|DIR", help="One table, or a folder with a table an input."),
     ],
     flow: Annotated[
-        str, typer.Option(help="lucas-kanade, 3drs, horn-schunck, phase or dis.")
+        str, typer.Option(help="lucas-kanade, 3drs, horn-schunck, phase, dis or none.")
     ] = "lucas-kanade",
     regions: Annotated[
         str, typer.Option(help="landmarks (13), large (8), grid (24), or a saved layout's file.")
     ] = "landmarks",
     detector: Annotated[str, typer.Option(help="blazeface or viola-jones.")] = "blazeface",
+    landmarker: Annotated[str | None, typer.Option(help="attention or mesh.")] = None,
     polar: Annotated[
         bool, typer.Option("--polar", help="Add each region's angle and length.")
     ] = False,
@@ -97,7 +98,7 @@ def extract(
         ),
     ] = None,
     models: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A folder with the two face models.")
+        Path | None, typer.Option(metavar="DIR", help="A folder with the face models.")
     ] = None,
     cache: Annotated[bool, typer.Option(help="Reuse and keep measurements.")] = True,
 ) -> None:
@@ -116,7 +117,14 @@ def extract(
     check_rate(rate)
     saved = regions not in LAYOUTS and Path(regions).is_file()
     layout = Layout.load(regions) if saved else regions
-    extractor = Extractor(detector=detector, regions=layout, flow=flow, models=models, cache=cache)
+    extractor = Extractor(
+        detector=detector,
+        landmarker=landmarker or Extractor.landmarker,
+        regions=layout,
+        flow=flow,
+        models=models,
+        cache=cache,
+    )
     names = _names([source for given in inputs for source in _recordings(given)])
     several, one_table = len(names) > 1, out.suffix.lower() in TABLES
     other_table = out.suffix.lower() in _OTHER_TABLES and not out.is_dir()

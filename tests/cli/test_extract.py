@@ -109,3 +109,8 @@ def test_a_manifest_of_picture_folders_gets_no_line_for_each(tmp_path, capsys):
     (tmp_path / "manifest.csv").write_text("path\na\nb\nc\n")
     assert main(["info", tmp_path]) == 0
     assert str(tmp_path) not in capsys.readouterr().err
+
+
+def test_the_landmarker_is_passed_on(tmp_path, video, capsys):
+    assert main(["extract", video, "--out", tmp_path / "t.csv", "--landmarker", "mash"]) == 1
+    assert "did you mean 'mesh'" in capsys.readouterr().err
