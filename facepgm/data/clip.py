@@ -35,6 +35,7 @@ class Clip:
     frame_labels: {name: (frames,)} of 0 and 1, or of intensities.
     source: the video or folder of frames, where there is one.
     timed: false if the source gave no times, so that DEFAULT_RATE was assumed.
+    cuts: the times at which a new shot of the video begins.
     """
 
     name: str
@@ -48,6 +49,7 @@ class Clip:
     frame_labels: Mapping[str, Floats] = field(default_factory=dict)
     source: Path | None = None
     timed: bool = True
+    cuts: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         times = self._checked("times", self.times, (None,))
@@ -146,6 +148,13 @@ class Clip:
     def unlabelled(self) -> "Clip":
         """The same measurements with no labels."""
         return replace(self, labels={}, frame_labels={})
+
+
+def given_away(array: Floats) -> Floats:
+    """An array that its maker will not touch again, so that a clip need not copy it."""
+    owner = array if array.base is None else array.base
+    owner.flags.writeable = False
+    return array.view()
 
 
 def _is_frozen(array: Any) -> bool:

@@ -58,9 +58,10 @@ def read_labels(
     rate: float | None = None,
     tiers: str | Sequence[str] | None = None,
 ) -> dict[str, Coding]:
-    """The labels of each recording that a file names in a column `path` or `clip`, or else of "".
+    """The labels of each recording that a file names, or else of "".
 
-    path: any file of frame labels, or what `facepgm predict` printed.
+    path: any file of frame labels, or what `facepgm predict` printed. Its column `path`, `clip`
+        or `file` names the recordings.
     rate: frames a second, for a file that only counts frames; 30 by default.
     tiers: names or patterns of the tiers or coders to read; all by default.
     """
@@ -68,7 +69,7 @@ def read_labels(
     if not Path(path).exists():
         raise DataError(f"{path}: there is no such file")
     file = LabelFile.open(Path(path)).on_tiers(listed(tiers))
-    column = file.table.find("path", "clip")
+    column = file.table.find("path", "clip", "file")
     if column is None or not file.rows:
         return {"": _coding(file, rate or DEFAULT_RATE)}
     parts = file.by(column).items()

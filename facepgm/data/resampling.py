@@ -23,9 +23,9 @@ PAUSE = 1.0
 def resample(clip: Clip, rate: float) -> Clip:
     """`clip` at `rate` frames a second; the very same clip if it is within 2% of that already.
 
-    Landmarks and values are interpolated, and are lost next to a lost frame and inside a pause of
-    more than four frames. Flow is averaged over each new step. Frame labels are those of the
-    nearest frame.
+    Landmarks and values are interpolated, and are lost next to a lost frame, at a cut and inside a
+    pause of more than four frames. Flow is averaged over each new step. Frame labels are those of
+    the nearest frame.
     """
     check_rate(rate)
     if len(clip) == 1 or abs(clip.rate / rate - 1) <= SAME_RATE:
@@ -38,6 +38,8 @@ def resample(clip: Clip, rate: float) -> Clip:
     nearest = nearest_frames(clip.times, times)
     earlier, later = np.floor(places).astype(np.intp), np.ceil(places).astype(np.intp)
     paused = (clip.times[later] - clip.times[earlier]) * clip.rate > LONGEST_STEP
+    shots = np.searchsorted(clip.cuts, clip.times, "right")
+    paused |= shots[earlier] != shots[later]
     shares = np.where(paused, np.nan, places - earlier)
 
     def interpolated(array: Floats) -> Floats:
@@ -62,12 +64,13 @@ def resample(clip: Clip, rate: float) -> Clip:
 
 
 def stretches(clip: Clip) -> list[slice]:
-    """All frames, parted at each pause: a jump in the times, or a long run of lost frames."""
+    """All frames, parted at each jump in the times, long run of lost frames, and cut."""
     tracked = np.flatnonzero(~clip.lost)
     longest = max(PAUSE, LONGEST_STEP / clip.rate)
     jumps = np.flatnonzero(np.diff(clip.times) > longest) + 1
     returns = tracked[1:][np.diff(clip.times[tracked]) > longest]
-    cuts = [0, *np.union1d(jumps, returns).tolist(), len(clip)]
+    shots = clip.times.searchsorted(clip.cuts)
+    cuts = np.unique(np.concatenate([[0, len(clip)], jumps, returns, shots])).tolist()
     return [slice(start, stop) for start, stop in pairwise(cuts)]
 
 
@@ -83,7 +86,8 @@ def at_rate(clip: Clip, rate: float, numbers: Ints | None = None) -> Clip:
     times = (numbers - numbers[0]) / rate
     stretch = np.append(1, np.diff(clip.times) / np.diff(times))[:, None]
     flow = {region: velocities * stretch for region, velocities in clip.flow.items()}
-    return replace(clip, times=times, flow=flow, timed=True)
+    cuts = tuple(np.interp(clip.cuts, clip.times, times).tolist())
+    return replace(clip, times=times, flow=flow, timed=True, cuts=cuts)
 
 
 def nearest_frames(times: Floats, wanted: Floats) -> Ints:

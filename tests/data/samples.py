@@ -66,6 +66,7 @@ AS_PEOPLE_SAVE = {
     "decimal commas": _european,
     "tabs": lambda text: text.replace(",", "\t"),
     "byte-order mark": lambda text: "\ufeff" + text,
+    "UTF-16": lambda text: text.encode("utf-16"),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "no last newline": lambda text: text.rstrip("\n"),

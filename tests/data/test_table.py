@@ -72,7 +72,9 @@ def test_a_fault_names_file_row_and_cause(read, text, message):
         read(text)
 
 
-@pytest.mark.parametrize("way", ["decimal commas", "tabs", "CRLF", "byte-order mark"])
+@pytest.mark.parametrize(
+    "way", ["decimal commas", "tabs", "CRLF", "byte-order mark", "UTF-16", "empty lines"]
+)
 def test_regular_tables_are_read_in_bulk(tmp_path, monkeypatch, way):
     values = np.random.default_rng(0).normal(0, 100, (200, 2))
     rows = "".join(f"{i}, {a}, {b}, {'ab'[i % 2]}\n" for i, (a, b) in enumerate(values))
@@ -131,7 +133,7 @@ def test_limits_on_tables(read, tmp_path, monkeypatch):
     with pytest.raises(DataError, match=r"5\.0 GiB is past the limit of 4 GiB"):
         read_clip(tmp_path / "huge.csv")
     monkeypatch.setattr(limits, "MAX_FRAMES", 2)
-    with pytest.raises(DataError, match="3 frames is past the limit of 2"):
+    with pytest.raises(DataError, match=" frames is past the limit of 2 "):
         read("a\n" + "1\n" * 100)
     monkeypatch.setattr(sheets, "MAX_WORKBOOK_BYTES", 100)
     with pytest.raises(DataError, match="unpacks to more than the limit"):

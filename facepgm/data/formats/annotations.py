@@ -143,9 +143,17 @@ def elan_export(path: Path) -> Table | None:
     if layout is None:
         return None
     start, end, text, unit = layout
-    names = ["tier", f"start{unit}", f"end{unit}", "label"]
-    events = [(n, _cells(cells, (0, start, end, text))) for n, cells in [*sample, *rows]]
+    names = ["tier", f"start{unit}", f"end{unit}", "label", "file"]
+    events = [
+        (n, [*_cells(cells, (0, start, end, text)), eaf_among(cells)])
+        for n, cells in [*sample, *rows]
+    ]
     return table_of(path, names, events, separator)
+
+
+def eaf_among(cells: Sequence[str]) -> str:
+    """An export of several files names each row's own."""
+    return next((cell for cell in cells if cell.endswith(".eaf")), "")
 
 
 def _cells(cells: Sequence[str], columns: Iterable[int]) -> list[str]:

@@ -74,7 +74,9 @@ class LabelFile:
     def on_tiers(self, patterns: Sequence[str]) -> "LabelFile":
         """The rows of these tiers, coders, subjects or observations; all, if none is named."""
         keys = self.table.keys
-        shares = [self.by(c) for c in self.texts if keys[c] in _OWNERS or keys[c] == "tier"]
+        # BORIS counts on through the videos of an observation, so none can be taken alone.
+        choices = _OWNERS - {"mediafile"} | {"tier"}
+        shares = [self.by(column) for column in self.texts if keys[column] in choices]
         kept, unknown = set(range(len(self.rows))), list(patterns)
         for share in shares:
             names = list(share)

@@ -7,7 +7,7 @@ import numpy as np
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.data.formats.known import Format
 from facepgm.data.formats.labels import subjects_in
-from facepgm.data.tables.table import Columns, Table
+from facepgm.data.tables.table import Columns, Table, by_text
 from facepgm.files import IMAGE_SUFFIXES, natural_order
 
 Group = tuple[str, str, str]
@@ -30,13 +30,16 @@ def groups_in(
     if person is not None:
         groups = _parted(groups, 0, subjects_in(table, cells.rows, cells.texts[person]))
     if source is not None:
-        names = {v: "" if v.lower().endswith(IMAGE_SUFFIXES) else v for v in cells.texts[source]}
+        names = {
+            v: "" if v.lower().endswith(IMAGE_SUFFIXES) else v for v in set(cells.texts[source])
+        }
         groups = _parted(groups, 1, [names[video] for video in cells.texts[source]])
     if face is not None:
         ids = table.numbers_in(cells.rows, face, cells.texts[face])
         # A frame without a face has no id, and a lone track keeps such frames.
         ids = np.where(np.isnan(ids), np.fmin.reduce(ids, initial=np.inf), ids)
-        groups = _parted(groups, 2, [f"{number:g}" for number in ids.tolist()])
+        distinct, places = np.unique(ids, return_inverse=True)
+        groups = _parted(groups, 2, np.array([f"{n:g}" for n in distinct], object)[places].tolist())
     elif known.box and frames is not None:
         faces = np.full(len(frames), "", object)
         for members in groups.values():
@@ -50,15 +53,16 @@ def groups_in(
 
 
 def _parted(groups: dict[Group, Ints], place: int, names: list[str]) -> dict[Group, Ints]:
-    parts: dict[Group, list[int]] = {}
+    distinct = list(dict.fromkeys(names))
+    codes = by_text(names, {name: code for code, name in enumerate(distinct)}.__getitem__)
+    parts = {}
     for group, members in groups.items():
-        by_name: dict[str, list[int]] = {}
-        for index in members.tolist():
-            by_name.setdefault(names[index], []).append(index)
-        for name, indices in by_name.items():
+        ranked = members[codes[members].argsort(kind="stable")]
+        for indices in np.split(ranked, np.flatnonzero(np.diff(codes[ranked])) + 1):
+            name = names[indices[0]]
             subject, video, face = (name if i == place else own for i, own in enumerate(group))
             parts[subject, video, face] = indices
-    return {group: np.array(indices) for group, indices in parts.items()}
+    return parts
 
 
 def _of_the_face(table: Table, known: Format, cells: Columns, frames: Floats | None) -> Bools:

@@ -32,6 +32,7 @@ class Format:
     units: the clock's units in a second; of several, the one that gives a camera's rate.
     whole_seconds: a clock too coarse to time frames, from which the rate follows.
     tracked: is 0 or empty where the face was lost. words: cells that stand for numbers.
+    cut: is 1 in the first frame of a new shot.
     subject, video, face: part the rows into clips. box: tells faces apart where no column does.
     source: a column, and what it holds in the face's rows, where other sensors have rows too.
     measures: patterns; None leaves landmarks, or else every column of numbers.
@@ -47,9 +48,10 @@ class Format:
     units: Sequence[float] = (1,)
     whole_seconds: Sequence[str] = ()
     tracked: Sequence[str] = ("success",)
+    cut: Sequence[str] = ()
     words: Mapping[str, str] = field(default_factory=dict)
     subject: Sequence[str] = SUBJECT
-    video: Sequence[str] = ("input",)
+    video: Sequence[str] = ("input", "video", "video_id", "video_name")
     face: Sequence[str] = ("face_id",)
     box: Sequence[str] = ()
     source: tuple[str, str] | None = None
@@ -108,7 +110,7 @@ FORMATS = (
     ),
     Format(
         "OpenSeeFace",
-        ["Landmark[0].X", "FaceID"],
+        ["Landmark[0].X", "Landmark[65].Confidence"],
         time=[],
         ignored=["Time", "Face", "Width", "Height"],
         needs={
@@ -128,7 +130,13 @@ FORMATS = (
     Format("MediaPipe mesh", ["*x_467|*x467|*467_x|*467x"], units=_EITHER),
     Format("MediaPipe blendshapes", ["_neutral|browInnerUp|jawOpen"], units=_EITHER),
     Format("dlib", ["part_0_x"]),
-    Format("facepgm extract", ["timestamp", "success", "*_vx"], first=0),
+    Format(
+        "facepgm extract",
+        ["timestamp", "success", "measured_with|*_vx"],
+        first=0,
+        cut=["cut"],
+        ignored=["measured_with"],
+    ),
     Format("table", []),
 )
 

@@ -10,11 +10,11 @@ from facepgm.data.formats.annotations import EVENT_COLUMNS
 from facepgm.data.formats.columns import FRAME, matching
 from facepgm.data.formats.known import has_signs
 from facepgm.data.formats.labels import is_unit, label_name
-from facepgm.data.formats.spans import BOUND_NAMES, Spans
+from facepgm.data.formats.spans import BOUND_NAMES
 from facepgm.data.limits import check_file
 from facepgm.data.tables.clock import TIME
-from facepgm.data.tables.numerals import is_number, to_number
-from facepgm.data.tables.sheets import Row, tidy
+from facepgm.data.tables.numerals import is_number, to_number, usual_mark
+from facepgm.data.tables.sheets import Row, key, tidy
 from facepgm.data.tables.table import TABLE_SUFFIXES, Table, open_table
 
 EVENT = ("label", "event", "annotation", "expression", "behavior", "behaviour", "trial_type")
@@ -57,11 +57,16 @@ def _cell(table: Table, cells: list[str], *names: str) -> str:
 def _boris(table: Table) -> Table:
     """A state is a START row and a STOP row, or in the aggregated form one row."""
     owners = (["Observation id"], ["Media file name", "Media file path", "Media file"], ["Subject"])
+    noted = table.noted("Time offset (s)")
     events, begun = list[Row](), dict[tuple[str, ...], Row]()
     for number, cells in _rows(table):
         what = [*(_cell(table, cells, *names) for names in owners), _cell(table, cells, "Behavior")]
         status = _cell(table, cells, "Status", "Behavior type").upper()
-        time = _cell(table, cells, "Start (s)", "Time")
+        offset = _cell(table, cells, "Time offset (s)") or noted
+        start, stop = (
+            _cell(table, cells, *names) for names in (["Start (s)", "Time"], ["Stop (s)"])
+        )
+        time, end = (_less(table, each, offset) for each in (start, stop or start))
         # A state may begin in one of an observation's videos and end in the next.
         state = (what[0], *what[2:], *(cells[c] for c in matching(table.names, "Modifier*")))
         if status == "STOP":
@@ -69,29 +74,45 @@ def _boris(table: Table) -> Table:
                 raise table.fault(number, f"{what[-1]!r} stops without a start")
             begun.pop(state)[1][-1] = time
             continue
-        events.append((number, [*what, time, _cell(table, cells, "Stop (s)") or time]))
+        events.append((number, [*what, time, end]))
         if status == "START":
             if state in begun:
                 break
             begun[state] = events[-1]
     for number, cells in begun.values():
         raise table.fault(number, f"{cells[3]!r} starts and never stops")
-    return _with(table, ["observation", "video", "subject", "label", "start", "end"], events)
+    return _with(table, ["observation", "media_file", "subject", "label", "start", "end"], events)
+
+
+def _less(table: Table, time: str, offset: str) -> str:
+    """BORIS adds an observation's offset to the video's time."""
+    if not (is_number(offset) and to_number(offset) and is_number(time)):
+        return time
+    return str(round(to_number(time) - to_number(offset), 6)).replace(
+        ".", usual_mark(table.separator)
+    )
+
+
+def _has_tier_columns(table: Table) -> bool:
+    """In any of ELAN's languages, the begin and the end are headed "WHAT - UNIT"."""
+    units = [name.partition(" - ")[2] for name in table.names]
+    return bool(units[0]) and units[0] in units[1:] and "tier" not in table.keys
 
 
 def _tier_columns(table: Table) -> Table:
-    spans = Spans.of(table)
-    if spans is None:
-        raise table.fault(table.header_row, "export begin and end times in ss.msec or msec")
-    others = ("Begin Time*", "End Time*", "Duration*", "File", "File Path", "")
-    taken = {column for pattern in others for column in matching(table.names, pattern)}
-    rows = [
-        (number, [name, *(cells[bound] for bound in spans.columns), cells[column]])
-        for number, cells in _rows(table)
-        for column, name in enumerate(table.names)
-        if column not in taken and cells[column]
+    units, rows = [name.partition(" - ")[2] for name in table.names], _rows(table)
+    end = units.index(units[0], 1)
+    files = {c for _, cells in rows for c, cell in enumerate(cells) if cell.endswith(".eaf")}
+    tiers = [c for c, name in enumerate(table.names) if name and units[c] not in units[:end]]
+    events = [
+        (number, [table.names[c], cells[0], cells[end], cells[c], annotations.eaf_among(cells)])
+        for number, cells in rows
+        for c in tiers
+        if cells[c] and c not in files
     ]
-    return _with(table, ["tier", *(table.names[c] for c in spans.columns), "label"], rows)
+    unit = "_ms" * all((cells[0] + cells[end]).isdigit() for _, cells in rows)
+    unit = "" if key(units[0]) == "ssmsec" else unit
+    return _with(table, ["tier", f"start{unit}", f"end{unit}", "label", "file"], events)
 
 
 def _states(table: Table) -> Table:
@@ -172,7 +193,7 @@ LABEL_FORMATS = (
     LabelFormat("BORIS tabular", ["Time", "Behavior", "Status|Behavior type"], _boris),
     LabelFormat("BORIS aggregated", ["Observation id", "Behavior", "Start (s)"], _boris),
     LabelFormat("ELAN text export", ["Begin Time*", "Tier", "Annotation"]),
-    LabelFormat("ELAN text export", ["Begin Time - *"], _tier_columns),
+    LabelFormat("ELAN text export", _has_tier_columns, _tier_columns),
     LabelFormat(
         "FaceReader states", ["Video Time", "Dominant Expression|Emotion"], _states, changes=True
     ),
@@ -229,7 +250,9 @@ def open_labels(path: Path) -> tuple[LabelFormat, Table]:
         if (known.signs(table) if callable(known.signs) else has_signs(table, known.signs))
     )
     table = known.plain(table)
-    if table.is_unnamed and len(table.names) > 1:
+    if len(table.names) > 1 and (
+        table.is_unnamed or any(re.fullmatch(r"\d+[.,]\d+", n) for n in table.names)
+    ):
         problem = "its columns have no names; add a header, such as frame,smile or start,end,label"
         raise table.fault(None, problem)
     if known.uncoded is not None:

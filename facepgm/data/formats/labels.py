@@ -48,11 +48,11 @@ def one_spelling(texts: Sequence[str]) -> list[str]:
 
 def subjects_in(table: Table, rows: Sequence[int], texts: Sequence[str]) -> list[str]:
     """Each row's subject, as text; all are empty if the column is."""
-    missing = list(map(is_missing, texts))
-    if all(missing):
+    missing = set(filter(is_missing, set(texts)))
+    if missing == set(texts):
         return [""] * len(texts)
-    if any(missing):
-        row = rows[missing.index(True)]
+    if missing:
+        row = rows[min(map(texts.index, missing))]
         raise table.fault(row, "the subject is missing, though other rows have one")
     return one_spelling(texts)
 
@@ -71,7 +71,10 @@ def column_values(
     # A leading zero marks a code, such as 007, and no quantity.
     wordy = {text for text, n in spelt.items() if not is_number(n) or re.match("0[0-9]", n)}
     if unit or not wordy:
-        values = table.numbers_in(rows, column, [spelt.get(text, "") for text in texts])
+        plain = all(text == spelt.get(text) for text in narrow)
+        values = table.numbers_in(
+            rows, column, texts if plain else [spelt.get(t, "") for t in texts]
+        )
         for index in np.flatnonzero(unit & ((values < 0) | (values > 5)))[:1]:
             problem = f"{name} is {texts[index]}, and intensities run from 0 to 5"
             raise table.fault(rows[index], problem)

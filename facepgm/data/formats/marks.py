@@ -67,15 +67,16 @@ def completed(recordings: Sequence[Marks]) -> list[dict[str, Floats]]:
 def _named(recordings: Sequence[Marks]) -> list[Marks]:
     """A word on a tier is its label's name, unless some recording has it on two tiers.
 
-    A tier that we added never takes a name from the coder's own.
+    A tier that we added never takes a name from the coder's own, or from an earlier one of ours.
     """
     plans, shared = [], set[str]()
     for marks in recordings:
         plan = {name: name.rpartition(TIER_MARK)[::2] for name in marks.labels}
-        words = Counter(word for _, word in plan.values())
+        taken = {word for tier, word in plan.values() if not OUR_TIER.search(tier)}
         for name, (tier, word) in plan.items():
-            if OUR_TIER.search(tier) and words[word] > 1:
+            if OUR_TIER.search(tier) and word in taken:
                 plan[name] = "", tier if OUR_TIER.sub("", tier) == word else f"{tier}: {word}"
+            taken.add(word)
         words = Counter(word for _, word in plan.values())
         shared.update(word for word, count in words.items() if count > 1)
         plans.append(plan)

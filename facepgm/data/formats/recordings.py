@@ -181,7 +181,10 @@ def _video(path: Path) -> Track:
 
     found = Extractor().extract(path)
     name, timed = path.absolute().name, path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
-    clip = Clip(name, found.times, None, found.landmarks, found.flow, source=path, timed=timed)
+    cuts = tuple(found.times[np.flatnonzero(found.cuts)].tolist())
+    clip = Clip(
+        name, found.times, None, found.landmarks, found.flow, source=path, timed=timed, cuts=cuts
+    )
     others = Omission(
         f"other faces in {name}", "only the face that is largest at first is followed"
     )

@@ -39,6 +39,9 @@ def with_skipped(given: Ints, where: object) -> tuple[Ints, Ints]:
     """
     order = given.argsort(kind="stable")
     steps = np.diff(given[order])
+    if (steps == 1).all():
+        check_frames(len(given), where)
+        return given[order], order
     usual = np.quantile(steps, 0.5, method="lower") if len(steps) > 1 else 1
     places = np.append(0, np.maximum(np.ceil(steps / usual - 0.5), 1).cumsum())
     check_frames(places[-1] + 1, where)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from facepgm.arrays import Bools, Floats, Ints
-from facepgm.data.clip import DEFAULT_RATE, Clip
+from facepgm.arrays import Floats, Ints
+from facepgm.data.clip import DEFAULT_RATE, Clip, given_away
 from facepgm.data.corpus import Omission
 from facepgm.data.formats.columns import (
     FRAME,
@@ -42,6 +42,11 @@ from facepgm.data.limits import check_frames
 from facepgm.data.tables.clock import TIME, is_worded, named_unit, seconds_in
 from facepgm.data.tables.table import Columns, Table, open_table
 
+_TRUTHS = {
+    case(word): str(n)
+    for n, word in enumerate(["false", "true"])
+    for case in (str, str.title, str.upper)
+}
 _REMEDIES = {
     "rate": STATE_RATE,
     "columns": "choose the measurements, with --columns or in a manifest's column columns",
@@ -82,7 +87,13 @@ def read_tracks(table: Table, stated: Statements) -> list[Track]:
     if lacking := [what for what in known.needs if not getattr(stated, what)]:
         causes = "; ".join(f"{known.needs[what]}, so {_REMEDIES[what]}" for what in lacking)
         raise table.fault(None, f"this is a file of {known.name}: {causes}")
-    return _Reader(replace(table, words=known.words), known, stated).tracks()
+    words = {**known.words, **_TRUTHS} if _tracked_in_words(table, known) else known.words
+    return _Reader(replace(table, words=words), known, stated).tracks()
+
+
+def _tracked_in_words(table: Table, known: Format) -> bool:
+    column = table.find(*known.tracked)
+    return column is not None and any(cells[column].strip() in _TRUTHS for cells in table.sample)
 
 
 class _Reader:
@@ -91,9 +102,10 @@ class _Reader:
         self.frame, self.time = table.find(*known.frame), table.find(*known.time)
         self.tracked, self.coarse = table.find(*known.tracked), table.find(*known.whole_seconds)
         self.labels = label_columns(table, stated.label_names)
-        roles = {self.tracked, self.coarse, *self.labels, *group_columns(table, known)}
+        self.cut = table.find(*known.cut)
+        roles = {self.coarse, *self.labels, *group_columns(table, known)}
         self.texts = {column for column in roles if column is not None}
-        self._choose_measurements({self.frame, self.time, *self.texts})
+        self._choose_measurements({self.frame, self.time, self.tracked, self.cut, *self.texts})
         # Flow was measured against the file's own clock, so it needs that one in any case.
         if stated.rate and not self.regions:
             self.time = None
@@ -126,7 +138,8 @@ class _Reader:
     def tracks(self) -> list[Track]:
         table, frame, time = self.table, self.frame, self.time
         worded = time if time is not None and is_worded(table, time) else None
-        clock = [column for column in (frame, time) if column is not None and column != worded]
+        roles = (frame, time, self.tracked, self.cut)
+        clock = [column for column in roles if column is not None and column != worded]
         measures = [*self.points, *self.flow, *self.plain]
         texts = self.texts if worded is None else {*self.texts, worded}
         gapless = table.find(*self.known.frame, *self.known.time) is None
@@ -140,6 +153,8 @@ class _Reader:
         # OpenFace gives every picture in a folder the time 0.
         times = given[time] if time is not None and np.nan_to_num(given[time]).any() else None
         groups = groups_in(table, self.known, cells, frames)
+        if self.tracked is not None:
+            cells.numbers[~(given[self.tracked] > 0), : len(measures)] = np.nan
         measured = self._measured(cells, cells.numbers[:, : len(measures)], list(groups.values()))
         marks = marks_in_columns(table, cells.rows, {c: cells.texts[c] for c in self.labels})
         tracks = []
@@ -148,17 +163,18 @@ class _Reader:
             name = ", ".join([table.path.name, *filter(None, parts)])
             numbers, chosen, seconds = self._timeline(cells, members, frames, times)
             check_frames(len(numbers), table.path, measured.shape[1])
-            block = np.ascontiguousarray(measured[chosen])
+            block = np.ascontiguousarray(measured.take(chosen, axis=0))
             block[chosen < 0] = np.nan
             track = self._track(name, subject, block, numbers, seconds)
+            if self.cut is not None:
+                cuts = track.clip.times[(chosen >= 0) & (given[self.cut][chosen] > 0)]
+                track = replace(track, clip=replace(track.clip, cuts=tuple(cuts.tolist())))
             tracks.append(replace(track, face=face or None, marks=marks.at(chosen)))
         return tracks
 
     def _measured(self, cells: Columns, values: Floats, groups: list[Ints]) -> Floats:
         """(rows, points and flow, or else plain values), with NaN where nothing was measured."""
         table, guessed = self.table, not self.stated.columns
-        if self.tracked is not None:
-            values[~self._succeeded(cells, self.tracked)] = np.nan
         if self.plain and guessed:
             counters = counters_in([table.names[c] for c in self.plain], values, groups)
             if counters.any() and not counters.all():
@@ -184,11 +200,6 @@ class _Reader:
                 lost = np.isnan(values[:, : len(self.points)])
                 values[:, : len(self.points)] = np.where(lost, np.nan, face.reshape(lost.shape))
         return values
-
-    def _succeeded(self, cells: Columns, column: int) -> Bools:
-        texts = cells.texts[column]
-        spelt = {text: {"true": "1", "false": "0"}.get(text.lower(), text) for text in set(texts)}
-        return self.table.numbers_in(cells.rows, column, [spelt[text] for text in texts]) > 0
 
     def _timeline(
         self, cells: Columns, members: Ints, frames: Floats | None, times: Floats | None
@@ -233,9 +244,9 @@ class _Reader:
             name,
             (numbers - numbers[0]) / DEFAULT_RATE if seconds is None else seconds,
             subject or None,
-            landmarks,
+            None if landmarks is None else given_away(landmarks),
             flow={region: flows[:, 2 * i : 2 * i + 2] for i, region in enumerate(self.regions)},
-            values=values if self.plain else None,
+            values=given_away(values) if self.plain else None,
             columns=tuple(names),
             timed=seconds is not None,
         )

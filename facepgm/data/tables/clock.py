@@ -26,6 +26,9 @@ _NAMED_UNITS = {
 }
 
 _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
+_FULL_CLOCKS = re.compile(r"(?:[0-9]{2}:[0-5][0-9]:[0-5][0-9]\.[0-9]{3})++")
+"""hh:mm:ss.mmm throughout, which is read at once."""
+_MILLISECONDS_OF_PLACES = np.array([36e6, 36e5, 0, 6e5, 6e4, 0, 1e4, 1e3, 0, 100, 10, 1])
 
 
 def time_column(table: Table) -> int | None:
@@ -45,6 +48,10 @@ def named_unit(table: Table, column: int) -> int | None:
 
 def seconds_in(table: Table, rows: Sequence[int], column: int, texts: Sequence[str]) -> Floats:
     """(rows,) of numbers, [h:]m:s, or ISO dates with a time, which count from 1970."""
+    joined = "".join(texts)
+    if _FULL_CLOCKS.fullmatch(joined) and set(map(len, texts)) == {12}:
+        digits = np.frombuffer(joined.encode(), np.uint8).reshape(-1, 12) - ord("0")
+        return np.asarray(digits @ _MILLISECONDS_OF_PLACES / 1000)
     whole, rest = np.zeros(len(rows)), list(texts)
     for index, text in enumerate(texts):
         if ":" not in text:

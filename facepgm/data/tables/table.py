@@ -5,9 +5,9 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from math import isinf
 from pathlib import Path
 from typing import NamedTuple
@@ -15,17 +15,16 @@ from typing import NamedTuple
 import numpy as np
 
 from facepgm.arrays import Floats
-from facepgm.data.limits import MAX_COLUMNS, MAX_FRAMES, check_file, check_frames
-from facepgm.data.tables.numerals import DecimalMarks, to_number, to_numbers, usual_mark
+from facepgm.data.limits import MAX_COLUMNS, check_file, check_frames
+from facepgm.data.tables.bulk import read_regular
+from facepgm.data.tables.numerals import DecimalMarks, to_number, to_numbers
 from facepgm.data.tables.sheets import (
     SAMPLE,
     SPACES,
     Row,
-    encoding_of,
     first_row,
     key,
     table_sheet,
-    text_lines,
     text_rows,
     text_start,
     tidy,
@@ -35,8 +34,8 @@ from facepgm.errors import DataError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
-WORTHWHILE_BYTES = 2 * MAX_FRAMES
-"""A smaller file is quick to read by row, and cannot hold too many frames."""
+WORTHWHILE_BYTES = 3000
+"""For each column. A shorter file is read faster by row than by pandas."""
 
 
 class Columns(NamedTuple):
@@ -52,6 +51,7 @@ class Table:
     """A table whose header has been found. Without one, columns are named 0, 1, 2 and so on.
 
     words: cells that stand for a number, or with "" for none, in a column of numbers.
+    everything: all rows, with any notes above the header.
     """
 
     path: Path
@@ -60,6 +60,7 @@ class Table:
     separator: str | None
     body: Callable[[], Iterable[Row]]
     words: Mapping[str, str] = field(default_factory=dict)
+    everything: Callable[[], Iterable[Row]] = tuple
 
     @property
     def is_unnamed(self) -> bool:
@@ -91,6 +92,11 @@ class Table:
                 return self.keys.index(key(name))
         return None
 
+    def noted(self, name: str) -> str:
+        """The cell beside `name` in the notes above the header, if there is one."""
+        notes = takewhile(lambda row: row[0] < (self.header_row or 0), self.everything())
+        return next((tidy(c[1]) for _, c in notes if len(c) > 1 and key(c[0]) == key(name)), "")
+
     def rows(self, complete: bool = False, gapless: bool = False) -> Iterator[Row]:
         """The rows that are not empty, each as wide as the header.
 
@@ -121,7 +127,8 @@ class Table:
     ) -> Columns:
         """Columns as finite numbers, with NaN for missing ones, and others as tidy text."""
         cells = self._read_in_bulk(numeric, text) or self._read_by_row(numeric, text, gapless)
-        for index, position in np.argwhere(np.isinf(cells.numbers))[:1]:
+        if np.isinf(cells.numbers).any():
+            index, position = np.argwhere(np.isinf(cells.numbers))[0]
             name = self.names[numeric[position]]
             raise self.fault(cells.rows[index], f"the number in column {name!r} is infinite")
         return cells
@@ -129,14 +136,12 @@ class Table:
     def _read_in_bulk(self, numeric: Sequence[int], text: Collection[int]) -> Columns | None:
         if self.separator is None or self.separator == SPACES or not numeric:
             return None
-        if self.path.stat().st_size < WORTHWHILE_BYTES:
+        if self.path.stat().st_size < WORTHWHILE_BYTES * len(self.names):
             return None
         skip, width = self.header_row or 0, len(self.names)
-        found = read_regular(self.path, self.separator, skip, width, numeric, text)
-        if found is None:
-            return None
-        rows, numbers, texts = found
-        return Columns(rows, numbers, {column: list(map(tidy, texts[column])) for column in texts})
+        missing = [word for word, number in self.words.items() if not number]
+        found = read_regular(self.path, self.separator, skip, width, numeric, text, missing)
+        return found and Columns(found[0].tolist(), *found[1:])
 
     def _read_by_row(self, numeric: Sequence[int], text: Collection[int], gapless: bool) -> Columns:
         rows, flat, marks = [], array("d"), DecimalMarks(self.separator)
@@ -164,7 +169,7 @@ class Table:
         """One column's texts as numbers, under the same rules as `read`."""
         # Whole numbers leave no doubt about decimal marks.
         with suppress(ValueError, OverflowError):
-            return np.array(list(map(int, texts)), np.float64)
+            return by_text(texts, int)
         marks, numbers = DecimalMarks(self.separator), []
         for row, text in zip(rows, texts, strict=True):
             numbers.append(self._number(row, column, text))
@@ -184,6 +189,14 @@ class Table:
         raise self.fault(row, f"{tidy(cell)[:40]!r} in column {self.names[column]!r} {problem}")
 
 
+def by_text(texts: Sequence[str], number: Callable[[str], float]) -> Floats:
+    """(texts,) the `number` of each text, found once however often it occurs."""
+    known = {text: float(number(text)) for text in set(texts)}
+    if len(known) == 1:
+        return np.full(len(texts), known[texts[0]])
+    return np.fromiter(map(known.__getitem__, texts), np.float64, len(texts))
+
+
 def open_table(path: Path, known: Collection[str]) -> Table:
     """The header is the row with a `known` name or, failing that, the one above the numbers."""
     check_file(path)
@@ -191,9 +204,11 @@ def open_table(path: Path, known: Collection[str]) -> Table:
     if path.suffix.lower() == ".xlsx":
         rows = table_sheet(path, workbook_sheets(path), keys)
         first, has_header = first_row(path, rows[:SAMPLE], keys)
-        return _table(path, None, lambda: (row for row in rows if row[0] >= first), has_header)
+        table = _table(path, None, lambda: (row for row in rows if row[0] >= first), has_header)
+        return replace(table, everything=lambda: rows)
     separator, first, has_header = text_start(path, keys)
-    return _table(path, separator, lambda: text_rows(path, separator, first), has_header)
+    table = _table(path, separator, lambda: text_rows(path, separator, first), has_header)
+    return replace(table, everything=lambda: text_rows(path, separator, 1))
 
 
 def table_of(
@@ -219,44 +234,3 @@ def _table(
     names = names[1:] if names[0] == "#" and separator == " " else names
     names[0] = names[0].removeprefix("# ")
     return Table(path, names, number, separator, lambda: islice(rows(), 1, None))
-
-
-def read_regular(
-    path: Path, separator: str, skip: int, width: int, numeric: Sequence[int], text: Collection[int]
-) -> tuple[list[int], Floats, dict[int, list[str]]] | None:
-    """Row numbers, numbers and texts below the first `skip` lines; None if any row is unusual.
-
-    pandas pads short rows and names no row in its errors, so it only gets tables without faults.
-    """
-    rows = []
-    for number, line in islice(enumerate(text_lines(path), 1), skip, None):
-        if line != "\n":
-            if line.count(separator) != width - 1 or '"' in line:
-                return None
-            rows.append(number)
-            check_frames(len(rows), path, len(numeric))
-    if not rows:
-        return None
-
-    import pandas as pd
-
-    try:
-        frame = pd.read_csv(
-            path,
-            sep=separator,
-            encoding=encoding_of(path),
-            decimal=usual_mark(separator),
-            skiprows=skip,
-            names=range(width),
-            usecols=[*numeric, *text],
-            dtype=dict.fromkeys(numeric, np.float64) | dict.fromkeys(text, object),
-            na_values={column: ["", "nan", "NaN", "NA"] for column in numeric},
-            keep_default_na=False,
-            skipinitialspace=True,
-        )
-    except ValueError:
-        return None
-    numbers = np.require(frame[list(numeric)].to_numpy(), requirements="W")
-    if len(numbers) != len(rows) or np.isnan(numbers).all(axis=1).any():
-        return None
-    return rows, numbers, {column: frame[column].tolist() for column in text}
