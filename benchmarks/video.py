@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from facepgm.data.rendering import Portrait, steadied
 from facepgm.face.alignment import as_complex, as_points
 from facepgm.face.schemes import IBUG_68
 from facepgm.video import Extractor, read_frames
+from facepgm.video.extractor import LANDMARKERS, NO_FLOW
 from facepgm.video.flow import FLOWS
 from facepgm.video.writing import write_video
 
@@ -62,9 +63,10 @@ def chain(video):
     frames = sum(1 for _ in read_frames(video))
     decoding = best_time(lambda: sum(1 for _ in read_frames(video)))
     print(f"The whole chain on {frames} frames: frames a second; time over that of decoding")
-    for flow in FLOWS:
-        taken = best_time(lambda flow=flow: Extractor(flow=flow, cache=False).extract(video), 3)
-        print(f"  {flow:18}{frames / taken:7.0f}{taken / decoding:10.1f}×")
+    for flow, landmarker in product([*FLOWS, NO_FLOW], LANDMARKERS):
+        extractor = Extractor(landmarker=landmarker, flow=flow, cache=False)
+        taken = best_time(partial(extractor.extract, video), 3)
+        print(f"  {flow:14}{landmarker:10}{frames / taken:7.0f}{taken / decoding:10.1f}×")
 
 
 def rigid_face(path):

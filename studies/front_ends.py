@@ -23,7 +23,7 @@ def filmed_corpus(run: Run, subjects: int) -> Corpus:
     folder = run.data or run.out / f"simulated_{subjects}_seed_{run.seed}"
     if run.data is None and not folder.exists():
         write_rendered_faces(folder, subjects, seed=run.seed)
-    corpus = read_corpus(folder)
+    corpus = read_corpus(folder, columns=run.columns)
     with progress_bar("clips") as progress:
         filmed = {clip.name for clip in with_flow(corpus, Extractor(), True, progress)}
     clips = [clip for clip in corpus if clip.name in filmed]

@@ -20,6 +20,7 @@ def main(run: Run, folds: str = "10", mixtures: int = 1, subjects: int = 10) -> 
 
     Without DATA, this many simulated subjects are filmed.
     """
+    run.will_write("flow_errors.csv", "flow_agreement.csv")
     methods = list(dict.fromkeys(["lucas-kanade", *([run.flow] if run.flow else FLOWS)]))
     extractors = {method: Extractor(flow=method) for method in methods}
     corpus = filmed_corpus(run, subjects)

@@ -19,6 +19,7 @@ def main(run: Run, folds: str = "10", mixtures: int = 1, subjects: int = 10) -> 
     Learned regions are fitted anew to the training clips of each fold. Without DATA, this many
     simulated subjects are filmed.
     """
+    run.will_write("learned_regions.zip", "learned_regions.csv")
     corpus, flow = filmed_corpus(run, subjects), run.flow or "lucas-kanade"
     results = compare_front_ends(
         run,
