@@ -5,18 +5,21 @@ it is the surroundings of the face that are compared, once optical flow has expl
 """
 
 from collections import deque
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from facepgm.arrays import Floats
-from facepgm.video.images import Picture, Square, pixel_places
+from facepgm.arrays import Bools, Floats
+from facepgm.face.alignment import as_complex
+from facepgm.video.images import Picture, Square, outside, pixel_places
 from facepgm.video.normalisation import pose_of
 
 _PIXELS = 48
 _CENTRE, _SIDE = 0.4j, 4.2
 """What is looked at, in the face's frame."""
-_X, _Y = np.moveaxis((pixel_places(_PIXELS, _PIXELS) + 0.5) / _PIXELS - 0.5, -1, 0) * _SIDE
+_PLACES = as_complex(pixel_places(_PIXELS, _PIXELS) + 0.5) / _PIXELS
+_X, _Y = _SIDE * (_PLACES.real - 0.5), _SIDE * (_PLACES.imag - 0.5)
 _AROUND = np.hypot(_X, (_Y - 0.45) / 1.6) > 1
 
 _STIRRED = 6
@@ -26,13 +29,20 @@ _SUDDEN, _RECENT = 4, 5
 _UNLIKE, _QUITE_UNLIKE = 0.23, 0.55
 """What makes a cut of a sudden change, and of any. A hand that passes the face gives up to 0.5."""
 _ZOOM = 0.15
+_BLANK = 30
+"""Surroundings with no more detail than this many pixels' worth tell nothing."""
+
+
+class _Thumbnail(NamedTuple):
+    pixels: Picture
+    inside: Bools
 
 
 class CutFinder:
     """Is shown each frame that has a face, and looks only backwards."""
 
     def __init__(self) -> None:
-        self._last: tuple[Square, Picture] | None = None
+        self._last: tuple[Square, _Thumbnail] | None = None
         self._changes: deque[float] = deque(maxlen=_RECENT)
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._flow.setFinestScale(0)
@@ -47,7 +57,7 @@ class CutFinder:
         if last is None:
             return False
         before, same_place = last[1], _thumbnail(picture, last[0])
-        change = float(cv2.absdiff(before, same_place).mean())
+        change = float(cv2.absdiff(before.pixels, same_place.pixels).mean())
         sudden = change > _SUDDEN * max(self._changes, default=0)
         # Two pictures alone may have been taken from two distances.
         zoomed = bool(self._changes) and abs(np.log(abs(square.side / last[0].side))) > _ZOOM
@@ -60,17 +70,19 @@ class CutFinder:
             self._changes.append(change)
         return bool(cut)
 
-    def _unlike(self, before: Picture, after: Picture) -> float:
+    def _unlike(self, before: _Thumbnail, after: _Thumbnail) -> float:
         """0 if `after` is `before` moved about or lit anew; 1 if they have nothing in common."""
-        places = pixel_places(_PIXELS, _PIXELS) + self._flow.calc(before, after, None)
-        back = cv2.remap(after, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        first, second = _detail(before)[_AROUND], _detail(back)[_AROUND]
-        return float(((first - second) ** 2).sum() / (first**2 + second**2 + 0.02).sum())
+        places = pixel_places(_PIXELS, _PIXELS) + self._flow.calc(before.pixels, after.pixels, None)
+        back = cv2.remap(after.pixels, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        shared = _AROUND & before.inside & after.inside
+        first, second = _detail(before.pixels)[shared], _detail(back)[shared]
+        return float(((first - second) ** 2).sum() / ((first**2 + second**2).sum() + _BLANK))
 
 
-def _thumbnail(picture: Picture, square: Square) -> Picture:
-    small = square.cut(picture, _PIXELS, finest=3)
-    return np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY))
+def _thumbnail(picture: Picture, square: Square) -> _Thumbnail:
+    small = square.cut(picture, _PIXELS, cv2.BORDER_REFLECT, finest=3)
+    inside = ~outside(square.place(_PLACES), picture)
+    return _Thumbnail(np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)), inside)
 
 
 def _detail(thumbnail: Picture) -> Floats:

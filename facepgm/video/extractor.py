@@ -133,11 +133,13 @@ class Extractor:
     def follower(self) -> Follower:
         """For live use: call it with each picture in turn, and it gives that picture's `Face`."""
         detector, landmarker = self.detector, self.landmarker
+        cuts, turning = self._switches()
         tracker = Tracker(
             DETECTORS[detector](self.models) if isinstance(detector, str) else detector,
             LANDMARKERS[landmarker](self.models) if isinstance(landmarker, str) else landmarker,
+            facing=turning,
         )
-        return Follower(tracker, *self._switches())
+        return Follower(tracker, cuts, turning)
 
     def extract(
         self,

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from facepgm.arrays import Bools
 from facepgm.face.alignment import Complexes
 
 Picture: TypeAlias = NDArray[np.uint8]
@@ -92,3 +93,9 @@ def pixel_places(height: int, width: int) -> Field:
 
 def grey(picture: Picture) -> Grey:
     return np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.float32)
+
+
+def outside(places: Complexes, picture: Picture) -> Bools:
+    height, width = picture.shape[:2]
+    x, y = places.real, places.imag
+    return np.asarray((x < 0) | (x > width - 1) | (y < 0) | (y > height - 1))

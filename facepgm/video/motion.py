@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from facepgm.arrays import Bools, Floats
-from facepgm.face.alignment import Complexes, as_points
+from facepgm.arrays import Floats
+from facepgm.face.alignment import as_points
 from facepgm.video.flow import Flow
 from facepgm.video.following import Face
-from facepgm.video.images import Field, Picture
+from facepgm.video.images import Field, Picture, outside
 from facepgm.video.normalisation import Normaliser, View, without_turning
 from facepgm.video.regions import Layout, Means
 
@@ -39,15 +39,9 @@ class MotionMeter:
         head = self._normaliser.head_motion(means, before.points)
         places, moves = means(*self._layout.boxes(before.points))
         own = head.undo(places + moves) - places
-        own[_outside(before.pose(places), picture)] = complex(np.nan, np.nan)
+        own[outside(before.pose(places), picture)] = complex(np.nan, np.nan)
 
         shift = after.pose(head(_HEAD_CENTRE)) - before.pose(_HEAD_CENTRE)
         shift /= abs(before.pose.factor)
         turn = np.log(after.pose.factor * head.factor / before.pose.factor)
         return as_points(own), np.array([shift.real, shift.imag, turn.imag, turn.real])
-
-
-def _outside(places: Complexes, picture: Picture) -> Bools:
-    height, width = picture.shape[:2]
-    x, y = places.real, places.imag
-    return np.asarray((x < 0) | (x > width - 1) | (y < 0) | (y > height - 1))

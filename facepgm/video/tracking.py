@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from facepgm.arrays import Floats
 from facepgm.face.alignment import as_complex
+from facepgm.face.pose import head_angles, turned_too_far
 from facepgm.video.detection import Detector
 from facepgm.video.images import Picture, Square
 
@@ -39,10 +40,12 @@ class Tracker:
 
     A lost face is taken up again at the face nearest to where it was. Once several faces have been
     seen, that one must lie within a face's width, so that the track does not pass to someone else.
+
+    facing: a face that is turned too far is never the first to be followed.
     """
 
-    def __init__(self, detector: Detector, landmarker: Landmarker) -> None:
-        self._detector, self._landmarker = detector, landmarker
+    def __init__(self, detector: Detector, landmarker: Landmarker, facing: bool) -> None:
+        self._detector, self._landmarker, self._facing = detector, landmarker, facing
         self._square: Square | None = None
         self._frames = 0
         self.most_faces = 0
@@ -67,6 +70,8 @@ class Tracker:
 
     def _search(self, picture: Picture) -> Sighting | None:
         squares, last = self._faces(picture), self._square
+        if last is None and self._facing:
+            return self._first_facing(picture, squares)
         if last is None:
             square = max(squares, key=lambda square: abs(square.side), default=None)
         else:
@@ -74,6 +79,16 @@ class Tracker:
                 squares = [s for s in squares if abs(s.centre - last.centre) < 0.5 * abs(last.side)]
             square = min(squares, key=lambda s: abs(s.centre - last.centre), default=None)
         return self._settle(picture, square) if square else None
+
+    def _first_facing(self, picture: Picture, squares: list[Square]) -> Sighting | None:
+        """The largest face that can be measured; else one that is seen but not followed."""
+        averted = None
+        for square in sorted(squares, key=lambda square: -abs(square.side)):
+            seen = self._settle(picture, square)
+            if seen and not turned_too_far(head_angles(seen.points)):
+                return seen
+            averted, self._square = averted or seen, None
+        return averted
 
     def _settle(self, picture: Picture, square: Square) -> Sighting | None:
         """Points are best when the face is in the middle of the square, so it is moved there."""

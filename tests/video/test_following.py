@@ -10,6 +10,7 @@ from facepgm.face.pose import DEPTH, turned
 from facepgm.face.schemes import IBUG_68
 from facepgm.video import Extractor
 from facepgm.video.following import Follower
+from facepgm.video.images import Square
 from tests.video.films import EYE_DISTANCE, SIZE, folder_of, portrait, showing
 
 REST = showing("AU12", [0])
@@ -87,3 +88,12 @@ def test_a_face_that_is_turned_too_far_is_lost(tmp_path):
     assert Extractor(landmarker="mesh").extract(folder, landmarks).success.all()
     with pytest.raises(DataError, match="turned too far in all of its 4 frames"):
         Extractor(turning=True).extract(folder, landmarks[[1] * 4])
+
+
+def test_a_larger_face_in_profile_does_not_take_the_track():
+    averted, facing = 1.2 * turning([[65, 0, 0]])[0] + (400, 0), REST[0]
+    follow = Extractor(
+        detector=lambda picture: [Square(600 + 130j, 300), Square(160 + 130j, 250)],
+        landmarker=lambda picture, square: averted if square.centre.real > 400 else facing,
+    ).follower()
+    assert np.array_equal(follow(np.zeros((256, 800, 3), np.uint8)).points, facing)
