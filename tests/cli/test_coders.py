@@ -141,6 +141,7 @@ def test_corrections_in_a_copy_are_kept_and_come_back():
     assert main([*PREDICT, "--elan", "c.eaf", "--overwrite"]) == 0
     found = tiers("c.eaf")
     assert (found["smile (facepgm)"], found["smile (facepgm 2)"]) == (CORRECTED, FOUND)
+    assert trained_on("c.eaf")
 
 
 @pytest.mark.parametrize("options", [[], ["--events"]])
