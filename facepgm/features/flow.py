@@ -22,7 +22,8 @@ def measured(clip: Clip, extractor: Extractor, track: bool = False) -> Clip:
     if clip.source is None:
         raise DataError(f"{clip.name} has no video or pictures, which optical flow needs")
     found = extractor.extract(clip.source, None if track else clip.landmarks)
-    seen = Clip(clip.name, found.times, landmarks=found.landmarks, flow=found.flow)
+    cuts = tuple(found.times[found.cuts].tolist())
+    seen = Clip(clip.name, found.times, landmarks=found.landmarks, flow=found.flow, cuts=cuts)
     if len(seen) != len(clip):
         seen = resample(seen, clip.rate)
     if len(seen) != len(clip):
@@ -33,6 +34,7 @@ def measured(clip: Clip, extractor: Extractor, track: bool = False) -> Clip:
         clip,
         landmarks=seen.landmarks if track or clip.landmarks is None else clip.landmarks,
         flow={region: velocities * stretch for region, velocities in seen.flow.items()},
+        cuts=clip.cuts or tuple(np.interp(seen.cuts, seen.times, clip.times).tolist()),
     )
 
 

@@ -18,7 +18,7 @@ from facepgm.video.normalisation import pose_of
 _PIXELS = 48
 _CENTRE, _SIDE = 0.4j, 4.2
 """What is looked at, in the face's frame."""
-_PLACES = as_complex(pixel_places(_PIXELS, _PIXELS) + 0.5) / _PIXELS
+_PLACES = as_complex(pixel_places(_PIXELS, _PIXELS).astype(float) + 0.5) / _PIXELS
 _X, _Y = _SIDE * (_PLACES.real - 0.5), _SIDE * (_PLACES.imag - 0.5)
 _AROUND = np.hypot(_X, (_Y - 0.45) / 1.6) > 1
 

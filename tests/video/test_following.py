@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from facepgm import DataError
+from facepgm.data import Clip
 from facepgm.data.rendering import Portrait
 from facepgm.face.pose import DEPTH, turned
 from facepgm.face.schemes import IBUG_68
+from facepgm.features.flow import measured
 from facepgm.video import Extractor
 from facepgm.video.following import Follower
 from facepgm.video.images import Square
@@ -39,6 +41,8 @@ def test_nothing_is_measured_across_a_cut_between_two_still_faces(tmp_path):
     assert unknown.mean(axis=1).tolist() == [1, 0, 0, 1, 0, 0]
     assert found.notes == ("2 shots; nothing is measured across their cuts",)
     assert not np.isnan(Extractor(landmarker="mesh").extract(folder).velocities[1:]).any()
+    clip = Clip("two people", np.arange(6) / 10, landmarks=found.landmarks, source=folder)
+    assert measured(clip, Extractor(cuts=True)).cuts == pytest.approx([0.3])
 
 
 def test_a_cut_is_found_behind_lost_frames_and_when_it_only_zooms():
