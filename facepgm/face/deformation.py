@@ -1,4 +1,4 @@
-"""A schematic 68-point face that action units deform. Its numbers are drawn from anatomy alone."""
+"""A schematic 68-point face that action units deform. Its numbers are drawn, and not fitted."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ import numpy as np
 from facepgm.arrays import Floats
 from facepgm.face.schemes import IBUG_68
 
-_Moves = Mapping[tuple[int, ...], tuple[float, float]]
+_Moves = Mapping[tuple[int, ...], tuple[float, ...]]
 
 _BROW = (17, 18, 19, 20, 21)
 _UPPER_LID, _LOWER_LID = (37, 38), (40, 41)
@@ -49,6 +49,31 @@ _MOVES: Mapping[str, _Moves] = {
              _CHEEK: (-0.02, 0.05)},
     "AU43": {_UPPER_LID: (0, 0.11)},
 }
+
+# What a face with depth adds to those: {points: (outwards, downwards, backwards)}. Lips slide over
+# the teeth, the jaw swings on its hinge, and skin drags its neighbours along.
+_IN_DEPTH: Mapping[str, _Moves] = {
+    "AU2": {(17, 18, 19): (0.01, -0.01, 0.03), _UPPER_LID: (0, -0.005, 0)},
+    "AU4": {_BROW: (0, 0, -0.03)},
+    "AU6": {_JAW: (0.01, -0.03, -0.02)},
+    "AU9": {_UPPER_LIP + _CORNER: (0, -0.04, 0), _LOWER_LIP: (0, -0.05, 0), (30, 33): (0, -0.02, 0),
+            _NOSE_WING: (0, -0.02, 0), (19,): (-0.01, 0.03, 0), _LOWER_LID: (0, -0.01, 0)},
+    "AU10": {_UPPER_LIP: (0, -0.03, 0.01), _NOSE_WING: (0, -0.03, 0.02), _CORNER: (0, -0.03, 0)},
+    "AU12": {_CORNER: (0, -0.02, 0.14), _BESIDE_CORNER: (0, -0.02, 0.06),
+             _UPPER_LIP: (0, -0.02, 0.04), _LOWER_LIP: (0, -0.05, 0.03), _JAW: (0, -0.03, 0),
+             _NOSE_WING: (0.015, -0.02, 0.03)},
+    "AU14": {_CORNER: (0, 0, 0.09), _BESIDE_CORNER: (0, -0.01, 0.05)},
+    "AU15": {_CORNER: (0, 0, 0.03)},
+    "AU16": {_CHIN: (0, 0.03, 0.02)},
+    "AU17": {_LOWER_LIP: (0, 0, -0.07), _CHIN: (0, 0.03, -0.07), _UPPER_LIP: (0, 0.025, 0)},
+    "AU20": {_CORNER: (0, 0, 0.11), _BESIDE_CORNER: (0, 0, 0.05)},
+    "AU25": {_LOWER_LIP: (0, 0.04, 0), _CHIN: (0, 0.02, 0)},
+    "AU26": {_LOWER_LIP + _CHIN: (0, 0, 0.1), _CORNER + _JAW: (0, 0, 0.05)},
+    "AU27": {_LOWER_LIP: (0, 0.1, 0.28), _CHIN: (0, 0.02, 0.35), _JAW: (0, 0, 0.16),
+             _CORNER: (0, 0.05, 0.16), _UPPER_LIP: (0, 0.04, 0), (49,): (0, 0.05, 0.05)},
+}
+_ROUNDING: _Moves = {_CORNER: (-0.09, 0, -0.14), _BESIDE_CORNER: (-0.04, 0, 0),
+                     _UPPER_LIP: (0, -0.03, -0.12), _LOWER_LIP: (0, 0.01, -0.11)}
 # fmt: on
 
 ACTION_UNITS = tuple(_MOVES)
@@ -58,10 +83,10 @@ _TOPS = [37, 38, 43, 44, 61, 62, 63]
 _BOTTOMS = [41, 40, 47, 46, 67, 66, 65]
 
 
-def _displacement(moves: _Moves) -> Floats:
-    half = np.zeros((68, 2))
+def _displacement(moves: _Moves, axes: int = 2) -> Floats:
+    half = np.zeros((68, axes))
     for points, move in moves.items():
-        half[list(points)] += move
+        half[list(points), : len(move)] += move
     whole = half + half[IBUG_68.mirror] * (np.arange(68) != IBUG_68.mirror)[:, None]
     whole[:, 0] *= np.sign(IBUG_68.neutral[:, 0])
     return np.asarray(whole)
@@ -70,13 +95,21 @@ def _displacement(moves: _Moves) -> Floats:
 DISPLACEMENTS = np.stack([_displacement(moves) for moves in _MOVES.values()])
 """(AUs, 68, 2), in the order of ACTION_UNITS."""
 
+SOLID_DISPLACEMENTS = np.stack(
+    [_displacement(_MOVES[u], 3) + _displacement(_IN_DEPTH.get(u, {}), 3) for u in ACTION_UNITS]
+)
+"""(AUs, 68, 3), with z away from the camera."""
+
+LIP_ROUNDING = _displacement(_ROUNDING, 3)
+"""(68, 3), as in saying "oo"."""
+
 
 def deform(face: Floats, activations: Floats, displacements: Floats = DISPLACEMENTS) -> Floats:
-    """(..., 68, 2) shapes of a face as its action units move it.
+    """(..., 68, axes) shapes of a face as its action units move it.
 
-    face: (68, 2) at rest, in eye distances.
+    face: (68, axes) at rest, in eye distances.
     activations: (..., AUs) from 0 to 1, in the order of ACTION_UNITS.
-    displacements: (AUs, 68, 2) the move of each unit at full intensity.
+    displacements: (AUs, 68, axes) the move of each unit at full intensity.
     """
     shapes = face + np.tensordot(activations, displacements, 1)
     # Lids and lips stop where they meet.

@@ -16,6 +16,9 @@ PAPER_AUS = tuple(f"AU{n}" for n in (1, 2, 4, 5, 7, 9, 10, 12, 15, 16, 17, 20, 2
 EMOTIONS = ("anger", "contempt", "disgust", "fear", "happiness", "sadness", "surprise")
 """In the order of CK+'s codes 1 to 7."""
 
+BLINK = "AU45"
+"""Eyes that stay shut are AU43, which looks the same in any one frame."""
+
 PAIN_AUS = ("AU4", "AU6", "AU7", "AU9", "AU10", "AU43")
 HIGHEST_CODE = 99
 

@@ -17,7 +17,7 @@ ANGLES = ("yaw", "pitch", "roll")
 """The columns of `head_angles`, in degrees. Each is positive as the nose turns to the image's left,
 as it turns down, and as the head tilts clockwise in the image."""
 
-MOST_YAW, MOST_PITCH = 40.0, 35.0
+MOST_YAW, MOST_PITCH = 45.0, 35.0
 """Degrees. Past these, part of the face is hidden, and a tracker only guesses its points."""
 
 # How far each point of the right half lies behind the eyes, in eye distances.
@@ -35,7 +35,7 @@ DEPTH = np.array([_BEHIND[p if p in _BEHIND else twin] for p, twin in enumerate(
 """(68,) z of the schematic face."""
 
 # The temples, the nose and the corners of the eyes; these have one number in both schemes.
-_RIGID = np.array([0, 1, 2, 14, 15, 16, 27, 28, 29, 30, 31, 33, 35, 36, 39, 42, 45])
+RIGID = np.array([0, 1, 2, 14, 15, 16, 27, 28, 29, 30, 31, 33, 35, 36, 39, 42, 45])
 _FEWEST_RIGID = 12
 
 
@@ -109,8 +109,8 @@ def _cameras(landmarks: Floats) -> Complexes:
     """(..., 4) the images of the face's three axes and of its origin, by least squares."""
     if not has_pose(landmarks):
         raise DataError(f"a head's turn is found from 68 or 66 points, not {landmarks.shape[-2]}")
-    rigid = as_complex(landmarks[..., _RIGID, :])
-    design = np.column_stack([_solid(IBUG_68.points)[_RIGID], np.ones(len(_RIGID))])
+    rigid = as_complex(landmarks[..., RIGID, :])
+    design = np.column_stack([_solid(IBUG_68.points)[RIGID], np.ones(len(RIGID))])
     cameras = rigid @ np.linalg.pinv(design).T
     seen = ~np.isnan(rigid)
     partly = ~seen.all(axis=-1) & (seen.sum(axis=-1) >= _FEWEST_RIGID)

@@ -39,7 +39,7 @@ def test_schemes_are_symmetric_and_agree_on_the_regions(scheme):
     "name", ["formats/takeo.pts", "formats/openface.csv", "gfe/b_negative_datapoints.txt"]
 )
 def test_real_faces_are_numbered_as_their_schemes(name):
-    clip = read_clip(real(name))
+    clip = read_clip(real(name), rate=30)
     gaps = np.linalg.norm(align(clip.landmarks[0]) - clip.scheme.neutral, axis=1)
     assert gaps[np.concatenate(list(clip.scheme.regions.values()))].max() < 0.4
     assert np.median(gaps) < 0.15

@@ -97,7 +97,7 @@ def rise(progress: Floats) -> Floats:
     return clipped**2 * (3 - 2 * clipped)
 
 
-def _units_shown(emotion: str, rng: np.random.Generator) -> set[str]:
+def units_shown(emotion: str, rng: np.random.Generator) -> set[str]:
     chances = _CHANCES[emotion]
     shown = {u for u in CODED_UNITS if rng.random() < chances.get(int(u[2:]), _STRAY_CHANCE)}
     if "AU27" in shown:
@@ -106,12 +106,12 @@ def _units_shown(emotion: str, rng: np.random.Generator) -> set[str]:
         shown.add("AU25")
     if "AU25" in shown:
         shown.discard("AU24")
-    return shown or _units_shown(emotion, rng)
+    return shown or units_shown(emotion, rng)
 
 
 def _posed(person: Person, emotion: str, rng: np.random.Generator) -> tuple[Floats, set[str]]:
     """Landmarks from neutral to apex, and the AUs in them. Each AU has its own onset."""
-    shown, units = _units_shown(emotion, rng), len(ACTION_UNITS)
+    shown, units = units_shown(emotion, rng), len(ACTION_UNITS)
     frames = int(np.clip(17 * person.pace * rng.lognormal(0, 0.3), 7, 60))
     start = rng.uniform(0.08, 0.35) + rng.normal(0, 0.07, units)
     duration = rng.uniform(0.3, 0.6) * rng.lognormal(0, 0.2, units)
