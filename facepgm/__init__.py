@@ -12,8 +12,11 @@ if TYPE_CHECKING:
     from facepgm.compute.threads import threads as threads
     from facepgm.distributions.additive import AdditiveGaussian as AdditiveGaussian
     from facepgm.distributions.exemplar import HankelExemplar as HankelExemplar
+    from facepgm.distributions.gamma import Gamma as Gamma
     from facepgm.distributions.gaussian import Gaussian as Gaussian
-    from facepgm.distributions.protocol import Distribution as Distribution
+    from facepgm.distributions.own import Distribution as Distribution
+    from facepgm.distributions.poisson import Poisson as Poisson
+    from facepgm.distributions.student import Student as Student
     from facepgm.distributions.table import Table as Table
     from facepgm.graph.network import Network as Network
     from facepgm.graph.variables import allowed as allowed
@@ -32,13 +35,16 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "AdditiveGaussian": "distributions.additive",
-    "Distribution": "distributions.protocol",
+    "Distribution": "distributions.own",
     "Fit": "learning.em",
+    "Gamma": "distributions.gamma",
     "Gaussian": "distributions.gaussian",
     "HankelExemplar": "distributions.exemplar",
     "Model": "inference.model",
     "Network": "graph.network",
+    "Poisson": "distributions.poisson",
     "Recogniser": "recognition.recogniser",
+    "Student": "distributions.student",
     "Table": "distributions.table",
     "allowed": "graph.variables",
     "cyclic": "graph.variables",

@@ -159,7 +159,7 @@ def _shuffled(items, rng):
 def _random_values(net, variable, rng, apart):
     shape = net.shape(variable.name)
     if not is_discrete(variable):
-        d, options = shape[-1], variable.gaussian
+        d, options = shape[-1], variable.family
         roots = rng.normal(size=(d, d) if options.tied_axes else (*shape, d))
         matrices = np.broadcast_to(roots @ roots.mT + 0.3 * np.eye(d), (*shape, d))
         lags = rng.normal(0, 0.3, (*shape, d * options.order)) if options.order else None

@@ -58,6 +58,10 @@ class AdditiveGaussian:
         """(*parents, d)."""
         return self.design @ self.effects
 
+    @property
+    def free_parameters(self) -> int:
+        return self.effects.size + math.comb(len(self.covariance) + 1, 2)
+
     def log_density(self, values: Floats) -> Floats:
         result = np.empty((len(values), len(self._rows)))
         for frames, seen in _patterns(values):

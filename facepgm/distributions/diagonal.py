@@ -21,7 +21,8 @@ from facepgm.compute.simd import (
     total_of,
 )
 from facepgm.compute.tiles import Span, padded
-from facepgm.distributions.gaussian import Gaussian, GaussianOptions, Moments
+from facepgm.distributions.gaussian import Gaussian, GaussianOptions
+from facepgm.distributions.moments import Moments
 from facepgm.distributions.protocol import UNUSED_MASS
 
 # Tiles whose values and weights stay in the nearest cache while every row passes over them.
@@ -75,21 +76,21 @@ class DiagonalEmission:
         means, scatter, mass = (part.reshape(self._shape) for part in fitted)
         variances = self._variances.reshape(self._shape)
         if not options.frozen_covariances:
-            scatter, mass = pooled(scatter, mass, moments.target, 1, options, moments)
+            scatter, mass = pooled(scatter, mass, 1, options, moments)
             variances = floored(scatter, mass, variances, moments.floor)
         return DiagonalEmission(means, variances, options, moments)
 
     def log_prior(self) -> float:
-        if not self.moments.prior_frames:
+        frames, target = self.options.prior(self.moments)
+        if not frames:
             return 0.0
-        cost = np.log(self._variances) + self.moments.target / self._variances
-        return -0.5 * self.moments.prior_frames * float(cost.sum(axis=1).mean())
+        cost = np.log(self._variances) + target / self._variances
+        return -0.5 * frames * float(cost.sum(axis=1).mean())
 
 
 def pooled(
     scatter: Floats,
     mass: Floats,
-    target: Floats,
     own_axes: int,
     options: GaussianOptions,
     moments: Moments,
@@ -98,8 +99,10 @@ def pooled(
     if options.tied_axes:
         scatter = scatter.sum(axis=options.tied_axes, keepdims=True)
         mass = mass.sum(axis=options.tied_axes, keepdims=True)
-    if moments.prior_frames:
-        share = moments.prior_frames / math.prod(scatter.shape[:-own_axes])
+    if options.shrinkage:
+        frames, target = options.prior(moments)
+        target = target if own_axes == 1 else np.diag(target)
+        share = frames / math.prod(scatter.shape[:-own_axes])
         scatter, mass = scatter + share * target, mass + share
     return scatter, mass
 

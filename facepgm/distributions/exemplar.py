@@ -63,6 +63,10 @@ class HankelExemplar:
         """The numbers in a flattened matrix of the exemplars' shape."""
         return int(self.exemplars.shape[-2] * self.exemplars.shape[-1])
 
+    @property
+    def free_parameters(self) -> int:
+        return 1 if self.tied else self.rates.size
+
     def prepare(self, values: Floats) -> Floats:
         """(frames, rows · columns) -> (frames, *parent sizes) dissimilarities."""
         rows, columns = self.exemplars.shape[-2:]

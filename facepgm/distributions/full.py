@@ -1,7 +1,7 @@
-"""Gaussians with full covariances or autoregressive means, as one linear regression.
+"""Gaussians with full covariances or with lags or inputs, as one linear regression.
 
-A frame is the centred vector u = [1, lags, x], or all zeros if it gives no evidence. A row's
-residual is a linear map of u, and its statistics are the weighted sum of u uᵀ.
+A frame is the centred vector u = [1, lags, inputs, x], or all zeros if it gives no evidence. A
+row's residual is a linear map of u, and its statistics are the weighted sum of u uᵀ.
 """
 
 import math
@@ -25,7 +25,8 @@ from facepgm.compute.simd import (
 )
 from facepgm.compute.tiles import Span, padded
 from facepgm.distributions.diagonal import RUN, fill_tiles, floored, pooled
-from facepgm.distributions.gaussian import Gaussian, GaussianOptions, Moments
+from facepgm.distributions.gaussian import Gaussian, GaussianOptions
+from facepgm.distributions.moments import Moments
 from facepgm.distributions.protocol import UNUSED_MASS
 
 # The columns of `members`: the rows asked for, sorted by group, each with its place in the tiles.
@@ -47,8 +48,8 @@ class FullEmission:
         self.moments = moments
         d = self._dimension = len(moments.mean)
         shape = distribution.means.shape[:-1]
-        self._inputs = 1 + options.order * d
-        self._lag_centre = np.tile(moments.mean, options.order)
+        self._lag_centre = np.append(np.tile(moments.mean, options.order), moments.inputs)
+        self._inputs = 1 + len(self._lag_centre)
 
         count = math.prod(shape)
         lags = distribution.coefficients
@@ -57,7 +58,7 @@ class FullEmission:
         self._regression = np.concatenate([intercepts[..., None], lags], axis=2)
 
         # Rows that differ only in their intercept form a group, which is whitened once.
-        shared = () if options.order else options.tied_axes
+        shared = () if self._inputs > 1 else options.tied_axes
         leaders = np.arange(count).reshape(shape)[
             tuple(slice(1) if axis in shared else slice(None) for axis in range(len(shape)))
         ]
@@ -72,7 +73,7 @@ class FullEmission:
         self._terms = maps, offsets, constants
 
     def prepare(self, values: Floats) -> FullTiles:
-        """`values` is (frames, [lags, x]); a frame whose lags are incomplete gives no evidence."""
+        """`values` is (frames, [lags, inputs, x]); a frame with a lost lag gives no evidence."""
         d, centre = self._dimension, np.append(self._lag_centre, self.moments.mean)
         centred = aligned(padded(len(values)) // WIDTH, len(centre), WIDTH)
         gaps, presence = fill_tiles(values, centre, centred)
@@ -115,6 +116,8 @@ class FullEmission:
 
     def updated(self, statistics: Floats) -> "FullEmission":
         options, moments, old, d = self.options, self.moments, self.distribution, self._dimension
+        if not moments.frames:
+            return self
         regression, means, lags = self._regression, old.means, old.coefficients
         if not options.frozen_means:
             step = _least_squares_step(statistics, regression)
@@ -133,7 +136,6 @@ class FullEmission:
         scatter, mass = pooled(
             scatter.reshape(*means.shape, d),
             statistics[:, 0, 0].reshape(*means.shape[:-1], 1, 1),
-            np.diag(moments.target),
             2,
             options,
             moments,
@@ -153,10 +155,11 @@ class FullEmission:
         return FullEmission(fitted, options, moments)
 
     def log_prior(self) -> float:
-        if not self.moments.prior_frames:
+        frames, target = self.options.prior(self.moments)
+        if not frames:
             return 0.0
-        cost = 2 * self._log_roots + (self._whiteners**2 @ self.moments.target).sum(axis=1)
-        return -0.5 * self.moments.prior_frames * float(cost.mean())
+        cost = 2 * self._log_roots + (self._whiteners**2 @ target).sum(axis=1)
+        return -0.5 * frames * float(cost.mean())
 
 
 def _least_squares_step(statistics: Floats, regression: Floats) -> Floats:

@@ -1,118 +1,193 @@
-"""What the engine asks of a continuous node, and how it runs a user's own distribution."""
+"""The one protocol through which every part of facepgm reaches a continuous variable.
+
+A `Family` is what a variable is declared with, and an `Emission` its values as the engine runs
+them. A row is one configuration of the discrete parents, in C order. For a new family, subclass
+`plain.PlainFamily` in one file, and add one line to `storage/names.py`.
+"""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self, runtime_checkable
+from abc import ABC, abstractmethod
+from dataclasses import fields
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.tiles import Span
+from facepgm.distributions.moments import Moments
 from facepgm.errors import ModelError
 
 # A parent configuration with less posterior mass than this keeps its parameters.
 UNUSED_MASS = 1e-10
 
 
-@runtime_checkable
-class Distribution(Protocol):
-    """A user's own distribution, for `Network.custom`. Frames with a NaN never reach it.
-
-    Make it a frozen dataclass of arrays and it can be saved. It may also have:
-    sample(parents, rng): (frames, dimension), from an index array for each parent
-    prepare(values):      (frames, any), worked out once; the other methods get it as `values`
-    log_prior():          what a prior in `updated` adds to the objective
-    partial = True:       it is also given frames in which only some values are NaN
-    """
-
-    def log_density(self, values: Floats) -> Floats:
-        """(frames, dimension) -> (frames, *parent sizes)."""
-
-    def statistics(self, values: Floats, weights: Floats) -> Floats:
-        """An array that adds up over frames; weights (frames, *parent sizes) are posteriors."""
-
-    def updated(self, statistics: Floats) -> Self:
-        """A new distribution that fits the summed statistics."""
-
-
 class Emission(Protocol):
-    """A distribution as the engine runs it: on packed frames, for chosen rows.
-
-    A row is one configuration of the parents, in C order.
-    """
+    """A distribution as the engine runs it: on packed frames, for chosen rows."""
 
     @property
     def distribution(self) -> Any:
         """The parameters as users see them."""
 
     def prepare(self, values: Floats) -> Any:
-        """(frames, width) in the form that the other methods take; it holds for every update."""
+        """(frames, [lags, inputs, x]) as the other methods take it; it holds for every update."""
 
     def log_density(self, prepared: Any, rows: Ints, out: Span) -> None:
         """Write the log-densities of these rows."""
 
-    def statistics(self, prepared: Any, rows: Ints, weights: Span) -> Floats:
+    def statistics(self, prepared: Any, rows: Ints, weights: Span) -> Any:
         """Additive statistics of all rows, from the posteriors of these."""
 
-    def mass(self, statistics: Floats) -> Floats | None:
+    def mass(self, statistics: Any) -> Floats | None:
         """(*parent sizes): the posterior mass behind each row, if the statistics tell."""
 
-    def updated(self, statistics: Floats) -> "Emission":
+    def updated(self, statistics: Any) -> "Emission":
         """The emission after one M-step."""
 
     def log_prior(self) -> float:
         """Up to a constant."""
 
 
-# What a user's distribution is given, and which frames those are.
-UsableFrames = tuple[Floats, Bools]
+class Node(NamedTuple):
+    """A variable's name, its sizes (*parents, d), and the numbers in a frame of its inputs."""
 
-
-@dataclass(frozen=True)
-class CustomEmission:
-    distribution: Distribution
     name: str
     shape: tuple[int, ...]
+    inputs: int
 
-    def prepare(self, values: Floats) -> UsableFrames:
-        seen = ~np.isnan(values)
-        partial = getattr(self.distribution, "partial", False)
-        complete = np.asarray(seen.any(axis=1) if partial else seen.all(axis=1))
-        prepare = getattr(self.distribution, "prepare", np.asarray)
-        return prepare(values[complete]) if complete.any() else values[:0], complete
 
-    def log_density(self, prepared: UsableFrames, rows: Ints, out: Span) -> None:
-        values, complete = prepared
-        result = np.zeros((len(rows), len(complete)))
-        if len(values):
-            scores = np.asarray(self.distribution.log_density(values), dtype=np.float64)
-            if scores.shape != (len(values), *self.shape):
-                raise ModelError(
-                    f"{self.name!r}: log_density gave shape {scores.shape}, "
-                    f"not (frames, *parent sizes) = {(len(values), *self.shape)}"
-                )
-            if not (scores < np.inf).all():
-                raise ModelError(f"{self.name!r}: log_density gave NaN or +inf")
-            result[:, complete] = scores.reshape(len(values), -1).T[rows]
-        out.write(result)
+class Family(ABC):
+    """A kind of distribution, as a frozen dataclass of its options.
 
-    def statistics(self, prepared: UsableFrames, rows: Ints, weights: Span) -> Floats:
-        values, complete = prepared
-        if not len(values):
-            return np.zeros(())
-        every_row = np.zeros((math.prod(self.shape), len(values)))
-        every_row[rows] = weights.read()[:, complete]
-        return np.asarray(
-            self.distribution.statistics(values, every_row.T.reshape(-1, *self.shape))
-        )
+    A `ModelError` that a method raises is given the variable's name.
+    """
 
-    def mass(self, statistics: Floats) -> None:
+    title: ClassVar[str]
+    # A dataclass of arrays with the parents' axes first. Its first field is (*parents, d).
+    parameters: ClassVar[type]
+    # The fields that are the same along `tied_axes`.
+    tied_parts: ClassVar[tuple[str, ...]] = ()
+    takes_inputs: ClassVar[bool] = False
+    # Whether one update reaches the best values for given weights.
+    closed_form: ClassVar[bool] = True
+    # What `invalid` asks of the data, as the end of a message.
+    expects: ClassVar[str] = ""
+
+    tied_axes: tuple[int, ...] = ()
+    order: int = 0  # the earlier frames that a value depends on
+    variance_floor: float | None = None
+
+    @property
+    def caption(self) -> str:
+        """What a drawing says under the variable's name."""
+        return self.title
+
+    @property
+    def movable(self) -> bool:
+        """Whether `started` and `parted` may choose where its states lie."""
+        return True
+
+    def check(self, initial: object) -> None:
+        """Refuse options, or a kind of initial values, that cannot be."""
+        floor = self.variance_floor
+        if floor is not None and not (isinstance(floor, Real) and 1e-12 <= floor < math.inf):
+            raise ModelError("variance_floor is a share of the data's variance, from 1e-12")
+        if initial is not None and not isinstance(initial, self.parameters):
+            wanted = self.parameters.__name__
+            raise ModelError(f"initial must be a {wanted}, not {type(initial).__name__}")
+
+    def check_values(self, distribution: Any, node: Node) -> None:
+        """Refuse parameters that do not fit the variable."""
+        if not isinstance(distribution, self.parameters):
+            wanted, found = self.parameters.__name__, type(distribution).__name__
+            raise ModelError(f"a {self.title} variable needs a {wanted}, not {found}")
+        parts = self.named(distribution)
+        name, first = next(iter(parts.items()))
+        if first.shape != node.shape:
+            raise ModelError(f"its {name} have shape {first.shape}, not {node.shape}")
+        slopes = parts["coefficients"].shape[-1] if "coefficients" in parts else 0
+        if slopes != self.order * node.shape[-1] + node.inputs:
+            raise ModelError(
+                f"it is declared with {self.order} lags and {node.inputs} inputs, which its "
+                "coefficients do not match"
+            )
+        for name in parts.keys() & self.tied_parts:
+            if any(np.ptp(parts[name], axis=axis).any() for axis in self.tied_axes):
+                raise ModelError(f"its {name} differ where they are tied")
+
+    def size(self, node: Node) -> int:
+        """About how many numbers its parameters hold, known before any is made."""
+        return math.prod(node.shape) * max(node.inputs, 1)
+
+    def invalid(self, values: Floats) -> Bools | None:
+        """Which of (frames, d) values no distribution of this family can give; never a NaN."""
         return None
 
-    def updated(self, statistics: Floats) -> "CustomEmission":
-        if not np.any(statistics):
-            return self
-        return replace(self, distribution=self.distribution.updated(statistics))
+    def features(self, values: Floats) -> Floats:
+        """(frames, d) on a scale where distance tells states apart."""
+        return values
 
-    def log_prior(self) -> float:
-        return float(getattr(self.distribution, "log_prior", float)())
+    @abstractmethod
+    def emission(self, distribution: Any, node: Node, moments: Moments | None) -> Emission:
+        """Checked values, ready to run; `moments` are needed only to learn."""
+
+    @abstractmethod
+    def started(self, centres: Floats, moments: Moments, node: Node) -> Any:
+        """Parameters with their means near `centres` (*parents, d), as wide as the data."""
+
+    @abstractmethod
+    def parted(self, distribution: Any, signs: Floats, size: int) -> Any:
+        """With each row moved by about a deviation times `signs`, which broadcast to (*parents,).
+
+        size: of the mixture that is split, so that each split can take another direction
+        """
+
+    @abstractmethod
+    def means(self, distribution: Any, regressors: Floats) -> Floats:
+        """(rows, d, frames or 1) expected values, given (frames, [lags, inputs])."""
+
+    @abstractmethod
+    def sample(
+        self,
+        distribution: Any,
+        parents: tuple[Ints, ...],
+        values: Floats,
+        inputs: Floats,
+        bounds: Ints,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """`values` (frames, d) with each NaN drawn, given the rest of its frame.
+
+        parents: each one's states (frames,); without any, one array of zeros
+        bounds:  of the sequences
+        """
+
+    def named(self, distribution: Any) -> dict[str, Floats]:
+        """The parameters by name, each with the parents' axes first."""
+        parts = {each.name: getattr(distribution, each.name) for each in fields(distribution)}
+        return {name: part for name, part in parts.items() if part is not None}
+
+    def free_parameters(self, distribution: Any, node: Node) -> int:
+        """How many numbers training chooses."""
+        copies = math.prod(node.shape[axis] for axis in self.tied_axes)
+        parts = self.named(distribution).items()
+        return sum(part.size // (copies if name in self.tied_parts else 1) for name, part in parts)
+
+    def floored(self, distribution: Any, moments: Moments) -> Bools:
+        """(*parents, d): where a floor, and not the data, sets the spread."""
+        return np.zeros(1, bool)
+
+    def advice(self, values: Floats) -> str:
+        """What to do about floored states, in view of (frames, d) training data."""
+        return "they hold too few distinct values, so try fewer states or tie their spread"
+
+
+def irregular_direction(d: int, size: int) -> Floats:
+    """A fixed unit vector that follows no axis, and changes with a mixture's size."""
+    direction = np.cos(2 * np.arange(d) + size * np.arange(d) ** 2 + 0.5)
+    return np.asarray(direction / np.linalg.norm(direction))
+
+
+def rows_of(parents: tuple[Ints, ...], shape: tuple[int, ...]) -> Ints:
+    """Each frame's row, for a variable of sizes (*parents, d)."""
+    return np.asarray(np.ravel_multi_index(parents, shape[:-1] or (1,)))

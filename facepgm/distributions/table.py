@@ -18,14 +18,21 @@ class Table:
     probabilities: (*parents, states)
     start:         (*parents that are not lagged, states) for the first frame, if any is lagged
     end:           (*parents,) exit probabilities; each row and its exit then sum to 1
+    coefficients:  (*parents, states, inputs) for a variable with inputs. A row is then the softmax
+                   of log(probabilities) + coefficients @ inputs; `start` does not depend on them
     """
 
     probabilities: Floats
     start: Floats | None
     end: Floats | None
+    coefficients: Floats | None
 
     def __init__(
-        self, probabilities: ArrayLike, start: ArrayLike | None = None, end: ArrayLike | None = None
+        self,
+        probabilities: ArrayLike,
+        start: ArrayLike | None = None,
+        end: ArrayLike | None = None,
+        coefficients: ArrayLike | None = None,
     ) -> None:
         rows = fixed_array(probabilities, "a table's probabilities")
         first = None if start is None else fixed_array(start, "a table's start")
@@ -40,6 +47,10 @@ class Table:
         object.__setattr__(self, "probabilities", rows)
         object.__setattr__(self, "start", None if first is None else _normalised(first, "start"))
         object.__setattr__(self, "end", exits)
+        slopes = None if coefficients is None else fixed_array(coefficients, "coefficients")
+        if slopes is not None and slopes.shape[:-1] != rows.shape:
+            raise ModelError(f"coefficients {slopes.shape} do not fit probabilities {rows.shape}")
+        object.__setattr__(self, "coefficients", slopes)
 
 
 def _normalised(rows: Floats, part: str) -> Floats:

@@ -1,16 +1,16 @@
 """What makes a declaration invalid; every refusal names the variable."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import NoReturn
 
 import numpy as np
 
-from facepgm.distributions.gaussian import Gaussian, GaussianOptions
-from facepgm.distributions.protocol import Distribution
+from facepgm.distributions.protocol import Family, Node
 from facepgm.errors import ModelError, check_count, suggestion
-from facepgm.graph.variables import Continuous, Discrete, Parent, Topology, Variable
+from facepgm.graph.variables import Continuous, Discrete, Input, Parent, Topology, Variable
 
 MAX_STATES = 2**16
 MAX_PARAMETERS = 2**24
@@ -21,19 +21,37 @@ def refuse(name: str, problem: str) -> NoReturn:
     raise ModelError(f"{name!r}: {problem}")
 
 
+@contextmanager
+def about(name: str) -> Iterator[None]:
+    """Give a family's refusal the name of its variable."""
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"{name!r}: {error}") from None
+
+
 def generator(seed: int | np.random.Generator | None) -> np.random.Generator:
     if not isinstance(seed, np.random.Generator | None):
         check_count("seed", seed, least=0)
     return np.random.default_rng(seed)
 
 
-def check_declaration(variable: Variable, earlier: Mapping[str, Variable]) -> None:
+def check_declaration(
+    variable: Variable | Input, earlier: Mapping[str, Variable], inputs: Mapping[str, Input]
+) -> None:
     """All that can be known when a variable is added."""
     name = variable.name
     if not isinstance(name, str) or not name:
         refuse(name, "a variable's name must be a non-empty string")
-    if name in earlier:
+    if name in earlier or name in inputs:
         refuse(name, "the network already has a variable of this name")
+    if not isinstance(variable, Discrete) and not (
+        isinstance(variable.dimension, Integral) and variable.dimension >= 1
+    ):
+        refuse(name, f"dimension must be a whole number from 1, not {variable.dimension!r}")
+    if isinstance(variable, Input):
+        return
+    _check_inputs(variable, inputs)
     if len(variable.parents) > MAX_PARENTS:
         refuse(name, f"{len(variable.parents)} parents are past the limit of {MAX_PARENTS}")
     if len(set(variable.parents)) < len(variable.parents):
@@ -48,12 +66,30 @@ def check_declaration(variable: Variable, earlier: Mapping[str, Variable]) -> No
         refuse(name, f"same_as names no earlier variable: {variable.same_as!r}")
 
 
+def _check_inputs(variable: Variable, inputs: Mapping[str, Input]) -> None:
+    name = variable.name
+    for parent in variable.parents:
+        if parent.name in inputs:
+            refuse(name, f"the input {parent.name!r} has no previous frame; shift its values")
+    if len(set(variable.inputs)) < len(variable.inputs):
+        refuse(name, "a parent is given twice")
+    for each in variable.inputs:
+        if each not in inputs:
+            refuse(name, f"its input {each!r} is not declared before it")
+        if variable.static and not inputs[each].static:
+            refuse(name, f"a static variable cannot depend on the per-frame {each!r}")
+        if isinstance(variable, Continuous) and not variable.family.takes_inputs:
+            refuse(name, f"a {variable.family.title} variable cannot depend on the input {each!r}")
+        if isinstance(variable, Discrete) and (variable.end == "learned" or variable.stationary):
+            refuse(name, f"with the input {each!r} it can have no exits and no stationary start")
+
+
 def _check_parent(variable: Variable, parent: Parent, earlier: Mapping[str, Variable]) -> None:
     name, source = variable.name, earlier.get(parent.name)
     if parent.lagged:
         if variable.static:
             refuse(name, "a static variable has no previous frame to depend on")
-        if isinstance(variable, Continuous) and (parent.name != name or not variable.gaussian):
+        if isinstance(variable, Continuous) and (parent.name != name or not variable.order):
             refuse(
                 name,
                 f"of lagged parents, only a Gaussian's own past is supported; to depend on the "
@@ -67,7 +103,11 @@ def _check_parent(variable: Variable, parent: Parent, earlier: Mapping[str, Vari
             f"cycle; for the frame before, write previous({parent.name!r})",
         )
     elif isinstance(source, Continuous):
-        refuse(name, f"the continuous {parent.name!r} cannot be a parent in an exact network")
+        refuse(
+            name,
+            f"the continuous {parent.name!r} cannot be a parent in an exact network; "
+            "if it is always observed, declare it with net.input",
+        )
     elif variable.static and not source.static:
         refuse(name, f"a static variable cannot depend on the per-frame {parent.name!r}")
 
@@ -76,8 +116,8 @@ def _check_discrete(variable: Discrete) -> None:
     name, labels, topology = variable.name, variable.labels, variable.topology
     if not isinstance(variable.size, Integral) or not 1 <= variable.size <= MAX_STATES:
         refuse(name, f"states must be a list of names or a number from 1 to {MAX_STATES:,}")
-    if labels and not (all(isinstance(label, str) for label in labels) and _distinct(labels)):
-        refuse(name, f"state names must be distinct strings, not {list(labels)}")
+    if labels and not (_of_one_kind(labels) and _distinct(labels)):
+        refuse(name, f"state names must be distinct strings or whole numbers, not {list(labels)}")
     if variable.frozen not in (True, False):
         refuse(name, f"a table is frozen whole or not at all, not {variable.frozen!r}")
     if not _within(variable.pseudo_count, 0, math.inf):
@@ -97,32 +137,15 @@ def _check_discrete(variable: Discrete) -> None:
 
 def _check_continuous(variable: Continuous) -> None:
     name = variable.name
-    if not isinstance(variable.dimension, Integral) or variable.dimension < 1:
-        refuse(name, f"dimension must be a whole number from 1, not {variable.dimension!r}")
     if not _within(variable.weight, 0, math.inf):
         refuse(name, f"weight must be a number from 0, not {variable.weight!r}")
-    if variable.gaussian is not None:
-        _check_gaussian(name, variable.gaussian)
-        if not isinstance(variable.initial, Gaussian | None):
-            refuse(name, f"initial must be a Gaussian, not {type(variable.initial).__name__}")
-    elif isinstance(variable.initial, type) or not isinstance(variable.initial, Distribution):
-        refuse(name, "a distribution is an object with log_density, statistics and updated")
+    if not isinstance(variable.family, Family):
+        refuse(name, f"its family must be a Family, not {variable.family!r}")
+    with about(name):
+        variable.family.check(variable.initial)
 
 
-def _check_gaussian(name: str, options: GaussianOptions) -> None:
-    for option, value, choices in (
-        ("covariance", options.covariance, ("diagonal", "full")),
-        ("shrink_towards", options.shrink_towards, ("diagonal", "spherical")),
-    ):
-        if value not in choices:
-            refuse(name, f"unknown {option} {value!r}: {suggestion(value, choices)}")
-    if not _within(options.variance_floor, 1e-12, math.inf):
-        refuse(name, "variance_floor is a share of the data's variance, from 1e-12")
-    if not _within(options.shrinkage, 0, 1):
-        refuse(name, f"shrinkage must be from 0 to below 1, not {options.shrinkage!r}")
-
-
-def check_complete(variables: Mapping[str, Variable]) -> None:
+def check_complete(variables: Mapping[str, Variable], inputs: Mapping[str, Input]) -> None:
     """What can be known only once every variable is declared."""
     if not variables:
         raise ModelError("the network has no variables")
@@ -135,20 +158,26 @@ def check_complete(variables: Mapping[str, Variable]) -> None:
             if parent.lagged and (source.static or isinstance(source, Continuous)):
                 refuse(name, f"previous({parent.name!r}) must be a per-frame discrete variable")
     for name, variable in variables.items():
-        count = math.prod(parameter_shape(variable, variables))
-        if isinstance(variable, Continuous) and (options := variable.gaussian):
-            matrices = options.order + (options.covariance == "full")
-            count *= max(matrices * variable.dimension, 1)
+        node = node_of(variable, variables, inputs)
+        count = math.prod(node.shape) * (1 + node.inputs)
+        if isinstance(variable, Continuous):
+            count = variable.family.size(node)
         if count > MAX_PARAMETERS:
             refuse(name, f"{count:,} parameters are past the limit of {MAX_PARAMETERS:,}")
-        if variable.same_as and _layout(variable, variables) != _layout(
-            variables[variable.same_as], variables
+        if variable.same_as and _layout(variable, variables, inputs) != _layout(
+            variables[variable.same_as], variables, inputs
         ):
-            refuse(name, f"to share with {variable.same_as!r} it needs the same shape and lags")
+            refuse(
+                name, f"to share with {variable.same_as!r} it needs the same shape, lags and inputs"
+            )
         if isinstance(variable, Discrete) and variable.end == "learned":
             for parent in variable.parents:
                 if not (parent.lagged or variables[parent.name].static):
                     refuse(name, f"an exit cannot depend on {parent.name!r} after the last frame")
+        if isinstance(variable, Discrete) and variable.stationary:
+            others = [p.name for p in variable.parents if not variables[p.name].static]
+            if others != [name] or variable.end == "learned":
+                refuse(name, "a stationary start needs no exits, and no other per-frame parents")
 
 
 def parameter_shape(variable: Variable, variables: Mapping[str, Variable]) -> tuple[int, ...]:
@@ -157,9 +186,22 @@ def parameter_shape(variable: Variable, variables: Mapping[str, Variable]) -> tu
     return tuple(each.size if isinstance(each, Discrete) else each.dimension for each in members)
 
 
-def _layout(variable: Variable, variables: Mapping[str, Variable]) -> object:
+def node_of(
+    variable: Variable, variables: Mapping[str, Variable], inputs: Mapping[str, Input]
+) -> Node:
+    width = sum(inputs[name].dimension for name in variable.inputs)
+    return Node(variable.name, parameter_shape(variable, variables), width)
+
+
+def _layout(
+    variable: Variable, variables: Mapping[str, Variable], inputs: Mapping[str, Input]
+) -> object:
     past = [(parent.lagged, parent.name == variable.name) for parent in variable.parents]
-    return parameter_shape(variable, variables), past
+    return node_of(variable, variables, inputs)[1:], past
+
+
+def _of_one_kind(labels: Sequence[object]) -> bool:
+    return set(map(type, labels)) in ({str}, {int}, {bool})
 
 
 def _distinct(labels: Sequence[str]) -> bool:

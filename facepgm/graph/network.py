@@ -6,14 +6,28 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal, TypeVar
 
+import numpy as np
+
+from facepgm.distributions.gamma import GammaOptions
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
-from facepgm.distributions.protocol import Distribution
+from facepgm.distributions.own import Distribution, OwnOptions
+from facepgm.distributions.poisson import PoissonOptions
+from facepgm.distributions.protocol import Family, Node
+from facepgm.distributions.student import StudentOptions
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError, suggestion
-from facepgm.graph.checks import check_complete, check_declaration, parameter_shape, refuse
-from facepgm.graph.variables import Continuous, Discrete, Parent, Reference, Topology, Variable
+from facepgm.graph.checks import check_complete, check_declaration, node_of, parameter_shape, refuse
+from facepgm.graph.variables import (
+    Continuous,
+    Discrete,
+    Input,
+    Parent,
+    Reference,
+    Topology,
+    Variable,
+)
 
-Declared = TypeVar("Declared", Discrete, Continuous)
+Declared = TypeVar("Declared", bound=Variable)
 References = Iterable[Reference] | Reference
 
 
@@ -24,19 +38,42 @@ class Network:
 
     name:      a title for drawings and messages
     variables: those of another network, to begin with
+    inputs:    those of that network
     """
 
-    def __init__(self, name: str = "network", variables: Iterable[Variable] = ()) -> None:
+    def __init__(
+        self,
+        name: str = "network",
+        variables: Iterable[Variable] = (),
+        inputs: Iterable[Input] = (),
+    ) -> None:
         self.name = name
         self._variables: dict[str, Variable] = {}
+        self._inputs: dict[str, Input] = {}
+        for each in inputs:
+            self.input(each.name, each.dimension, static=each.static)
         for variable in variables:
-            check_declaration(variable, self._variables)
-            self._variables[variable.name] = variable
+            self._add(variable)
+
+    def input(self, name: str, dimension: int, *, static: bool = False) -> Input:
+        """Add covariates: numbers that every clip gives, and that are never modelled or scored.
+
+        As a parent, an input makes a Gaussian's mean linear in it, a Poisson's rate log-linear, and
+        each row of a table a softmax. It adds no axis to the parameters, but `coefficients`.
+
+        name:      its key in clips, where it is (frames, dimension), or (dimension,) if static
+        dimension: the numbers in one value
+        static:    one value per sequence rather than one per frame
+        """
+        declared = Input(name, dimension, static)
+        check_declaration(declared, self._variables, self._inputs)
+        self._inputs[name] = declared
+        return declared
 
     def discrete(
         self,
         name: str,
-        states: int | Iterable[str],
+        states: int | Iterable[str] | Iterable[int],
         given: References = (),
         *,
         static: bool = False,
@@ -50,7 +87,7 @@ class Network:
         """Add a variable with a number of states, or with named states.
 
         name:         its key in clips, parameters and answers
-        states:       how many, or their names
+        states:       how many, or their names as text or whole numbers
         given:        its parents, as variables, names or `previous(name)`, in the order of its
                       table's axes
         static:       one value per sequence rather than one per frame
@@ -66,17 +103,27 @@ class Network:
         size: Any = states
         labels = None
         if isinstance(states, Iterable) and not isinstance(states, str):
-            labels = tuple(str(state) if isinstance(state, str) else state for state in states)
+            labels = tuple(map(_plain, states))
             size = len(labels)
-        parents = self._parents(name, given)
+        parents, inputs = self._given(name, given)
         axes = self._tied_axes(name, parents, tied)
         variable = Discrete(
-            name, size, labels, parents, static, topology, initial, frozen, axes, pseudo_count
+            name,
+            size,
+            labels,
+            parents,
+            static,
+            topology,
+            initial,
+            frozen,
+            axes,
+            pseudo_count,
+            inputs=inputs,
         )
         source = self._shared(variable, same_as)
         if isinstance(source, Discrete):
             own = {"name": name, "size": size, "labels": labels, "parents": parents}
-            variable = replace(source, **own, static=static, same_as=source.name)
+            variable = replace(source, **own, static=static, same_as=source.name, inputs=inputs)
         return self._add(variable)
 
     def gaussian(
@@ -88,7 +135,7 @@ class Network:
         covariance: Literal["diagonal", "full"] = "diagonal",
         static: bool = False,
         tied: bool | References = False,
-        variance_floor: float = 1e-6,
+        variance_floor: float | None = None,
         shrinkage: float = 0.0,
         shrink_towards: Literal["diagonal", "spherical"] = "diagonal",
         order: int = 1,
@@ -101,12 +148,13 @@ class Network:
 
         name:           its key in clips, where it is (frames, dimension), or (dimension,) if static
         dimension:      the numbers in one value
-        given:          its discrete parents, in the order of its means' axes, and perhaps its own
-                        past
+        given:          its discrete parents, in the order of its means' axes, and perhaps inputs
+                        and its own past
         covariance:     "diagonal" or "full"
         static:         one value per sequence rather than one per frame
         tied:           parents across which the covariance is shared, or True for all
-        variance_floor: the least variance, as a share of the training data's in that dimension
+        variance_floor: the least variance, as a share of the training data's in that dimension;
+                        by default it lies far below the data's tightest cluster
         shrinkage:      the share of a covariance with an average amount of data that comes from a
                         prior
         shrink_towards: that prior: the data's variances if "diagonal", or their mean if "spherical"
@@ -118,17 +166,15 @@ class Network:
         """
         if frozen not in (True, False, "means", "covariances"):
             refuse(name, f"frozen must be True, False, 'means' or 'covariances', not {frozen!r}")
-        parents = self._parents(name, given)
-        axes = [parent for parent in parents if not parent.lagged]
-        lagged = len(axes) < len(parents)
+        given = self._parents(name, given)
+        lagged = any(parent.lagged for parent in given)
         if not isinstance(order, Integral) or order < 1 or (order > 1 and not lagged):
             refuse(
                 name, f"order is a whole number from 1, and needs previous({name!r}) as a parent"
             )
-        across = (axes if tied else []) if isinstance(tied, bool) else tied
         options = GaussianOptions(
             covariance,
-            self._tied_axes(name, axes, across),
+            (),
             variance_floor,
             shrinkage,
             shrink_towards,
@@ -137,11 +183,103 @@ class Network:
             frozen_covariances=frozen in (True, "covariances"),
         )
         whole = options.frozen_means and options.frozen_covariances
-        variable = Continuous(name, dimension, parents, static, options, initial, whole, weight)
+        return self.continuous(
+            name,
+            dimension,
+            options,
+            given,
+            static=static,
+            tied=tied,
+            weight=weight,
+            initial=initial,
+            frozen=whole,
+            same_as=same_as,
+        )
+
+    def poisson(
+        self, name: str, dimension: int, given: References = (), **options: Any
+    ) -> Continuous:
+        """Add counts, each Poisson; with inputs among the parents, the rates are log-linear.
+
+        name, dimension, given, options: as for `continuous`; `tied` shares the rates
+        """
+        return self.continuous(name, dimension, PoissonOptions(), given, **options)
+
+    def student(
+        self,
+        name: str,
+        dimension: int,
+        given: References = (),
+        *,
+        variance_floor: float | None = None,
+        **options: Any,
+    ) -> Continuous:
+        """Add a vector with heavy tails: a multivariate t, whose degrees of freedom are learned.
+
+        name, dimension, given, options: as for `continuous`; `tied` shares scales and degrees
+        variance_floor: the least squared scale, as for `gaussian`
+        """
+        return self.continuous(
+            name, dimension, StudentOptions((), variance_floor), given, **options
+        )
+
+    def gamma(
+        self,
+        name: str,
+        dimension: int,
+        given: References = (),
+        *,
+        zeros: bool = False,
+        **options: Any,
+    ) -> Continuous:
+        """Add positive values, each gamma.
+
+        name, dimension, given, options: as for `continuous`; `tied` shares the shapes
+        zeros: each value also has a probability of being exactly 0
+        """
+        return self.continuous(name, dimension, GammaOptions(bool(zeros)), given, **options)
+
+    def continuous(
+        self,
+        name: str,
+        dimension: int,
+        family: Family,
+        given: References = (),
+        *,
+        static: bool = False,
+        tied: bool | References = False,
+        weight: float = 1.0,
+        initial: Any = None,
+        frozen: bool = False,
+        same_as: Continuous | str | None = None,
+    ) -> Continuous:
+        """Add a vector of any family.
+
+        name:      its key in clips, where it is (frames, dimension), or (dimension,) if static
+        dimension: the numbers in one value
+        family:    its kind, with that kind's own options
+        given:     its discrete parents, in the order of its parameters' axes, and any inputs
+        static:    one value per sequence rather than one per frame
+        tied:      parents across which the family's spread is shared, or True for all
+        weight:    multiplies the log-density, for weighted streams
+        initial:   starting values, such as a `Poisson`, `Student` or `Gamma`
+        frozen:    training leaves the values as they start
+        same_as:   an earlier variable of this family whose values, and options, this one shares
+        """
+        if frozen not in (True, False):
+            refuse(name, f"frozen must be True or False, not {frozen!r}")
+        parents, inputs = self._given(name, given)
+        axes = [parent for parent in parents if not parent.lagged]
+        across = (axes if tied else []) if isinstance(tied, bool) else tied
+        if tied_axes := self._tied_axes(name, axes, across):
+            family = replace(family, tied_axes=tied_axes)  # type: ignore[type-var]
+        variable = Continuous(
+            name, dimension, family, parents, static, initial, frozen, weight, inputs=inputs
+        )
         source = self._shared(variable, same_as)
         if isinstance(source, Continuous):
-            own: dict[str, Any] = {"name": name, "dimension": dimension, "parents": parents}
-            variable = replace(source, **own, static=static, weight=weight, same_as=source.name)
+            shared = {"family": source.family, "initial": source.initial, "frozen": source.frozen}
+            variable = replace(variable, **shared, same_as=source.name)
         return self._add(variable)
 
     def custom(
@@ -165,10 +303,21 @@ class Network:
         weight:       multiplies the log-density
         frozen:       training leaves the distribution as it is
         """
-        parents = self._parents(name, given)
-        return self._add(
-            Continuous(name, dimension, parents, static, None, distribution, frozen, weight)
+        return self.continuous(
+            name,
+            dimension,
+            OwnOptions(),
+            given,
+            static=static,
+            weight=weight,
+            initial=distribution,
+            frozen=frozen,
         )
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        """The covariates, which are not among `variables`."""
+        return tuple(self._inputs.values())
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -188,13 +337,18 @@ class Network:
         """The shape of a variable's probabilities or means: its parents' sizes, then its own."""
         return parameter_shape(self[name], self._variables)
 
+    def node(self, name: str) -> Node:
+        """A variable as its family sees it."""
+        return node_of(self[name], self._variables, self._inputs)
+
     def check(self) -> None:
         """Refuse a network that is incomplete or unsupported."""
-        check_complete(self._variables)
+        check_complete(self._variables, self._inputs)
 
     def with_variables(self, *changed: Variable) -> "Network":
         """A copy in which these variables take the place of their namesakes."""
         copy = Network(self.name)
+        copy._inputs = dict(self._inputs)
         copy._variables = self._variables | {variable.name: variable for variable in changed}
         return copy
 
@@ -212,10 +366,10 @@ class Network:
         return str(self.draw()._repr_svg_())
 
     def __repr__(self) -> str:
-        return f"Network({self.name!r}: {', '.join(self._variables)})"
+        return f"Network({self.name!r}: {', '.join([*self._inputs, *self._variables])})"
 
     def _add(self, variable: Declared) -> Declared:
-        check_declaration(variable, self._variables)
+        check_declaration(variable, self._variables, self._inputs)
         self._variables[variable.name] = variable
         return variable
 
@@ -224,14 +378,20 @@ class Network:
         references: Any = [given] if single else given
         parents = []
         for reference in references:
-            if isinstance(reference, Discrete | Continuous):
-                if self._variables.get(reference.name) is not reference:
+            if isinstance(reference, Discrete | Continuous | Input):
+                if (self._variables | self._inputs).get(reference.name) is not reference:
                     refuse(name, f"{reference.name!r} belongs to another network")
                 reference = reference.name
             if not isinstance(reference, Parent | str):
                 refuse(name, f"{reference!r} is not a variable, a name or previous(name)")
             parents.append(Parent(reference) if isinstance(reference, str) else reference)
         return tuple(parents)
+
+    def _given(self, name: str, given: References) -> tuple[tuple[Parent, ...], tuple[str, ...]]:
+        """The parents that are variables, and the names of those that are inputs."""
+        parents = self._parents(name, given)
+        inputs = tuple(p.name for p in parents if p.name in self._inputs and not p.lagged)
+        return tuple(p for p in parents if p.lagged or p.name not in inputs), inputs
 
     def _tied_axes(self, name: str, axes: Sequence[Parent], tied: References) -> tuple[int, ...]:
         across = self._parents(name, tied)
@@ -244,11 +404,18 @@ class Network:
         if same_as is None:
             return None
         source = self[self._parents(variable.name, same_as)[0].name]
-        if type(source) is not type(variable) or getattr(source, "gaussian", True) is None:
+        if type(getattr(source, "family", source)) is not type(
+            getattr(variable, "family", variable)
+        ):
             refuse(variable.name, f"it cannot share with {source.name!r}, which is of another kind")
         theirs = _options(source)
+        defaults = _options(
+            Continuous("", 1, type(variable.family)())
+            if isinstance(variable, Continuous)
+            else Discrete("", 1)
+        )
         for option, value in _options(variable).items():
-            if value not in (_DEFAULTS[option], theirs[option]):
+            if value not in (defaults[option], theirs[option]):
                 refuse(variable.name, f"it takes its {option} from {source.name!r}; give it there")
         return self[source.same_as] if source.same_as else source
 
@@ -256,10 +423,24 @@ class Network:
 def _options(variable: Variable) -> dict[str, Any]:
     """The settings that belong to a variable's parameters."""
     if isinstance(variable, Continuous):
-        return {"initial": variable.initial, **vars(variable.gaussian), "order": None}
-    shape = variable.topology and (variable.topology.kind, variable.topology.skip, variable.end)
+        return {
+            "initial": variable.initial,
+            "frozen": variable.frozen,
+            **vars(variable.family),
+            "order": None,
+        }
+    shape = variable.topology and (
+        variable.topology.kind,
+        variable.topology.skip,
+        variable.end,
+        variable.stationary,
+    )
     names = ("initial", "frozen", "tied_axes", "pseudo_count")
     return {"topology": shape} | {name: getattr(variable, name) for name in names}
 
 
-_DEFAULTS = _options(Discrete("", 1)) | _options(Continuous("", 1, gaussian=GaussianOptions()))
+def _plain(state: Any) -> Any:
+    """NumPy's text and numbers as Python's."""
+    if isinstance(state, str):
+        return str(state)
+    return state.item() if isinstance(state, np.generic) else state

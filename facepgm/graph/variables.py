@@ -1,14 +1,13 @@
 """The nodes of a network, and the topologies that limit a chain's moves."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from facepgm.arrays import Bools, fixed_array
-from facepgm.distributions.gaussian import Gaussian, GaussianOptions
-from facepgm.distributions.protocol import Distribution
+from facepgm.distributions.protocol import Family
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError, check_choice, check_count
 
@@ -28,6 +27,7 @@ class Topology:
     skip: int = 0
     mask: Bools | None = None
     start: Bools | None = None
+    stationary: bool = False
 
     def __post_init__(self) -> None:
         check_choice("end", self.end, get_args(End))
@@ -58,12 +58,14 @@ def left_to_right(skip: int = 0, end: End = "any") -> Topology:
     return Topology("left-to-right", end, skip)
 
 
-def ergodic(end: End = "any") -> Topology:
+def ergodic(end: End = "any", start: Literal["learned", "stationary"] = "learned") -> Topology:
     """Any state may begin, and may follow any other.
 
-    end: a sequence ends in "any" state, in the "last", or by "learned" exit probabilities
+    end:   a sequence ends in "any" state, in the "last", or by "learned" exit probabilities
+    start: "stationary" makes the first frame follow the chain's long-run shares, in training too
     """
-    return Topology("ergodic", end)
+    check_choice("start", start, ("learned", "stationary"))
+    return Topology("ergodic", end, stationary=start == "stationary")
 
 
 def cyclic(skip: int = 0, end: End = "any") -> Topology:
@@ -99,10 +101,21 @@ class Parent(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Input:
+    """Numbers that are always given, and never modelled."""
+
+    name: str
+    dimension: int
+    static: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class Discrete:
+    """`inputs` are named apart from `parents`, since they index no parameter."""
+
     name: str
     size: int
-    labels: tuple[str, ...] | None = None
+    labels: tuple[Any, ...] | None = None
     parents: tuple[Parent, ...] = ()
     static: bool = False
     topology: Topology | None = None
@@ -111,6 +124,7 @@ class Discrete:
     tied_axes: tuple[int, ...] = ()
     pseudo_count: float = 0.0
     same_as: str | None = None
+    inputs: tuple[str, ...] = ()
 
     @property
     def axes(self) -> tuple[Parent, ...]:
@@ -125,20 +139,25 @@ class Discrete:
     def end(self) -> str:
         return self.topology.end if self.topology else "any"
 
+    @property
+    def stationary(self) -> bool:
+        return bool(self.topology and self.topology.stationary)
+
 
 @dataclass(frozen=True, eq=False)
 class Continuous:
-    """A Gaussian node or, where `gaussian` is None, a user's own distribution."""
+    """A vector of numbers. All that depends on its kind is asked of its `family`."""
 
     name: str
     dimension: int
+    family: Family
     parents: tuple[Parent, ...] = ()
     static: bool = False
-    gaussian: GaussianOptions | None = None
-    initial: Gaussian | Distribution | None = None
+    initial: Any = None
     frozen: bool = False
     weight: float = 1.0
     same_as: str | None = None
+    inputs: tuple[str, ...] = ()
 
     @property
     def axes(self) -> tuple[Parent, ...]:
@@ -148,14 +167,14 @@ class Continuous:
     @property
     def order(self) -> int:
         """How many earlier frames the mean depends on."""
-        return self.gaussian.order if self.gaussian else 0
+        return self.family.order
 
 
 Variable: TypeAlias = Discrete | Continuous
-Reference: TypeAlias = Discrete | Continuous | Parent | str
+Reference: TypeAlias = Discrete | Continuous | Input | Parent | str
 
 
-def previous(variable: Variable | str) -> Parent:
+def previous(variable: Variable | Input | str) -> Parent:
     """The variable in the frame before.
 
     variable: itself or its name; by name, it may be one that is declared later

@@ -154,7 +154,9 @@ def warped_costs(cost_blocks: Iterable[Floats], lengths: Ints) -> Floats:
     """
     if not len(lengths) or np.min(lengths) < 1:
         raise DataError("warping needs references of at least one step each")
-    ends = np.cumsum(lengths)
+    if np.sum(lengths, dtype=float) > 2**31:
+        raise DataError(f"warping takes references of at most {2**31:,} steps in all")
+    ends = np.cumsum(lengths, dtype=np.intp)
     totals = np.full(ends[-1], np.inf)
     corner = 0.0
     for costs in cost_blocks:

@@ -1,8 +1,9 @@
 """Checks users' clips and packs them end to end."""
 
 import math
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
 from types import NoneType
@@ -15,11 +16,13 @@ from facepgm.arrays import Floats, Ints, is_missing
 from facepgm.compute.compiled import kernel
 from facepgm.errors import DataError, SequenceError, suggestion
 from facepgm.graph.network import Network
-from facepgm.graph.variables import Continuous, Discrete, Variable
+from facepgm.graph.variables import Continuous, Discrete, Input, Variable
 
 ClipValues: TypeAlias = Mapping[str, Any]
 Clips: TypeAlias = ClipValues | Iterable[ClipValues]
 Columns: TypeAlias = dict[str, NDArray[Any]]
+
+Declared: TypeAlias = Variable | Input
 
 UNOBSERVED = -1
 # Squares of larger values overflow.
@@ -39,11 +42,12 @@ class Batch:
 
     `columns` has a row per frame, or per sequence for a static variable: state indices or
     UNOBSERVED; values or NaN, after the lags of an autoregressive node. A variable that is never
-    observed is left out.
+    observed is left out. `inputs` have a row per frame, static ones too.
     """
 
     bounds: Ints
     columns: Columns
+    inputs: Columns = field(default_factory=dict)
 
     @cached_property
     def lengths(self) -> Ints:
@@ -52,31 +56,76 @@ class Batch:
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
-    def extended(self, network: Network, steps: int) -> "Batch":
-        """Every sequence followed by frames in which nothing is observed."""
-        ends = np.repeat(self.bounds[1:], steps)
-        unseen = {
-            each.name: np.full((self.bounds[-1], each.dimension * (1 + each.order)), np.nan)
-            for each in network.variables
-            if isinstance(each, Continuous) and not (each.static or each.name in self.columns)
+    def inputs_of(self, variable: Variable) -> Floats:
+        """(frames, inputs), or (sequences, inputs) for a static variable."""
+        joined = inputs_in(variable, self.inputs, self.bounds[-1])
+        return joined[self.bounds[:-1]] if variable.static else joined
+
+    def parent_states(
+        self, network: Network, variable: Variable, states: Mapping[str, Ints]
+    ) -> tuple[Ints, ...]:
+        """Each axis's state beside each value of the variable; a first frame's lags are void."""
+        return tuple(
+            states[name].repeat(self.lengths)
+            if network[name].static != variable.static
+            else np.roll(states[name], int(lagged))
+            for name, lagged in variable.axes
+        )
+
+    def pieces(self, network: Network, begins: Ints, lengths: Ints) -> "Batch":
+        """These runs of frames, each within a sequence, as sequences."""
+        bounds = np.append(0, lengths.cumsum())
+        frames = np.repeat(begins - bounds[:-1], lengths) + np.arange(bounds[-1])
+        owners = np.searchsorted(self.bounds, begins, side="right") - 1
+        columns = {n: c[owners if network[n].static else frames] for n, c in self.columns.items()}
+        return Batch(bounds, columns, {name: each[frames] for name, each in self.inputs.items()})
+
+    def extended(self, network: Network, steps: int, ahead: Columns) -> "Batch":
+        """Every sequence followed by frames with only inputs: those `ahead`, and static ones."""
+        ends, bounds = self.bounds[1:].repeat(steps), self.bounds + steps * np.arange(len(self) + 1)
+        columns = dict(self.columns)
+        for each in network.variables:
+            if isinstance(each, Continuous) and not each.static:
+                values = columns.get(each.name, np.full((self.bounds[-1], each.dimension), np.nan))
+                values = np.insert(values[:, -each.dimension :], ends, np.nan, axis=0)
+                columns[each.name] = _with_lags(values, bounds, each.order)
+            elif each.name in columns and not each.static:
+                columns[each.name] = np.insert(columns[each.name], ends, UNOBSERVED)
+        inputs = {
+            name: np.insert(column, ends, ahead.get(name, column[ends - 1]), axis=0)
+            for name, column in self.inputs.items()
         }
-        columns = {
-            name: column
-            if network[name].static
-            else np.insert(column, ends, _blank(network[name]), axis=0)
-            for name, column in (unseen | self.columns).items()
-        }
-        return Batch(self.bounds + steps * np.arange(len(self.bounds)), columns)
+        return Batch(bounds, columns, inputs)
+
+
+def inputs_in(variable: Variable, columns: Columns, count: int) -> Floats:
+    """(count, inputs): the variable's inputs side by side."""
+    return np.hstack([np.empty((count, 0)), *(columns[name] for name in variable.inputs)])
+
+
+def with_inputs(variable: Continuous, column: Floats, inputs: Floats) -> Floats:
+    """(frames, [lags, x]) as an emission takes it: (frames, [lags, inputs, x])."""
+    if not variable.inputs:
+        return column
+    return np.hstack([column[:, : -variable.dimension], inputs, column[:, -variable.dimension :]])
+
+
+def is_one_clip(clips: object) -> bool:
+    return isinstance(clips, Mapping) or _is_table(clips)
+
+
+def _is_table(clip: object) -> bool:
+    return "pandas" in sys.modules and isinstance(clip, sys.modules["pandas"].DataFrame)
 
 
 def pack(network: Network, clips: Clips, lengths: Sequence[int] | None = None) -> Batch:
     """`lengths` is for clips that may have no per-frame data to count."""
     listed = _listed(network, clips)
     named = set().union(*listed)
-    pieces: dict[Variable, list[Any]] = {}
+    pieces: dict[Declared, list[Any]] = {}
     counts = np.array(lengths or [-1] * len(listed), dtype=np.intp)
-    for variable in network.variables:
-        if variable.name in named:
+    for variable in (*network.variables, *network.inputs):
+        if variable.name in named or isinstance(variable, Input):
             values = [clip.get(variable.name) for clip in listed]
             if variable.static:
                 pieces[variable] = _each(as_one, variable, values)
@@ -84,25 +133,31 @@ def pack(network: Network, clips: Clips, lengths: Sequence[int] | None = None) -
                 pieces[variable] = _framewise(variable, values, counts)
     if not len(counts):
         return Batch(np.zeros(1, np.intp), {})
-    if all(variable.static for variable in network.variables):
+    if all(variable.static for variable in (*network.variables, *network.inputs)):
         counts = np.maximum(counts, 1)
     if counts.min() < 1:
         raise SequenceError(int(counts.argmin()), "it has no frames")
     bounds = np.zeros(len(counts) + 1, np.intp)
     counts.cumsum(out=bounds[1:])
     columns = {variable.name: _column(variable, each, bounds) for variable, each in pieces.items()}
+    inputs = {
+        each.name: columns.pop(each.name).repeat(counts if each.static else 1, axis=0)
+        for each in network.inputs
+    }
     # Only state indices have one axis.
     seen = {name: c for name, c in columns.items() if c.ndim > 1 or c.max() != UNOBSERVED}
-    return Batch(bounds, seen)
+    return Batch(bounds, seen, inputs)
 
 
 def _listed(network: Network, clips: Any) -> list[ClipValues]:
     if not isinstance(clips, Iterable):
         raise DataError(f"expected a clip or a list of clips, not {type(clips).__name__}")
-    listed = [clips] if isinstance(clips, Mapping) else list(clips)
-    names = [variable.name for variable in network.variables]
+    listed = [clips] if is_one_clip(clips) else list(clips)
+    names = [variable.name for variable in (*network.inputs, *network.variables)]
     if set(map(type, listed)) != {dict} or set().union(*listed).difference(names):
         for index, clip in enumerate(listed):
+            if _is_table(clip):
+                clip = listed[index] = _from_table(network, clip, index)
             if not isinstance(clip, Mapping):
                 wanted = f"a clip is a dict such as {{{names[-1]!r}: values}}"
                 raise SequenceError(index, f"{wanted}, not {type(clip).__name__}")
@@ -111,8 +166,25 @@ def _listed(network: Network, clips: Any) -> list[ClipValues]:
     return listed
 
 
+def _from_table(network: Network, table: Any, index: int) -> ClipValues:
+    """A DataFrame's columns by name; or all of them, if they are the only continuous variable's."""
+    declared: dict[str, Declared] = {e.name: e for e in (*network.inputs, *network.variables)}
+    vectors = [each for each in network.variables if isinstance(each, Continuous)]
+    names = list(dict.fromkeys(table.columns.get_level_values(0)))
+    if [e.dimension for e in vectors] == [table.shape[1]] and not declared.keys() & names:
+        return {vectors[0].name: table}
+    clip = {name: table[name] for name in names}
+    for name in names:
+        if name in declared and declared[name].static:
+            distinct = table[name].dropna(how="all").drop_duplicates().to_numpy().tolist()
+            if len(distinct) > 1:
+                raise SequenceError(index, f"{name!r} is static, but its column changes")
+            clip[name] = distinct[0] if distinct else None
+    return clip
+
+
 def _each(
-    convert: Callable[[Variable, Any], Any], variable: Variable, values: list[Any]
+    convert: Callable[[Declared, Any], Any], variable: Declared, values: list[Any]
 ) -> list[Any]:
     converted: list[Any] = []
     try:
@@ -123,9 +195,9 @@ def _each(
     return converted
 
 
-def _framewise(variable: Variable, values: list[Any], counts: Ints) -> list[Any]:
+def _framewise(variable: Declared, values: list[Any], counts: Ints) -> list[Any]:
     """Each clip's frames as an array or None. Lengths go in `counts`, where -1 is unknown."""
-    plain = isinstance(variable, Continuous) and set(map(type, values)) == {np.ndarray}
+    plain = not isinstance(variable, Discrete) and set(map(type, values)) == {np.ndarray}
     if plain and _are_matrices(values, variable):
         lengths = np.array(list(map(len, values)))
     else:
@@ -143,10 +215,10 @@ def _are_matrices(arrays: list[Any], variable: Any) -> bool:
     return all(shape[1:] == (variable.dimension,) and kind.kind == "f" for shape, kind in forms)
 
 
-def _column(variable: Variable, pieces: list[Any], bounds: Ints) -> NDArray[Any]:
+def _column(variable: Declared, pieces: list[Any], bounds: Ints) -> NDArray[Any]:
     rows: Any = pieces
     if not variable.static:
-        tail = (variable.dimension,) if isinstance(variable, Continuous) else ()
+        tail = () if isinstance(variable, Discrete) else (variable.dimension,)
         blank = np.nan if tail else None
         if NoneType in set(map(type, pieces)):
             rows = [
@@ -169,10 +241,6 @@ def _column(variable: Variable, pieces: list[Any], bounds: Ints) -> NDArray[Any]
     )
 
 
-def _blank(variable: Variable) -> float:
-    return UNOBSERVED if isinstance(variable, Discrete) else np.nan
-
-
 def _with_lags(values: Floats, bounds: Ints, order: int) -> Floats:
     """(frames, d) -> (frames, [x(t-1), ..., x(t-order), x(t)]); no lag crosses a clip's start."""
     if not order:
@@ -185,7 +253,7 @@ def _with_lags(values: Floats, bounds: Ints, order: int) -> Floats:
     return np.hstack([*lags, values])
 
 
-def as_frames(variable: Variable, value: Any) -> NDArray[Any] | None:
+def as_frames(variable: Declared, value: Any) -> NDArray[Any] | None:
     """(frames,) states or (frames, d) numbers; None for a variable that is wholly unobserved."""
     if _is_blank(value):
         return None
@@ -207,7 +275,7 @@ def as_frames(variable: Variable, value: Any) -> NDArray[Any] | None:
     return array
 
 
-def as_one(variable: Variable, value: Any) -> Any:
+def as_one(variable: Declared, value: Any) -> Any:
     """A static variable's value, or one frame's: a state, or (d,) numbers."""
     if isinstance(variable, Discrete):
         if not isinstance(value, str | int | None) and np.ndim(value):
@@ -238,16 +306,21 @@ def _numbers(value: Any) -> Floats:
         raise BadValueError(f"is not an array of numbers: {error}") from None
 
 
-def encoded(variable: Variable, rows: Any) -> NDArray[Any]:
+def encoded(variable: Declared, rows: Any) -> NDArray[Any]:
     """State indices (rows,), or checked values (rows, d)."""
     if isinstance(variable, Discrete):
         return _codes(variable, rows)
-    assert isinstance(variable, Continuous)
     values = np.ascontiguousarray(rows, dtype=np.float64)
     if _too_large(values):
         row, place = np.argwhere(np.abs(values) > LARGEST_VALUE)[0]
         problem = f"is {values[row, place]}, which is too large (NaN marks a missing value)"
         raise BadValueError(problem, row)
+    if isinstance(variable, Input):
+        for row in np.flatnonzero(np.isnan(values).any(axis=1)).tolist():
+            raise BadValueError("is missing, but an input must always be given", row)
+    elif (invalid := variable.family.invalid(values)) is not None and invalid.any():
+        row, place = np.argwhere(invalid)[0]
+        raise BadValueError(f"is {values[row, place]:.12g}, but {variable.family.expects}", row)
     return values
 
 
@@ -262,6 +335,8 @@ def _too_large(values: Floats) -> bool:
 def _codes(variable: Discrete, states: Sequence[Any]) -> Ints:
     names = variable.labels or range(variable.size)
     lookup: dict[Any, int] = {None: UNOBSERVED} | {state: code for code, state in enumerate(names)}
+    if isinstance(names[0], str):  # `decode` gives indices for these.
+        lookup |= {code: code for code in range(variable.size)}
     unknown = -2
     try:
         codes = np.array([lookup.get(state, unknown) for state in states], dtype=np.intp)

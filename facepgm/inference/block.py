@@ -1,7 +1,7 @@
 """Blocks: whole sequences of one chain, few enough to stay in the cache, run as one."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -83,14 +83,14 @@ class Block:
         return self.layer.marginals(run.tiles)
 
     def filtered(
-        self, parameters: Parameters, run: ForwardPass, lane_weights: Floats
+        self, parameters: Parameters, run: ForwardPass, lane_weights: Floats, means: Collection[str]
     ) -> dict[str, Floats]:
-        """Marginals and Gaussians' means from no later frame; `lane_weights` is (lanes, frames)."""
+        """Marginals and these `means`, from no later frame; `lane_weights` is (lanes, frames)."""
         np.maximum(run.states, 0, out=run.states)
         self.layer.distribute(
             run.tiles, np.multiply(run.states, lane_weights[..., None], run.states)
         )
-        return self.layer.marginals(run.tiles) | self.layer.means(parameters, run.tiles)
+        return self.layer.marginals(run.tiles) | self.layer.means(parameters, run.tiles, means)
 
     def _backward(self, run: ForwardPass, final: Floats) -> Floats:
         chain = self.chain
@@ -109,6 +109,12 @@ class Block:
         scores, whole = self.best(parameters)
         whole = whole[lanes, np.arange(len(lanes))]
         return self._trace(parameters, scores, lanes, whole.argmax(axis=1), None), whole.max(axis=1)
+
+    def modes(self, parameters: Parameters, lanes: Ints) -> dict[Parent, Ints]:
+        """Of a slice with no state: each frame's best joint states, in its sequence's lane."""
+        tiles = self.layer.fill(parameters)
+        self.layer.eliminate(parameters, tiles, best=True)
+        return self.layer.choose(tiles, lanes.repeat(np.diff(self.bounds)), {}, None)
 
     def sample(
         self, parameters: Parameters, lanes: Ints, rng: np.random.Generator
@@ -149,6 +155,7 @@ def partition(chains: Chains, batch: Batch) -> list[Part]:
     parts, lengths, sizes = [], batch.lengths, chains.plan.statics.sizes
     for place, plan in enumerate(chains.plan.chains):
         names = [each.name for each in plan.variables if each.name in batch.columns]
+        inputs = {name for each in plan.variables for name in each.inputs}
         for sequences, states in _alike(plan, batch):
             lanes = math.prod(sizes[name] for name in plan.statics if name not in states)
             _check_size(plan, lanes, sequences, lengths[sequences])
@@ -159,6 +166,7 @@ def partition(chains: Chains, batch: Batch) -> list[Part]:
                 lengths[some].cumsum(out=bounds[1:])
                 frames = _frames(batch, some, bounds)
                 columns = {name: batch.columns[name][frames] for name in names}
+                columns |= {name: batch.inputs[name][frames] for name in inputs}
                 parts.append(Part(Block(chain, columns, bounds), some, frames))
     return parts
 

@@ -15,6 +15,7 @@ from facepgm.arrays import Bools, Ints
 from facepgm.compute.simd import WIDTH
 from facepgm.compute.tiles import padded
 from facepgm.graph.checks import refuse
+from facepgm.graph.network import Network
 from facepgm.graph.variables import Discrete, Parent
 from facepgm.inference.elimination import Scope
 from facepgm.inference.parameters import ONE, ZERO, CellMap
@@ -49,6 +50,60 @@ class Stage:
     positions: dict[Parent, Ints]
 
 
+class Order:
+    """The order of the tables, from sizes alone; so a step that is too large is refused at once.
+
+    steps: each table, with the frontier before it and after it
+    """
+
+    def __init__(
+        self, state: Scope, tables: Sequence[Discrete], network: Network, sizes: Mapping[str, int]
+    ) -> None:
+        self._network, self._sizes = network, sizes
+        self.steps: list[tuple[Discrete | None, list[Axis], list[Axis]]] = []
+        goal = [Axis(name, int(lagged)) for name, lagged in state]
+        frontier = [Axis(name, age + 1) for name, age in goal]
+        waiting: list[Discrete | None] = [*tables] or [None]
+        while waiting:
+            outcomes = {each: self._after(each, frontier, waiting, goal) for each in waiting}
+            table = min(waiting, key=lambda each: self.count(outcomes[each]))
+            waiting.remove(table)
+            joint = list(dict.fromkeys(outcomes[table] + frontier + self.axes(table)))
+            if self.count(joint) > MAX_JOINT_STATES:
+                refuse(
+                    table.name if table else joint[0].name,
+                    f"a time step joins {self.count(joint):,} states of it and the chains coupled "
+                    f"with it; the limit is {MAX_JOINT_STATES:,}",
+                )
+            self.steps.append((table, frontier, outcomes[table]))
+            frontier = outcomes[table]
+
+    def axes(self, table: Discrete | None) -> list[Axis]:
+        family = () if table is None else (*table.parents, Parent(table.name))
+        return [
+            Axis(name, int(lagged)) for name, lagged in family if not self._network[name].static
+        ]
+
+    def count(self, axes: Sequence[Axis]) -> int:
+        return math.prod(self._sizes[axis.name] for axis in axes)
+
+    def _after(
+        self,
+        table: Discrete | None,
+        frontier: list[Axis],
+        waiting: list[Discrete | None],
+        goal: list[Axis],
+    ) -> list[Axis]:
+        """The frontier once this table is applied."""
+        if len(waiting) == 1:
+            return goal
+        needed = {
+            *goal,
+            *(axis for each in waiting if each is not table for axis in self.axes(each)),
+        }
+        return [axis for axis in dict.fromkeys(frontier + self.axes(table)) if axis in needed]
+
+
 class Circuit:
     """The first frame is a step too: from state 0, with the start tables as its weights."""
 
@@ -57,22 +112,17 @@ class Circuit:
     ) -> None:
         self._cells, self._sizes = cells, sizes
         self._stages: list[Stage] = []
-        goal = [Axis(name, int(lagged)) for name, lagged in state]
-        frontier = [Axis(name, age + 1) for name, age in goal]
-        waiting: list[Discrete | None] = [*tables] or [None]
+        self._order = order = Order(state, tables, cells.network, sizes)
         fan_ins, sources, real, offset, edges = [], [], [], 0, 0
-        while waiting:
-            outcomes = {each: self._after(each, frontier, waiting, goal) for each in waiting}
-            table = min(waiting, key=lambda each: self._count(outcomes[each]))
-            waiting.remove(table)
-            before, after, positions = self._moves(table, frontier, outcomes[table])
-            inputs, nodes = self._count(frontier), self._count(outcomes[table])
+        for table, frontier, outcome in order.steps:
+            before, after, positions = self._moves(table, frontier, outcome)
+            inputs, nodes = order.count(frontier), order.count(outcome)
             pairs, edge_of = np.unique(after // WIDTH * inputs + before, return_inverse=True)
             self._stages.append(Stage(table, (edges + edge_of) * WIDTH + after % WIDTH, positions))
             fan_ins.append(np.bincount(pairs // inputs, minlength=padded(nodes) // WIDTH))
             sources.append(pairs % inputs + offset)
             real.append(2 ** np.minimum(np.arange(nodes, 0, -WIDTH), WIDTH) - 1)
-            offset, edges, frontier = offset + padded(inputs), edges + len(pairs), outcomes[table]
+            offset, edges = offset + padded(inputs), edges + len(pairs)
         starts = np.cumsum(np.concatenate([[0], *fan_ins]), dtype=np.intp)
         self.wiring = Wiring(starts, np.concatenate(sources), np.concatenate(real))
         # A lane holds each weight's cell, value, log and count, for first and later frames.
@@ -94,42 +144,12 @@ class Circuit:
             result[:, 1, stage.slots] = cells.probabilities[index]
         return result.reshape(count, 2, -1, WIDTH)
 
-    def _axes(self, table: Discrete | None) -> list[Axis]:
-        family = () if table is None else (*table.parents, Parent(table.name))
-        network = self._cells.network
-        return [Axis(name, int(lagged)) for name, lagged in family if not network[name].static]
-
-    def _count(self, axes: Sequence[Axis]) -> int:
-        return math.prod(self._sizes[axis.name] for axis in axes)
-
-    def _after(
-        self,
-        table: Discrete | None,
-        frontier: list[Axis],
-        waiting: list[Discrete | None],
-        goal: list[Axis],
-    ) -> list[Axis]:
-        """The frontier once this table is applied."""
-        if len(waiting) == 1:
-            return goal
-        needed = {
-            *goal,
-            *(axis for each in waiting if each is not table for axis in self._axes(each)),
-        }
-        return [axis for axis in dict.fromkeys(frontier + self._axes(table)) if axis in needed]
-
     def _moves(
         self, table: Discrete | None, before: list[Axis], after: list[Axis]
     ) -> tuple[Ints, Ints, dict[Parent, Ints]]:
         """Each possible move's place in the frontiers before and after, and on the table's axes."""
-        own = self._axes(table)
+        own = self._order.axes(table)
         joint = list(dict.fromkeys(after + before + own))
-        if self._count(joint) > MAX_JOINT_STATES:
-            refuse(
-                table.name if table else joint[0].name,
-                f"a time step joins {self._count(joint):,} states of it and the chains coupled "
-                f"with it; the limit is {MAX_JOINT_STATES:,}",
-            )
         shape = [self._sizes[axis.name] for axis in joint]
         grid = dict(zip(joint, np.indices(shape, sparse=True), strict=True))
         possible = np.array(True) if table is None else self._possible(table)

@@ -5,7 +5,7 @@ elimination, and send back each lane's posterior.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.threads import in_parallel
 from facepgm.errors import DataError, SequenceError
+from facepgm.graph.variables import Discrete
 from facepgm.inference.batch import Batch
 from facepgm.inference.block import MAX_NUMBERS, Part, partition
 from facepgm.inference.layer import Layer, Places, Statics, Statistics
@@ -59,7 +60,7 @@ class Engine:
                 final *= statics.lane_posteriors(part.block.chain, part.sequences)[..., None]
             return totals, part.block.statistics(parameters, run, final)
 
-        scores, results = self._visit(visit, statics.log_likelihoods)
+        scores, results = self._visit(parameters, visit, statics.log_likelihoods)
         for found in results:
             total.add(found)
         return scores, total
@@ -75,10 +76,12 @@ class Engine:
             final *= statics.lane_posteriors(part.block.chain, part.sequences)[..., None]
             return totals, part.block.smoothed(run, final)
 
-        return marginals | self._gathered(self._visit(visit, statics.log_likelihoods)[1])
+        return marginals | self._gathered(
+            self._visit(parameters, visit, statics.log_likelihoods)[1]
+        )
 
-    def filtered(self, parameters: Parameters) -> dict[str, Floats]:
-        """(frames, states) for each discrete variable, and (frames, d) means for Gaussians."""
+    def filtered(self, parameters: Parameters, means: Collection[str] = ()) -> dict[str, Floats]:
+        """(frames, states) for each discrete variable, and (frames, d) for those in `means`."""
 
         def so_far(part: Part) -> tuple[Chain, Places, Floats]:
             steps = part.block.filter(parameters).frame_log_likelihoods
@@ -93,13 +96,17 @@ class Engine:
             run = part.block.filter(parameters)
             totals, _ = part.block.conclude(parameters, run, end=False)
             lanes = statics.lane_posteriors(part.block.chain, part.frames)
-            return totals, part.block.filtered(parameters, run, lanes)
+            return totals, part.block.filtered(parameters, run, lanes, means)
 
         whole = statics.log_likelihoods[self.batch.bounds[1:] - 1]
-        return marginals | self._gathered(self._visit(visit, whole)[1])
+        return marginals | self._gathered(self._visit(parameters, visit, whole)[1])
 
     def paths(self, parameters: Parameters, rng: np.random.Generator | None) -> dict[str, Ints]:
-        """The best states of static and chain variables; with `rng`, a draw of every state."""
+        """The best states of static and chain variables; with `rng`, a draw of every state.
+
+        In a network without chains, per-frame variables get their best states too.
+        """
+        chainless = not any(chain.state for chain in self.plan.chains)
         statics = self._solved(parameters, best=rng is None)
         chosen = statics.choose(rng) | {n: self.batch.columns[n] for n in self.plan.statics.known}
         streams = dict(zip(self.parts, rng.spawn(len(self.parts)), strict=True)) if rng else {}
@@ -110,11 +117,13 @@ class Engine:
                 agree &= chosen[name][part.sequences, None] == states
             if rng is None:
                 path, totals = part.block.decode(parameters, agree.argmax(axis=1))
+                if chainless:
+                    path = part.block.modes(parameters, agree.argmax(axis=1))
             else:
                 path, totals = part.block.sample(parameters, agree.argmax(axis=1), streams[part])
             return totals[None], {axis.name: each for axis, each in path.items() if not axis.lagged}
 
-        return chosen | self._gathered(self._visit(visit, statics.log_likelihoods)[1])
+        return chosen | self._gathered(self._visit(parameters, visit, statics.log_likelihoods)[1])
 
     def _certainties(self, statics: Layer) -> dict[str, Floats]:
         """The marginals of the variables that are observed throughout."""
@@ -130,6 +139,8 @@ class Engine:
             )
         columns = self.batch.columns.items()
         static = {name: column[sequences] for name, column in columns if network[name].static}
+        firsts = self.batch.bounds[sequences]
+        static |= {e.name: self.batch.inputs[e.name][firsts] for e in network.inputs if e.static}
         return Layer(self._layout, static, len(sequences))
 
     def _solved(self, parameters: Parameters, best: bool = False) -> Statics:
@@ -140,15 +151,38 @@ class Engine:
         return Statics(self._statics, parameters, lanes, best)
 
     def _visit(
-        self, work: Callable[[Part], tuple[Floats, Any]], static_scores: Floats
+        self,
+        parameters: Parameters,
+        work: Callable[[Part], tuple[Floats, Any]],
+        static_scores: Floats,
     ) -> tuple[Floats, list[Any]]:
         """Each part's result, and the log-likelihoods; a sequence that is ruled out is refused."""
         results = in_parallel(work, self.parts)
         totals = {part: each for part, (each, _) in zip(self.parts, results, strict=True)}
         scores = self._added(static_scores, totals)
         if scores.min() == -math.inf:
-            raise SequenceError(int(scores.argmin()), IMPOSSIBLE)
+            index = int(scores.argmin())
+            raise SequenceError(index, self._unseen(parameters, index) or IMPOSSIBLE)
         return scores, [found for _, found in results]
+
+    def _unseen(self, parameters: Parameters, index: int) -> str | None:
+        """The first state in a sequence that its table never gives, as a message."""
+        cells, begin, end = parameters.cells, *self.batch.bounds[index : index + 2]
+        for variable in cells.network.variables:
+            if isinstance(variable, Discrete) and variable.name in self.batch.columns:
+                table = cells.tables[variable.name]
+                chances = parameters.values[table.probabilities] + parameters.values[table.start]
+                never = np.flatnonzero(~chances.reshape(-1, variable.size).any(axis=0))
+                own = slice(index, index + 1) if variable.static else slice(begin, end)
+                codes = self.batch.columns[variable.name][own]
+                for frame in np.flatnonzero(np.isin(codes, never)):
+                    state = (variable.labels or range(variable.size))[codes[frame]]
+                    where = "" if variable.static else f" at frame {frame}"
+                    return (
+                        f"{variable.name!r}{where} is {state!r}, which the model gives probability "
+                        "0; if training never saw it, declare the variable with pseudo_count=0.5"
+                    )
+        return None
 
     def _added(self, scores: Floats, totals: dict[Part, Floats]) -> Floats:
         for part in self._certain:

@@ -1,8 +1,8 @@
 """The factors of a slice, or of the static variables, bound to columns of data."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.simd import WIDTH
 from facepgm.compute.tiles import Span, padded, tiled
 from facepgm.compute.workspace import working_array
+from facepgm.distributions.regression import WeightedFrames
+from facepgm.graph.checks import about
 from facepgm.graph.variables import Continuous, Parent
-from facepgm.inference.batch import UNOBSERVED, Columns
+from facepgm.inference.batch import UNOBSERVED, Columns, inputs_in, with_inputs
 from facepgm.inference.elimination import FIRST_ROW, distribute, eliminate
 from facepgm.inference.layout import Chain, Lookup, RowLayout
 from facepgm.inference.parameters import ONE, ZERO, Parameters
@@ -21,21 +23,31 @@ Places = Ints | slice | int
 
 @dataclass
 class Statistics:
-    """Expected counts of every cell, and each emission's statistics."""
+    """Expected counts of every cell, and the statistics of emissions and driven tables."""
 
     counts: Floats
-    sums: dict[str, Floats] = field(default_factory=dict)
+    sums: dict[str, Any] = field(default_factory=dict)
 
     def count(self, cells: Ints, posterior: Floats) -> None:
         self.counts += np.bincount(cells.ravel(), posterior.ravel(), len(self.counts))
 
-    def add_sums(self, name: str, sums: Floats) -> None:
+    def add_sums(self, name: str, sums: Any) -> None:
         self.sums[name] = self.sums[name] + sums if name in self.sums else sums
 
     def add(self, other: "Statistics") -> None:
         self.counts += other.counts
         for name, sums in other.sums.items():
             self.add_sums(name, sums)
+
+
+class _DrivenRows(NamedTuple):
+    """Where the tiles hold a driven table, and each entry's place in its (cells, columns)."""
+
+    lookup: Lookup
+    owner: str
+    inputs: Floats
+    entries: Bools
+    places: Ints
 
 
 class Layer:
@@ -50,9 +62,12 @@ class Layer:
         self.layout, self.columns, self.width = layout, columns, width
         self._prepared: dict[str, Any] = {}
         self._cells = np.full((padded(width) // WIDTH, layout.lookup_rows, WIDTH), ONE)
+        self._driven: list[_DrivenRows] = []
         for lookup in layout.lookups:
             if lookup.factor.kind == "distribution":
                 self._look_up(lookup, self._table(lookup, first))
+                if lookup.factor.variable.inputs:
+                    self._driven.append(self._driven_rows(lookup))
             elif (codes := columns.get(lookup.factor.variable.name)) is not None:
                 states = np.arange(layout.shape(lookup.scope)[-1])[:, None]
                 self._look_up(
@@ -76,9 +91,24 @@ class Layer:
         whole[...] = cells
         self._cells[:, lookup.first : lookup.last] = tiled(whole.reshape(-1, self.width))
 
+    def _driven_rows(self, lookup: Lookup) -> _DrivenRows:
+        variable, cells = lookup.factor.variable, self._cells[:, lookup.first : lookup.last]
+        own = self.layout.cells.driven[owner := variable.same_as or variable.name].cells
+        entries = (cells >= own.start) & (cells < own.stop)
+        columns = np.arange(len(cells) * WIDTH).reshape(-1, 1, WIDTH)
+        places = ((cells - own.start) * self.width + columns)[entries]
+        inputs = inputs_in(variable, self.columns, self.width)
+        return _DrivenRows(lookup, owner, inputs, entries, places)
+
+    def _values(self, variable: Continuous) -> Floats:
+        column = self.columns[variable.name]
+        if not variable.inputs:
+            return column
+        return with_inputs(variable, column, inputs_in(variable, self.columns, self.width))
+
     def _data(self, parameters: Parameters, variable: Continuous) -> Any:
         if variable.name not in self._prepared:
-            values = self.columns[variable.name]
+            values = self._values(variable)
             self._prepared[variable.name] = parameters.emission(variable).prepare(values)
         return self._prepared[variable.name]
 
@@ -91,6 +121,11 @@ class Layer:
         tiles = working_array(len(self._cells), layout.rows, WIDTH)
         if layout.lookups:
             tiles[:, : layout.lookup_rows] = parameters.logs.take(self._cells)
+        for lookup, owner, inputs, entries, places in self._driven:
+            logs = layout.cells.driven[owner].logs(
+                parameters.logs, parameters.slopes[owner], inputs
+            )
+            tiles[:, lookup.first : lookup.last][entries] = logs.take(places)
         for variable, configurations, first, last in layout.densities:
             data, out = self._data(parameters, variable), Span(tiles, first, last, self.width)
             parameters.emission(variable).log_density(data, configurations, out)
@@ -118,6 +153,14 @@ class Layer:
         layout, found = self.layout, Statistics(self.distribute(tiles, kept))
         if layout.lookups:
             found.count(self._cells, tiles[:, : layout.lookup_rows])
+        for lookup, owner, inputs, entries, places in self._driven:
+            if not lookup.factor.variable.frozen:
+                posterior, size = (
+                    tiles[:, lookup.first : lookup.last][entries],
+                    layout.cells.driven[owner].size,
+                )
+                counts = np.bincount(places, posterior, size * self.width).reshape(size, -1)
+                found.add_sums(owner, WeightedFrames(((inputs, 1.0 * counts),)))
         for variable, configurations, first, last in layout.densities:
             if not variable.frozen:
                 data, weights = self._data(parameters, variable), self.span(tiles, first, last)
@@ -136,14 +179,20 @@ class Layer:
                 found[variable.name] = posterior.mT.reshape(len(tiles) * WIDTH, -1)[: self.width]
         return found
 
-    def means(self, parameters: Parameters, tiles: Floats) -> dict[str, Floats]:
-        """(columns, d): the mean that its parents' posterior gives each plain Gaussian."""
+    def means(
+        self, parameters: Parameters, tiles: Floats, names: Collection[str]
+    ) -> dict[str, Floats]:
+        """(columns, d): the mean that its parents' posterior gives each of these variables."""
         found = {}
         for variable, configurations, first, last in self.layout.densities:
-            if variable.gaussian and not variable.order:
-                centres = parameters.emission(variable).distribution.means
-                rows = centres.reshape(-1, variable.dimension)[configurations]
-                found[variable.name] = self.span(tiles, first, last).read().T @ rows
+            if variable.name in names:
+                regressors = self._values(variable)[:, : -variable.dimension]
+                with about(variable.name):
+                    rows = variable.family.means(
+                        parameters.emission(variable).distribution, regressors
+                    )
+                weights = self.span(tiles, first, last).read()
+                found[variable.name] = np.einsum("rt,rdt->td", weights, rows[configurations])
         return found
 
     def choose(

@@ -93,7 +93,7 @@ class RowLayout:
     def _discrete(self, factor: Factor, variable: Discrete, scope: Scope) -> Source:
         family = (*variable.parents, Parent(variable.name))
         fixed = all(axis in scope or axis.name in self.lanes for axis in family)
-        if factor.kind == "distribution" and fixed and not variable.has_lag:
+        if factor.kind == "distribution" and fixed and not (variable.has_lag or variable.inputs):
             cells = self.cells.tables[variable.name].probabilities[self.positions(family, scope)]
             return Source(self.spread(cells, scope), constant=True)
         first = self.rows

@@ -1,5 +1,6 @@
 """A network with values for its parameters, and every question that it answers."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
@@ -12,15 +13,17 @@ from numpy.typing import NDArray
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.threads import one_blas_thread
 from facepgm.distributions.table import Table
-from facepgm.errors import ModelError, check_count, suggestion
-from facepgm.graph.checks import generator, refuse
+from facepgm.errors import DataError, ModelError, check_count, suggestion
+from facepgm.graph.checks import about, generator, refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Variable, ergodic
-from facepgm.inference.batch import Batch, Clips, ClipValues, pack
+from facepgm.inference.batch import UNOBSERVED, Batch, Clips, ClipValues, is_one_clip, pack
+from facepgm.inference.dynamics import LongRun, expected_moves
 from facepgm.inference.engine import Engine
 from facepgm.inference.online import OnlineFilter
-from facepgm.inference.parameters import CellMap, Parameters
-from facepgm.inference.sampling import check_can_sample, sample_continuous
+from facepgm.inference.parameters import Parameters
+from facepgm.inference.plan import cells_of
+from facepgm.inference.sampling import drawn
 
 Scoring = Literal["forward", "viterbi"]
 Seed: TypeAlias = int | np.random.Generator | None
@@ -35,13 +38,13 @@ _MOST_FRAMES = 2**24
 class Model:
     """A network with values for its parameters. It is immutable.
 
-    A clip is a dict of data by variable: (frames,) states or (frames, d) numbers, or one such value
-    if the variable is static. A name left out, None or NaN is unobserved. Every question takes one
-    clip, or a list of clips and then gives a list of answers.
+    A clip is a dict or DataFrame of data by variable: (frames,) states or (frames, d) numbers, or
+    one such value if it is static. A name left out, None or NaN is unobserved. Every question takes
+    one clip, or a list of clips and then gives a list of answers.
 
     network:    the graph
-    parameters: a Table, Gaussian or own distribution for each variable, by name. One that shares
-                another's, or that was declared with initial values, may be left out
+    parameters: a Table, or a distribution of its family, for each variable, by name. One that
+                shares another's, or that was declared with initial values, may be left out
     """
 
     def __init__(self, network: Network, parameters: Mapping[str, Any]) -> None:
@@ -60,11 +63,15 @@ class Model:
             *(_with_exit(v, given[v.name]) for v in network.variables)
         )
         self._network.check()
-        self.cells = CellMap(self._network)
+        self.cells = cells_of(self._network)
         self._parameters = Parameters.of(self.cells, given)
         for variable in network.variables:
             if variable.same_as and not _same(given[variable.same_as], given[variable.name]):
                 refuse(variable.name, f"it shares {variable.same_as!r}'s values, but has others")
+        for each in self._network.variables:
+            if isinstance(each, Discrete) and each.stationary:
+                start = self.cells.table(each, self._parameters.values, {}).start
+                given[each.name] = Table(given[each.name].probabilities, start)
         self._given = given
 
     @property
@@ -74,7 +81,7 @@ class Model:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """Each variable's Table, Gaussian or own distribution; `model[name]` gives one."""
+        """Each variable's Table or distribution; `model[name]` gives one."""
         return dict(self._given)
 
     def __getitem__(self, name: str | Variable) -> Any:
@@ -102,7 +109,7 @@ class Model:
             scores = Engine(self.cells, batch).log_likelihoods(
                 self._parameters, scoring == "viterbi"
             )
-        return float(scores[0]) if isinstance(clips, Mapping) else scores
+        return float(scores[0]) if is_one_clip(clips) else scores
 
     @overload
     def smooth(self, clips: ClipValues) -> Marginals: ...
@@ -114,7 +121,7 @@ class Model:
         clips: one clip, or a list of them
         """
         batch = pack(self._network, clips)
-        return self._answers(clips, batch, self._discrete(self._marginals(batch, filtered=False)))
+        return self._answers(clips, batch, self._marginals(batch, filtered=False))
 
     @overload
     def filter(self, clips: ClipValues) -> Marginals: ...
@@ -126,24 +133,55 @@ class Model:
         clips: one clip, or a list of them
         """
         batch = pack(self._network, clips)
-        found = self._discrete(self._marginals(batch, filtered=True))
+        found = self._marginals(batch, filtered=True)
         return self._answers(clips, batch, found, framewise=True)
 
     @overload
-    def forecast(self, clips: ClipValues, steps: int = ...) -> Marginals: ...
+    def forecast(
+        self,
+        clips: ClipValues,
+        steps: int = ...,
+        inputs: Clips | None = ...,
+        only: Iterable[str] | None = ...,
+    ) -> Marginals: ...
     @overload
-    def forecast(self, clips: Iterable[ClipValues], steps: int = ...) -> list[Marginals]: ...
-    def forecast(self, clips: Clips, steps: int = 1) -> Marginals | list[Marginals]:
-        """The frames after a clip: (steps, states) for discrete variables, and (steps, d) means for
-        Gaussians that are not autoregressive.
+    def forecast(
+        self,
+        clips: Iterable[ClipValues],
+        steps: int = ...,
+        inputs: Clips | None = ...,
+        only: Iterable[str] | None = ...,
+    ) -> list[Marginals]: ...
+    def forecast(
+        self,
+        clips: Clips,
+        steps: int = 1,
+        inputs: Clips | None = None,
+        only: Iterable[str] | None = None,
+    ) -> Marginals | list[Marginals]:
+        """The frames after a clip: (steps, states) for discrete variables, and (steps, d) means.
 
-        clips: one clip, or a list of them
-        steps: how many frames ahead
+        clips:  one clip, or a list of them
+        steps:  how many frames ahead; an autoregressive mean is known only for one
+        inputs: the per-frame inputs of those frames, by name; one dict, or one for each clip
+        only:   the variables to answer for, if not all
         """
         check_count("steps", steps, most=_MOST_FRAMES)
-        batch = pack(self._network, clips).extended(self._network, steps)
+        network, batch = self._network, pack(self._network, clips)
+        chosen = [network[name] for name in ([only] if isinstance(only, str) else only or ())]
+        wanted = [e for e in chosen or network.variables if isinstance(e, Discrete) or not e.static]
+        ahead = _inputs_ahead(network, inputs, [steps] * len(batch))
+        batch = batch.extended(network, steps, ahead)
         future = (batch.bounds[1:, None] + np.arange(-steps, 0)).ravel()
-        found = {name: each[future] for name, each in self._marginals(batch, filtered=True).items()}
+        whole = self._marginals(batch, True, [each.name for each in wanted])
+        found = {each.name: whole[each.name][future] for each in wanted if each.name in whole}
+        for each in wanted if len(batch) else ():
+            if each.name not in found or np.isnan(found[each.name]).any():
+                refuse(
+                    each.name,
+                    "its mean can be forecast only with a weight above 0 and, if it has lags, one "
+                    "step after they were seen; use `sample`, or name the others in `only`",
+                )
         return self._answers(
             clips, Batch(steps * np.arange(len(batch) + 1), {}), found, framewise=True
         )
@@ -155,29 +193,38 @@ class Model:
     def decode(self, clips: Clips) -> BestPath | list[BestPath]:
         """State indices on the best path: (frames,) for chain variables, an int for static ones.
 
-        Variables with no child in the next slice are summed out.
+        Variables with no child in the next slice are summed out, unless the network has no chain.
+        States that are named by numbers come as those numbers. The answer is valid as data.
 
         clips: one clip, or a list of them
         """
         batch = pack(self._network, clips)
-        with one_blas_thread():
-            found = Engine(self.cells, batch).paths(self._parameters, None) if len(batch) else {}
         chains = {p.name for each in self._network.variables for p in each.axes if p.lagged}
+        found = {}
+        if len(batch):
+            with one_blas_thread():
+                found = Engine(self.cells, batch, not chains).paths(self._parameters, None)
         kept = {
             name: each
             for name, each in found.items()
-            if name in chains or self._network[name].static
+            if name in chains or self._network[name].static or not chains
         }
-        return self._answers(clips, batch, kept)
+        return self._answers(clips, batch, self._as_data(kept, text=False))
 
     @overload
     def sample(
-        self, frames: int, count: None = ..., given: ClipValues | None = ..., seed: Seed = ...
+        self,
+        frames: int | None = ...,
+        count: None = ...,
+        given: ClipValues | None = ...,
+        seed: Seed = ...,
     ) -> Sample: ...
     @overload
     def sample(
-        self, frames: int, count: int, given: ClipValues | None = ..., seed: Seed = ...
+        self, frames: int | None, count: int, given: ClipValues | None = ..., seed: Seed = ...
     ) -> list[Sample]: ...
+    @overload
+    def sample(self, *, count: int, given: ClipValues, seed: Seed = ...) -> list[Sample]: ...
     @overload
     def sample(
         self,
@@ -188,51 +235,88 @@ class Model:
     ) -> list[Sample]: ...
     def sample(
         self,
-        frames: int | Sequence[int] | Ints,
+        frames: int | Sequence[int] | Ints | None = None,
         count: int | None = None,
         given: ClipValues | None = None,
         seed: Seed = 0,
     ) -> Sample | list[Sample]:
         """A clip of this length; with `count`, or a list of lengths, a list of clips.
 
-        Draws are conditional on the length, and on what is given.
+        Draws are conditional on the length, and on what is given: they are paths from its
+        posterior, with its lost values filled in.
 
-        frames: the length, or a list of lengths
+        frames: the length, or a list of lengths; by default that of `given`
         count:  how many clips of each length
-        given:  a clip of discrete values that every draw keeps
+        given:  a clip whose values every draw keeps; it holds any inputs
         seed:   a number, a generator, or None for fresh draws
         """
+        if frames is None and given is None:
+            raise ModelError("sample needs a number of frames, or a clip as `given`")
+        clip = {} if given is None else given
+        frames = int(pack(self._network, [clip]).bounds[-1]) if frames is None else frames
         lengths: Any = [frames] if np.ndim(frames) == 0 else list(np.asarray(frames).tolist())
         for number in (*lengths, 1 if count is None else count):
             check_count("frames and count", number, most=_MOST_FRAMES)
         lengths *= count or 1
         network, rng = self._network, generator(seed)
-        batch = pack(network, [given or {}] * len(lengths), lengths)
-        continuous = [each for each in network.variables if isinstance(each, Continuous)]
-        for variable in continuous:
-            check_can_sample(variable, self[variable.name], batch)
+        batch = pack(network, [clip] * len(lengths), lengths)
         with one_blas_thread():
-            states = (
-                Engine(self.cells, batch, marginals=True).paths(self._parameters, rng)
-                if lengths
-                else {}
-            )
-            found: dict[str, Any] = {
-                each.name: sample_continuous(network, each, self[each.name], states, batch, rng)
-                for each in continuous
-                if lengths
-            }
-        for name, codes in states.items():
-            labels = getattr(network[name], "labels", None)
-            found[name] = np.array(labels)[codes] if labels else codes
+            found = self._as_data(drawn(self._parameters, batch, rng), text=True) if lengths else {}
+        for each in network.inputs if lengths else ():
+            column = batch.inputs[each.name]
+            found[each.name] = column[batch.bounds[:-1]] if each.static else column
         single = np.ndim(frames) == 0 and count is None
         return self._answers({} if single else [], batch, found)
+
+    @property
+    def free_parameters(self) -> int:
+        """How many numbers training chooses; what is tied, shared, forbidden or frozen is none."""
+        count, network = self.cells.free_parameters, self._network
+        for each in network.variables:
+            if isinstance(each, Continuous) and not (each.same_as or each.frozen):
+                with about(each.name):
+                    count += each.family.free_parameters(self[each], network.node(each.name))
+        return count
+
+    def aic(self, clips: Clips) -> float:
+        """Akaike's criterion on all `clips` together; lower is better."""
+        return 2 * self.free_parameters - 2 * self._score_and_size(clips)[0]
+
+    def bic(self, clips: Clips) -> float:
+        """The Bayesian criterion on all `clips`, counting the frames that hold a value."""
+        score, size = self._score_and_size(clips)
+        return self.free_parameters * math.log(size) - 2 * score
+
+    def stationary(self, name: str, inputs: ClipValues | None = None) -> Floats:
+        """(*static ancestors, states): the share of frames in each state, in the long run.
+
+        name:   a per-frame discrete variable
+        inputs: the values at which any inputs are held, by name
+        """
+        return LongRun(self._network, self._given, name, inputs or {}).shares()
+
+    def dwell(self, name: str, inputs: ClipValues | None = None) -> Floats:
+        """The mean stay in each state, in frames; `name` and `inputs` are as for `stationary`."""
+        return LongRun(self._network, self._given, name, inputs or {}).dwell()
+
+    @overload
+    def transitions(self, clips: ClipValues) -> Marginals: ...
+    @overload
+    def transitions(self, clips: Iterable[ClipValues]) -> list[Marginals]: ...
+    def transitions(self, clips: Clips) -> Marginals | list[Marginals]:
+        """For each variable that follows its own past, the expected counts (from, to) of its moves.
+
+        clips: one clip, or a list of them
+        """
+        with one_blas_thread():
+            answers = expected_moves(self._network, self._given, pack(self._network, clips))
+        return answers[0] if is_one_clip(clips) else answers
 
     def online(self, lag: int = 0, given: ClipValues | None = None) -> OnlineFilter:
         """A filter that takes one frame at a time.
 
         lag:   it answers for the frame this many frames back
-        given: what is known of the static variables, by name
+        given: what is known of the static variables, and any static inputs, by name
         """
         check_count("lag", lag, least=0, most=_MOST_FRAMES)
         return OnlineFilter(self._parameters, lag, given or {})
@@ -271,17 +355,40 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._network, self._given)
 
-    def _marginals(self, batch: Batch, filtered: bool) -> dict[str, Floats]:
+    def _marginals(
+        self, batch: Batch, filtered: bool, means: Sequence[str] = ()
+    ) -> dict[str, Floats]:
         if not len(batch):
             return {}
         with one_blas_thread():
             engine = Engine(self.cells, batch, marginals=True)
-            return (engine.filtered if filtered else engine.smoothed)(self._parameters)
+            return (
+                engine.filtered(self._parameters, means)
+                if filtered
+                else engine.smoothed(self._parameters)
+            )
 
-    def _discrete(self, found: dict[str, Floats]) -> dict[str, Floats]:
-        return {
-            name: each for name, each in found.items() if isinstance(self._network[name], Discrete)
-        }
+    def _as_data(self, found: dict[str, Any], text: bool) -> dict[str, Any]:
+        """State indices as the states' names: those that are numbers and, if asked, text."""
+        for each in self._network.variables:
+            labels = each.labels if isinstance(each, Discrete) and each.name in found else None
+            if labels and (text or not isinstance(labels[0], str)):
+                found[each.name] = np.array(labels)[found[each.name]]
+        return found
+
+    def _score_and_size(self, clips: Clips) -> tuple[float, int]:
+        """The total log-likelihood, and how many frames hold a value."""
+        batch = pack(self._network, clips)
+        if not len(batch):
+            raise DataError("AIC and BIC need at least one clip")
+        seen = np.zeros(batch.bounds[-1], bool)
+        for name, column in batch.columns.items():
+            if not self._network[name].static:
+                own = column.reshape(len(seen), -1)[:, -self._network.shape(name)[-1] :]
+                seen |= (own != UNOBSERVED if column.ndim == 1 else ~np.isnan(own)).any(axis=1)
+        with one_blas_thread():
+            scores = Engine(self.cells, batch).log_likelihoods(self._parameters)
+        return float(scores.sum()), int(seen.sum()) or len(batch)
 
     def _answers(
         self, clips: Clips, batch: Batch, found: dict[str, Any], framewise: bool = False
@@ -289,7 +396,7 @@ class Model:
         """Packed results as a dict for each clip, in the order of declaration."""
         answers: list[dict[str, Any]] = [{} for _ in range(len(batch))]
         spans = list(pairwise(batch.bounds.tolist()))
-        for variable in self._network.variables:
+        for variable in (*self._network.inputs, *self._network.variables):
             if variable.name in found:
                 whole = found[variable.name]
                 if framewise or not variable.static:
@@ -298,7 +405,21 @@ class Model:
                     pieces = whole.tolist() if whole.ndim == 1 else list(whole)
                 for answer, piece in zip(answers, pieces, strict=True):
                     answer[variable.name] = piece
-        return answers[0] if isinstance(clips, Mapping) else answers
+        return answers[0] if is_one_clip(clips) else answers
+
+
+def _inputs_ahead(network: Network, given: Clips | None, lengths: list[int]) -> dict[str, Floats]:
+    framewise = [each for each in network.inputs if not each.static]
+    if given is None:
+        for each in framewise:
+            refuse(
+                each.name, f"a forecast needs its values ahead, as inputs={{{each.name!r}: values}}"
+            )
+        return {}
+    listed: list[Any] = [given] * len(lengths) if is_one_clip(given) else list(given)
+    if len(listed) != len(lengths):
+        raise DataError(f"there are {len(lengths)} clips, but inputs ahead for {len(listed)}")
+    return pack(Network("inputs", (), framewise), listed, lengths).inputs
 
 
 def _with_exit(variable: Variable, given: object) -> Variable:
@@ -312,6 +433,6 @@ def _with_exit(variable: Variable, given: object) -> Variable:
 
 
 def _same(a: Any, b: Any) -> bool:
-    """Whether two tables, or two Gaussians, hold equal numbers."""
+    """Whether two tables or distributions, hold equal numbers."""
     parts = [each.name for each in fields(a)]
     return type(a) is type(b) and all(np.array_equal(getattr(a, n), getattr(b, n)) for n in parts)

@@ -9,8 +9,17 @@ import numpy as np
 
 from facepgm.arrays import Floats
 from facepgm.errors import DataError, suggestion
-from facepgm.graph.variables import Continuous
-from facepgm.inference.batch import BadValueError, ClipValues, Columns, as_one, encoded, pack
+from facepgm.graph.network import Network
+from facepgm.graph.variables import Continuous, Discrete
+from facepgm.inference.batch import (
+    BadValueError,
+    ClipValues,
+    Columns,
+    Declared,
+    as_one,
+    encoded,
+    pack,
+)
 from facepgm.inference.layer import Layer, Statics
 from facepgm.inference.layout import Chain, Chains
 from facepgm.inference.parameters import Parameters
@@ -38,10 +47,15 @@ class OnlineFilter:
     def __init__(self, parameters: Parameters, lag: int, given: ClipValues) -> None:
         network = parameters.cells.network
         self._parameters, self._lag = parameters, lag
-        self._framewise = {each.name: each for each in network.variables if not each.static}
-        statics = pack(network, [given], [1]).columns
+        declared: list[Declared] = [*network.variables, *network.inputs]
+        self._framewise = {each.name: each for each in declared if not each.static}
+        if not isinstance(given, Mapping):
+            raise DataError(f"given is a dict of values by variable, not {type(given).__name__}")
         for name in given.keys() & self._framewise.keys():
             raise DataError(f"{name!r} has a value in every frame: pass it to step, not as given")
+        above = [each for each in network.variables if each.static]
+        known = pack(Network("", above, [e for e in network.inputs if e.static]), [given], [1])
+        statics, self._inputs = known.columns | known.inputs, known.inputs
         continuous = [each for each in network.variables if isinstance(each, Continuous)]
         absent = {each.name for each in continuous if each.static} - statics.keys()
         names = frozenset(each.name for each in network.variables) - absent
@@ -90,9 +104,9 @@ class OnlineFilter:
             raise DataError(f"a frame is a dict of values by variable, not {type(frame).__name__}")
         for name in frame.keys() - self._framewise.keys():
             raise DataError(f"no per-frame variable {name!r}: {suggestion(name, self._framewise)}")
-        columns = {}
+        columns = dict(self._inputs)
         for name, variable in self._framewise.items():
-            if name in frame or isinstance(variable, Continuous):
+            if name in frame or not isinstance(variable, Discrete):
                 try:
                     columns[name] = encoded(variable, [as_one(variable, frame.get(name))])
                 except BadValueError as error:

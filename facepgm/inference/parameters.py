@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.distributions.diagonal import DiagonalEmission
-from facepgm.distributions.full import FullEmission
-from facepgm.distributions.gaussian import Gaussian, GaussianOptions, Moments
-from facepgm.distributions.protocol import CustomEmission, Distribution, Emission
+from facepgm.distributions.moments import Moments
+from facepgm.distributions.protocol import Emission
 from facepgm.distributions.table import Table
-from facepgm.graph.checks import refuse
+from facepgm.graph.checks import about, refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent
+from facepgm.inference.driven import Driven
+from facepgm.inference.stationary import Stationary
 
 if TYPE_CHECKING:
     from facepgm.inference.layout import Chains
@@ -44,6 +44,7 @@ class CellMap:
         # What the engine has planned for this network, by what is observed.
         self.plans: dict[Observed, Chains] = {}
         self.tables: dict[str, TableCells] = {}
+        self.driven: dict[str, Driven] = {}
         self._rows = [np.array([ZERO, ONE])]
         self.count = 2
         owners: list[tuple[Discrete, int]] = []
@@ -57,18 +58,34 @@ class CellMap:
         self.row: Ints = np.concatenate(self._rows)
         sizes = [2, *(size for _, size in owners)]
         self.learned: Bools = np.repeat([False, *(not each.frozen for each, _ in owners)], sizes)
+        self.declared: Bools = np.repeat([False, *(bool(e.initial) for e, _ in owners)], sizes)
+        self._stationary = {each: self._chain(each) for each, _ in owners if each.stationary}
+        for chain in self._stationary.values():
+            self.learned[chain.start] = False
         pseudo_counts = np.repeat([0.0, *(each.pseudo_count for each, _ in owners)], sizes)
         self.pseudo_counts: Floats = pseudo_counts * self.learned
+
+    def _chain(self, variable: Discrete) -> Stationary:
+        moves, start = (
+            np.moveaxis(part, _lags(variable)[0], -2).reshape(-1, variable.size, variable.size)
+            for part in (self.tables[variable.name].probabilities, self.tables[variable.name].start)
+        )
+        _, distinct = np.unique(start[:, 0, 0], return_index=True)
+        return Stationary(moves[distinct], start[distinct, 0])
 
     def _lay_out(self, variable: Discrete) -> TableCells:
         shape = self.network.shape(variable.name)
         moves, starts, exits = self._masks(variable, shape)
-        tied = variable.tied_axes
+        tied, first = variable.tied_axes, self.count
         if variable.end == "learned":
             both = self._allocate(np.append(moves, exits[..., None], axis=-1), tied)
             probabilities, end = both[..., :-1], both[..., -1]
         else:
             probabilities, end = self._allocate(moves, tied), None
+        if variable.inputs:
+            rows = np.unique(self._rows[-1], return_index=True)[1]
+            width = self.network.node(variable.name).inputs
+            self.driven[variable.name] = Driven(slice(first, self.count), rows, width)
         if not variable.has_lag:
             return TableCells(probabilities, probabilities, None)
         return TableCells(probabilities, self._allocate(starts, (*tied, *_lags(variable))), end)
@@ -82,7 +99,7 @@ class CellMap:
         if variable.initial is not None:
             given = self._checked(variable, variable.initial)
             moves &= given.probabilities > 0
-            if given.start is not None:
+            if given.start is not None and not variable.stationary:
                 starts &= np.expand_dims(given.start, _lags(variable)) > 0
             if given.end is not None:
                 exits &= given.end > 0
@@ -105,12 +122,18 @@ class CellMap:
         if table.probabilities.shape != shape:
             refuse(name, f"its probabilities have shape {table.probabilities.shape}, not {shape}")
         first = tuple(size for axis, size in enumerate(shape) if axis not in _lags(variable))
-        if variable.has_lag and (table.start is None or table.start.shape != first):
+        derived = variable.stationary and table.start is None
+        if variable.has_lag and not derived and np.shape(table.start) != first:  # type: ignore[arg-type]
             refuse(name, f"with a lagged parent, its table needs a start of shape {first}")
         if not variable.has_lag and table.start is not None:
             refuse(name, "without a lagged parent, its table has no start")
         if (table.end is None) == (variable.end == "learned"):
             refuse(name, 'its table has an end exactly when its topology has end="learned"')
+        inputs = self.network.node(name).inputs
+        if inputs != (0 if table.coefficients is None else table.coefficients.shape[-1]):
+            refuse(
+                name, f"it is declared with {inputs} inputs, which its coefficients do not match"
+            )
         return table
 
     def vector(self, tables: Mapping[str, object]) -> Floats:
@@ -132,16 +155,47 @@ class CellMap:
                 refuse(name, "its table gives probability to a move that its topology forbids")
             if np.abs(values[where] - part).max() > 1e-9:
                 refuse(name, "its table differs where it is tied")
+        return self.settled(values)
+
+    def settled(self, values: Floats) -> Floats:
+        """`values`, in which each stationary start now follows its moves."""
+        for chain in self._stationary.values():
+            chain.settle(values)
         return values
 
-    def table(self, variable: Discrete, values: Floats) -> Table:
+    def slopes(self, tables: Mapping[str, Table]) -> dict[str, Floats]:
+        """(cells, inputs) of each driven table; 0 for one that is not given."""
+        found = {}
+        for name, driven in self.driven.items():
+            slopes, cells = np.zeros((self.count, driven.inputs)), self.tables[name].probabilities
+            if name in tables and (given := tables[name].coefficients) is not None:
+                slopes[cells] = given
+                if np.abs(slopes[cells] - given)[cells != ZERO].max() > 1e-9:
+                    refuse(name, "its coefficients differ where they are tied")
+            found[name] = slopes[driven.cells]
+        return found
+
+    @property
+    def free_parameters(self) -> int:
+        """Each learned row has one fewer than its cells, and as many again for each input."""
+        free = 1 * (self.learned & (self.row != np.arange(self.count)))
+        for driven in self.driven.values():
+            free[driven.cells] *= 1 + driven.inputs
+        return int(free.sum())
+
+    def table(self, variable: Discrete, values: Floats, slopes: Mapping[str, Floats]) -> Table:
         probabilities, start, end = self.tables[variable.name]
         lags = _lags(variable)
         first = start[tuple(0 if axis in lags else slice(None) for axis in range(start.ndim))]
+        coefficients = None
+        if driven := self.driven.get(owner := variable.same_as or variable.name):
+            coefficients = np.zeros((self.count, driven.inputs))
+            coefficients[driven.cells] = slopes[owner]
         return Table(
             values[probabilities],
             values[first] if lags else None,
             None if end is None else values[end],
+            None if coefficients is None else coefficients[probabilities],
         )
 
     def normalised(self, weights: Floats, otherwise: Floats | None = None) -> Floats:
@@ -154,7 +208,12 @@ class CellMap:
 
     def updated(self, values: Floats, counts: Floats) -> Floats:
         """The M-step of every table at once."""
-        return self.normalised((counts + self.pseudo_counts) * self.learned, values)
+        counts = counts + self.pseudo_counts
+        updated = self.normalised(counts * self.learned, values)
+        for variable, chain in self._stationary.items():
+            if not variable.frozen:
+                chain.improve(updated, values, counts)
+        return self.settled(updated)
 
     def log_prior(self, log_values: Floats) -> float:
         smoothed = self.pseudo_counts > 0
@@ -166,26 +225,35 @@ def _lags(variable: Discrete) -> tuple[int, ...]:
 
 
 class Parameters:
-    """`values` holds every table's cells; `emissions` are keyed by the variable that owns them."""
+    """`values` holds every table's cells; `emissions`, and the `slopes` of driven tables, are keyed
+    by the variable that owns them.
+    """
 
-    def __init__(self, cells: CellMap, values: Floats, emissions: dict[str, Emission]) -> None:
+    def __init__(
+        self,
+        cells: CellMap,
+        values: Floats,
+        emissions: dict[str, Emission],
+        slopes: dict[str, Floats],
+    ) -> None:
         self.cells = cells
         self.values = values
         self.logs = np.log(values, out=np.full_like(values, -np.inf), where=values > 0)
-        self.emissions = emissions
+        self.emissions, self.slopes = emissions, slopes
 
     @classmethod
     def of(
         cls, cells: CellMap, given: Mapping[str, Any], moments: Mapping[str, Moments] | None = None
     ) -> "Parameters":
         """From checked users' values; `moments` are needed only to learn."""
-        emissions = {
-            variable.name: _emission(cells.network, variable, given[variable.name], moments or {})
-            for variable in cells.network.variables
-            if isinstance(variable, Continuous) and not variable.same_as
-        }
+        network, emissions = cells.network, {}
+        for each in network.variables:
+            if isinstance(each, Continuous) and not each.same_as:
+                with about(name := each.name):
+                    scale = (moments or {}).get(name)
+                    emissions[name] = each.family.emission(given[name], network.node(name), scale)
         tables = {name: table for name, table in given.items() if name in cells.tables}
-        return cls(cells, cells.vector(tables), emissions)
+        return cls(cells, cells.vector(tables), emissions, cells.slopes(tables))
 
     def emission(self, variable: Continuous) -> Emission:
         return self.emissions[variable.same_as or variable.name]
@@ -196,7 +264,7 @@ class Parameters:
 
     def distributions(self) -> dict[str, Any]:
         return {
-            variable.name: self.cells.table(variable, self.values)
+            variable.name: self.cells.table(variable, self.values, self.slopes)
             if isinstance(variable, Discrete)
             else self.emission(variable).distribution
             for variable in self.cells.network.variables
@@ -206,39 +274,3 @@ class Parameters:
         network = self.cells.network
         learned = [each for name, each in self.emissions.items() if not network[name].frozen]
         return self.cells.log_prior(self.logs) + sum(each.log_prior() for each in learned)
-
-
-def _emission(
-    network: Network, variable: Continuous, given: Any, moments: Mapping[str, Moments]
-) -> Emission:
-    name, shape, options = variable.name, network.shape(variable.name), variable.gaussian
-    if options is None:
-        if not isinstance(given, Distribution):
-            refuse(name, "its distribution needs log_density, statistics and updated")
-        return CustomEmission(given, name, shape[:-1])
-    gaussian = _checked(name, given, shape, options)
-    scale = moments.get(name) or Moments.for_scoring(gaussian.means)
-    if options.covariance == "diagonal" and not options.order:
-        return DiagonalEmission(gaussian.means, gaussian.variances, options, scale)
-    return FullEmission(gaussian, options, scale)
-
-
-def _checked(
-    name: str, given: object, shape: tuple[int, ...], options: GaussianOptions
-) -> Gaussian:
-    if not isinstance(given, Gaussian):
-        refuse(name, f"a Gaussian variable needs a Gaussian, not {type(given).__name__}")
-    if given.means.shape != shape:
-        refuse(name, f"its means have shape {given.means.shape}, not {shape}")
-    if (given.covariances is None) == (options.covariance == "full"):
-        wanted = "covariances" if options.covariance == "full" else "variances"
-        refuse(name, f"it is declared with covariance={options.covariance!r}, so it needs {wanted}")
-    lags = 0 if given.coefficients is None else given.coefficients.shape[-1]
-    if lags != options.order * shape[-1]:
-        refuse(
-            name, f"it is declared with {options.order} lags, which its coefficients do not match"
-        )
-    spread = given.variances if given.covariances is None else given.covariances
-    if any(np.ptp(spread, axis=axis).any() for axis in options.tied_axes):
-        refuse(name, "its covariances differ where they are tied")
-    return given

@@ -10,7 +10,7 @@ from facepgm.graph.checks import refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent, Variable
 from facepgm.inference.batch import UNOBSERVED, Batch
-from facepgm.inference.circuit import MAX_JOINT_STATES, Circuit
+from facepgm.inference.circuit import MAX_JOINT_STATES, Circuit, Order
 from facepgm.inference.elimination import Schedule, Scope
 from facepgm.inference.parameters import CellMap
 
@@ -104,53 +104,77 @@ def _family(factor: Factor) -> Scope:
     return own if factor.kind == "evidence" else (*factor.variable.axes, *own)
 
 
-class ChainPlan:
+class ChainShape:
     """Per-frame variables that are linked to each other, and to others only through `statics`.
 
     The state holds the variables with a child in the next slice. A table that links the slices
-    through any other variable is summed out inside the slice, and its lagged parents join the
-    state.
+    through any other variable, or that inputs drive, is summed out inside the slice, and its
+    lagged parents join the state.
     """
 
-    def __init__(
-        self, variables: list[Variable], cells: CellMap, observed: Observed, sizes: dict[str, int]
-    ) -> None:
+    def __init__(self, variables: list[Variable], network: Network) -> None:
         parents = dict.fromkeys(parent for each in variables for parent in each.axes)
         self.variables = variables
-        self.statics = [name for name, _ in parents if cells.network[name].static]
-        self.free_statics = tuple(
-            Parent(name) for name in self.statics if name not in observed.known
-        )
+        self.statics = [name for name, _ in parents if network[name].static]
         self.chains = [each for each in variables if Parent(each.name, lagged=True) in parents]
         carried = {*self.statics, *(each.name for each in self.chains)}
         lagged = [each for each in variables if isinstance(each, Discrete) and each.has_lag]
-        in_circuit = [
-            each for each in lagged if carried >= {each.name, *(name for name, _ in each.parents)}
+        self.in_circuit = in_circuit = [
+            each
+            for each in lagged
+            if carried >= {each.name, *(name for name, _ in each.parents)} and not each.inputs
         ]
         past = [p for each in lagged if each not in in_circuit for p in each.parents if p.lagged]
         self.state: Scope = (*(Parent(each.name) for each in self.chains), *dict.fromkeys(past))
-        self.state_shape = tuple(sizes[axis.name] for axis in self.state)
         self.endings = [each for each in lagged if each.end != "any"]
-        self.slice = LayerPlan(variables, observed, sizes, self.statics, self.state, in_circuit)
-        self.circuit = Circuit(self.state, in_circuit, cells, sizes)
+
+
+class ChainPlan(ChainShape):
+    def __init__(
+        self, variables: list[Variable], cells: CellMap, observed: Observed, sizes: dict[str, int]
+    ) -> None:
+        super().__init__(variables, cells.network)
+        self.free_statics = tuple(
+            Parent(name) for name in self.statics if name not in observed.known
+        )
+        self.state_shape = tuple(sizes[axis.name] for axis in self.state)
+        self.slice = LayerPlan(
+            variables, observed, sizes, self.statics, self.state, self.in_circuit
+        )
+        self.circuit = Circuit(self.state, self.in_circuit, cells, sizes)
 
 
 class Plan:
     def __init__(self, cells: CellMap, observed: Observed) -> None:
         network = cells.network
         self.cells = cells
-        sizes = {each.name: each.size for each in network.variables if isinstance(each, Discrete)}
-        framewise = [each for each in network.variables if not each.static]
-        links = nx.Graph()
-        links.add_nodes_from(each.name for each in framewise)
-        links.add_edges_from(
-            (name, each.name) for each in framewise for name, _ in each.axes if name in links
-        )
-        self.chains = [
-            ChainPlan([each for each in framewise if each.name in names], cells, observed, sizes)
-            for names in nx.connected_components(links)
-        ]
+        sizes = _sizes(network)
+        self.chains = [ChainPlan(each, cells, observed, sizes) for each in _linked(network)]
         statics = [each for each in network.variables if each.static]
         incoming = [chain.free_statics for chain in self.chains]
         self.statics = LayerPlan(statics, observed, sizes, incoming=incoming)
         self.incoming_scopes = self.statics.schedule.scopes[len(self.statics.factors) :]
+
+
+def cells_of(network: Network) -> CellMap:
+    """Its cells, once it is known that its chains are not too large to run."""
+    sizes = _sizes(network)
+    if math.prod(sizes.values()) ** 2 > MAX_JOINT_STATES:
+        for chain in (ChainShape(each, network) for each in _linked(network)):
+            Order(chain.state, chain.in_circuit, network, sizes)
+    return CellMap(network)
+
+
+def _sizes(network: Network) -> dict[str, int]:
+    return {each.name: int(each.size) for each in network.variables if isinstance(each, Discrete)}
+
+
+def _linked(network: Network) -> list[list[Variable]]:
+    """The per-frame variables, in groups that only static ones join."""
+    framewise = [each for each in network.variables if not each.static]
+    links = nx.Graph()
+    links.add_nodes_from(each.name for each in framewise)
+    links.add_edges_from(
+        (name, each.name) for each in framewise for name, _ in each.axes if name in links
+    )
+    return [[e for e in framewise if e.name in names] for names in nx.connected_components(links)]

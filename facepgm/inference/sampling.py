@@ -1,73 +1,50 @@
-"""Draws continuous values once the discrete ones are drawn."""
+"""Draws whole clips from the posterior: discrete states first, then the values that are lost."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.compute.compiled import kernel
-from facepgm.distributions.gaussian import Gaussian
-from facepgm.graph.checks import refuse
+from facepgm.graph.checks import about, refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous
 from facepgm.inference.batch import Batch
+from facepgm.inference.engine import Engine
+from facepgm.inference.parameters import Parameters
 
 
-def check_can_sample(variable: Continuous, distribution: Any, batch: Batch) -> None:
-    if variable.weight != 1:
-        refuse(variable.name, "a weighted stream only scores; it cannot be sampled")
-    if not (variable.gaussian or hasattr(distribution, "sample")):
-        refuse(variable.name, f"{type(distribution).__name__} only scores; it cannot be sampled")
-    if variable.name in batch.columns:
-        refuse(variable.name, "only discrete variables can be given to sample")
+def drawn(parameters: Parameters, batch: Batch, rng: np.random.Generator) -> dict[str, Any]:
+    """Every variable's packed values; what the batch observes is kept."""
+    network = parameters.cells.network
+    states = Engine(parameters.cells, batch, marginals=True).paths(parameters, rng)
+    values = {
+        each.name: _filled(
+            network, each, parameters.emission(each).distribution, states, batch, rng
+        )
+        for each in network.variables
+        if isinstance(each, Continuous)
+    }
+    return states | values
 
 
-def sample_continuous(
+def _filled(
     network: Network,
     variable: Continuous,
     distribution: Any,
-    states: Mapping[str, Ints],
+    states: dict[str, Ints],
     batch: Batch,
     rng: np.random.Generator,
 ) -> Floats:
-    """(frames, d), or (sequences, d) if static. Lags before a sequence's start are taken as 0."""
-    count = len(batch) if variable.static else int(batch.bounds[-1])
-    parents = tuple(
-        states[name]
-        if network[name].static == variable.static
-        else states[name].repeat(batch.lengths)
-        for name, _ in variable.axes
-    )
-    if not isinstance(distribution, Gaussian):
-        # Without parents, an index of zeros still tells the distribution how many to draw.
-        drawn = distribution.sample(parents or (np.zeros(count, np.intp),), rng)
-        return np.asarray(drawn, dtype=np.float64).reshape(count, variable.dimension)
-
-    d, shape = variable.dimension, distribution.means.shape[:-1]
-    rows = np.ravel_multi_index(parents, shape) if parents else np.zeros(count, np.intp)
-    values = rng.standard_normal((count, d))
-    if distribution.covariances is None:
-        values *= np.sqrt(distribution.variances).reshape(-1, d)[rows]
-    else:
-        roots = np.linalg.cholesky(distribution.covariances).reshape(-1, d, d)
-        for row in np.unique(rows):
-            own = np.flatnonzero(rows == row)
-            values[own] = values[own] @ roots[row].T
-    values += distribution.means.reshape(-1, d)[rows]
-    if distribution.coefficients is not None:
-        _add_lags(
-            values, distribution.coefficients.reshape(-1, d, variable.order, d), rows, batch.bounds
-        )
-    return values
-
-
-@kernel
-def _add_lags(values: Floats, coefficients: Floats, rows: Ints, bounds: Ints) -> None:
-    _, d, order, _ = coefficients.shape
-    for sequence in range(len(bounds) - 1):
-        for t in range(bounds[sequence], bounds[sequence + 1]):
-            for lag in range(min(order, t - bounds[sequence])):
-                for i in range(d):
-                    for j in range(d):
-                        values[t, i] += coefficients[rows[t], i, lag, j] * values[t - 1 - lag, j]
+    """(frames, d), or (sequences, d) if static."""
+    bounds = np.arange(len(batch) + 1) if variable.static else batch.bounds
+    values = np.full((bounds[-1], variable.dimension), np.nan)
+    if variable.name in batch.columns:
+        values = batch.columns[variable.name][:, -variable.dimension :]
+    if not np.isnan(values).any():
+        return values
+    if variable.weight != 1:
+        refuse(variable.name, "a weighted stream only scores; it cannot be sampled")
+    parents = batch.parent_states(network, variable, states) or (np.zeros(len(values), np.intp),)
+    with about(variable.name):
+        inputs = batch.inputs_of(variable)
+        return variable.family.sample(distribution, parents, values, inputs, bounds, rng)

@@ -23,7 +23,7 @@ def write_bif(
 ) -> None:
     """Write the discrete part of `model`.
 
-    path: ends in .bif for BIF, or in .xml or .xmlbif for XMLBIF.
+    path: ends in .bif for BIF, or in .xml, .xmlbif or .bifxml for XMLBIF.
     frames: how many to unroll.
     leave_out: the names of its continuous variables.
     """
@@ -41,7 +41,7 @@ def write_bif(
 def read_bif(path: str | os.PathLike[str]) -> Model:
     """A model whose variables are all static, since these formats know nothing of time.
 
-    path: ends in .bif, .xml or .xmlbif.
+    path: ends in .bif, .xml, .xmlbif or .bifxml.
     """
     title, reader, _ = _format(path)
     try:
@@ -61,6 +61,6 @@ def _format(path: str | os.PathLike[str]) -> tuple[str, Any, Any]:
     suffix = Path(path).suffix.lower()
     if suffix == ".bif":
         return "BIF", BIFReader, BIFWriter
-    if suffix in (".xml", ".xmlbif"):
+    if suffix in (".xml", ".xmlbif", ".bifxml"):
         return "XMLBIF", XMLBIFReader, XMLBIFWriter
-    raise ModelError(f"{path}: the name must end in .bif, .xml or .xmlbif")
+    raise ModelError(f"{path}: the name must end in .bif, .xml, .xmlbif or .bifxml")

@@ -20,8 +20,10 @@ def state_names(variable: Discrete) -> list[str]:
 
 
 def state_index(variable: Discrete, state: str | int) -> int:
-    """Text is a state's name, and a number is its index."""
+    """Text is a state's name, and so is a number if states are so named; else it is an index."""
     names = state_names(variable)
+    if variable.labels and state in variable.labels:
+        return variable.labels.index(state)
     if isinstance(state, Integral) and 0 <= int(state) < len(names):
         return int(state)
     if isinstance(state, str) and state in names:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from facepgm.distributions.gaussian import Gaussian
+from facepgm.distributions.poisson import Poisson
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError
 from facepgm.inference.model import Model
@@ -13,7 +14,7 @@ from facepgm.interop.hmms import Given, Hmm, Mixtures, as_hmm, as_model, cannot,
 
 
 def to_hmmlearn(model: Model, given: Given = None) -> Any:
-    """`model` as a `GaussianHMM`, `GMMHMM` or `CategoricalHMM`, whose `fit` goes on from it.
+    """`model` as a `GaussianHMM`, `GMMHMM`, `PoissonHMM` or `CategoricalHMM`, ready to `fit` on.
 
     given: {static variable: state}, which picks one HMM of a model that has several.
     """
@@ -23,7 +24,10 @@ def to_hmmlearn(model: Model, given: Given = None) -> Any:
         chain = roles_in(model.network, "hmmlearn", given).chain.name
         cannot("hmmlearn", chain, f"its end is {hmm.end!r}, and hmmlearn ends in any state")
     common = {"n_components": len(hmm.start), "init_params": "", "implementation": "log"}
-    if not isinstance(hmm.output, Mixtures):
+    if isinstance(hmm.output, Poisson):
+        result = classes.PoissonHMM(**common)
+        result.lambdas_, result.n_features = np.array(hmm.output.rates), hmm.output.rates.shape[1]
+    elif not isinstance(hmm.output, Mixtures):
         result = classes.CategoricalHMM(n_features=hmm.output.shape[1], **common)
         result.emissionprob_ = np.array(hmm.output)
     else:
@@ -50,17 +54,20 @@ def to_hmmlearn(model: Model, given: Given = None) -> Any:
 def from_hmmlearn(source: Any, name: str = "HMM") -> Model:
     """A model of S, V and perhaps M.
 
-    source: a fitted `GaussianHMM`, `GMMHMM` or `CategoricalHMM`.
+    source: a fitted `GaussianHMM`, `GMMHMM`, `PoissonHMM` or `CategoricalHMM`.
     name: of the network.
     """
     classes = library("hmmlearn.hmm", "pip install hmmlearn")
     kind = type(source).__name__
-    if not isinstance(source, classes.GaussianHMM | classes.GMMHMM | classes.CategoricalHMM):
-        cannot("facepgm", kind, "of hmmlearn it reads GaussianHMM, GMMHMM and CategoricalHMM")
+    known = ("GaussianHMM", "GMMHMM", "PoissonHMM", "CategoricalHMM")
+    if not isinstance(source, tuple(getattr(classes, each) for each in known)):
+        cannot("facepgm", kind, f"of hmmlearn it reads {', '.join(known)}")
     try:
         chain = Table(source.transmat_, start=source.startprob_)
         if isinstance(source, classes.CategoricalHMM):
             return as_model(Hmm(chain, np.asarray(source.emissionprob_, float)), name)
+        if isinstance(source, classes.PoissonHMM):
+            return as_model(Hmm(chain, Poisson(np.maximum(source.lambdas_, 1e-300))), name)
         output = _mixtures(source, isinstance(source, classes.GMMHMM))
     except AttributeError as error:
         raise ModelError(f"this {kind} is not fitted: it has no {error.name}") from None

@@ -7,7 +7,8 @@ from typing import NoReturn, TypeAlias
 import numpy as np
 
 from facepgm.arrays import Floats
-from facepgm.distributions.gaussian import Gaussian
+from facepgm.distributions.gaussian import Gaussian, GaussianOptions
+from facepgm.distributions.poisson import Poisson, PoissonOptions
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError
 from facepgm.graph.network import Network
@@ -25,6 +26,7 @@ from facepgm.inference.model import Model
 from facepgm.interop.common import state_index
 
 Given: TypeAlias = Mapping[str, str | int] | None
+_FAMILIES = {"hmmlearn": (GaussianOptions, PoissonOptions)}
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,10 @@ class Mixtures:
 
 @dataclass(frozen=True)
 class Hmm:
-    """`output` is Gaussian mixtures, or the probabilities (states, symbols) of a discrete one."""
+    """`output` is Gaussian mixtures, Poisson rates or the probabilities (states, symbols) of symbols."""
 
     chain: Table
-    output: Mixtures | Floats
+    output: Mixtures | Poisson | Floats
     end: End = "any"
     start: Floats = field(init=False)
 
@@ -102,14 +104,16 @@ def roles_in(network: Network, toolkit: str, given: Given = None) -> Roles:
 
 def _check_alone(variable: Variable, toolkit: str) -> None:
     name = variable.name
+    for each in variable.inputs:
+        cannot(toolkit, name, f"it depends on the input {each!r}")
     if isinstance(variable, Discrete):
         if variable.static:
             example = {name: variable.labels[0] if variable.labels else 0}
             cannot(toolkit, name, f"it is static; export an HMM for each state, as given={example}")
     elif variable.static:
         cannot(toolkit, name, "it has one value a sequence, not one a frame")
-    elif variable.gaussian is None:
-        cannot(toolkit, name, "it has a distribution of its own")
+    elif not isinstance(variable.family, _FAMILIES.get(toolkit, GaussianOptions)):
+        cannot(toolkit, name, f"it has a {variable.family.title} distribution")
     elif variable.order:
         cannot(toolkit, name, "it is autoregressive")
     elif variable.weight != 1:
@@ -146,6 +150,10 @@ def as_hmm(model: Model, toolkit: str, given: Given = None) -> Hmm:
     end: End = "learned" if table.end is not None else "last" if chain.end == "last" else "any"
     if isinstance(output, Discrete):
         return Hmm(table, arranged(emission.probabilities, output.parents, chain), end)
+    if isinstance(emission, Poisson):
+        if mixture:
+            cannot(toolkit, mixture.name, "it is a mixture of Poisson counts")
+        return Hmm(table, Poisson(arranged(emission.rates, output.axes, chain)), end)
     weights = np.ones((chain.size, 1))
     if mixture:
         weights = arranged(model[mixture.name].probabilities, mixture.parents, chain)
@@ -154,8 +162,7 @@ def as_hmm(model: Model, toolkit: str, given: Given = None) -> Hmm:
         arranged(emission.means, output.axes, chain, mixture),
         **{key: arranged(getattr(emission, key), output.axes, chain, mixture)},
     )
-    assert output.gaussian is not None
-    shared = [output.axes[axis].name for axis in output.gaussian.tied_axes]
+    shared = [output.axes[axis].name for axis in output.family.tied_axes]
     tied = tuple(axis for axis, v in enumerate((chain, mixture)) if v and v.name in shared)
     return Hmm(table, Mixtures(weights, gaussian, tied), end)
 
@@ -168,6 +175,9 @@ def as_model(hmm: Hmm, name: str) -> Model:
     topology = ergodic(hmm.end) if moves.all() and first.all() else allowed(moves, first, hmm.end)
     network = Network(name)
     parents = [network.discrete("S", len(first), given=[previous("S")], topology=topology)]
+    if isinstance(hmm.output, Poisson):
+        network.poisson("V", hmm.output.rates.shape[1], given=parents)
+        return Model(network, {"S": hmm.chain, "V": hmm.output})
     if not isinstance(hmm.output, Mixtures):
         network.discrete("V", hmm.output.shape[1], given=parents)
         return Model(network, {"S": hmm.chain, "V": Table(hmm.output)})

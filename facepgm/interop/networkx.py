@@ -19,7 +19,7 @@ Place: TypeAlias = tuple[str, int | None]
 def to_networkx(source: "Network | Model", frames: int = 2) -> Any:
     """The `DiGraph` of the first `frames` frames of `source`: nodes (name, frame), (name, None).
 
-    Nodes have `kind`, `static`, and `states` or `dimension`; edges have `lag`.
+    Nodes have `kind`, `static`, and `states` or `dimension`; edges have `lag`. Inputs are nodes too.
     """
     network = source if isinstance(source, Network) else source.network
     graph = nx.DiGraph(name=network.name)
@@ -32,6 +32,10 @@ def to_networkx(source: "Network | Model", frames: int = 2) -> Any:
         for parent in parents:
             lag = 0 if parent[1] is None else (place[1] or 0) - parent[1]
             graph.add_edge(parent, place, lag=lag)
+        for each in (each for each in network.inputs if each.name in variable.inputs):
+            above = (each.name, None if each.static else place[1])
+            graph.add_node(above, static=each.static, kind="input", dimension=each.dimension)
+            graph.add_edge(above, place, lag=0)
     return graph
 
 

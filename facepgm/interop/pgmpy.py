@@ -56,6 +56,8 @@ def _discrete_part(model: Model, leave_out: set[str]) -> Network:
         cannot("pgmpy", continuous[0], reason)
     for variable in kept:
         assert isinstance(variable, Discrete)
+        for name in variable.inputs:
+            cannot("pgmpy", variable.name, f"it depends on the input {name!r}")
         if variable.end != "any" or model[variable.name].end is not None:
             cannot("pgmpy", variable.name, "its sequences cannot end in just any state")
         for name in leave_out & {parent.name for parent in variable.parents}:

@@ -59,7 +59,9 @@ def train(
 
 def _check_plain(roles: Roles) -> None:
     chain, mixture, output = roles.chain, roles.mixture, roles.output
-    if not (isinstance(output, Continuous) and (options := output.gaussian)):
+    if not (
+        isinstance(output, Continuous) and isinstance(options := output.family, GaussianOptions)
+    ):
         cannot("pomegranate's EM", output.name, "it trains Gaussian outputs only")
     special = options != GaussianOptions(options.covariance, (), options.variance_floor)
     family = [variable for variable in (chain, mixture, output) if variable]

@@ -14,12 +14,13 @@ import numpy as np
 from facepgm.compute.threads import one_blas_thread
 from facepgm.errors import DataError, ModelError, check_count, check_positive
 from facepgm.graph.variables import Continuous, Discrete
-from facepgm.inference.batch import Batch, ClipValues, pack
+from facepgm.inference.batch import ClipValues, pack
 from facepgm.inference.engine import Engine
 from facepgm.inference.layer import Statistics
 from facepgm.inference.model import Model
 from facepgm.inference.parameters import CellMap, Parameters
-from facepgm.learning.em import Fit, StopReason
+from facepgm.learning.climbing import StopReason
+from facepgm.learning.em import Fit
 from facepgm.learning.step import maximised, moments_of
 
 _HALVINGS = 8
@@ -52,14 +53,14 @@ def refine(
         raise ModelError(f"labels must be discrete variables, and {names} are not all")
     if not batch.columns.keys() & names:
         raise DataError(f"no clip has a value of {' or '.join(map(repr, names))}")
-    unlabelled = Batch(batch.bounds, {k: v for k, v in batch.columns.items() if k not in names})
+    unlabelled = replace(batch, columns={k: v for k, v in batch.columns.items() if k not in names})
     streams = (each for each in network.variables if isinstance(each, Continuous))
     cells = CellMap(network.with_variables(*(replace(v, weight=v.weight * scale) for v in streams)))
     given, hidden = Engine(cells, batch), Engine(cells, unlabelled)
     parameters = Parameters.of(cells, model.parameters, moments_of(network, batch, afresh=False))
 
     def step(statistics: Statistics) -> tuple[float, Parameters]:
-        sums = {name: each / scale for name, each in statistics.sums.items()}
+        sums = {name: each * (1 / scale) for name, each in statistics.sums.items()}
         try:
             trial = maximised(parameters, Statistics(statistics.counts, sums))
             gain = given.log_likelihoods(trial).sum() - hidden.log_likelihoods(trial).sum()
@@ -92,7 +93,7 @@ def _moved(start: Statistics, wanted: Statistics, expected: Statistics, size: fl
     """No count falls by more than half, so no probability reaches 0."""
     counts = np.maximum(start.counts + size * (wanted.counts - expected.counts), start.counts / 2)
     sums = {
-        name: each + size * (wanted.sums[name] - expected.sums[name])
+        name: each + (wanted.sums[name] + expected.sums[name] * -1) * size
         for name, each in start.sums.items()
     }
     return Statistics(counts, sums)

@@ -1,8 +1,11 @@
 """Expectation-maximisation for every network."""
 
-import math
+import sys
+import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from numbers import Real
 from typing import Literal, get_args
 
@@ -10,7 +13,8 @@ import numpy as np
 
 from facepgm.arrays import Floats
 from facepgm.compute.threads import one_blas_thread
-from facepgm.distributions.gaussian import Moments
+from facepgm.distributions.moments import Moments
+from facepgm.distributions.regression import LARGEST_INTERCEPT
 from facepgm.errors import DataError, ModelError, check_choice, check_count
 from facepgm.graph.checks import generator
 from facepgm.graph.network import Network
@@ -18,13 +22,18 @@ from facepgm.inference.batch import Batch, ClipValues, pack
 from facepgm.inference.engine import Engine
 from facepgm.inference.model import Model
 from facepgm.inference.parameters import CellMap, Parameters
+from facepgm.learning.climbing import Progress, Stop, StopReason, climb
+from facepgm.learning.search import Search, open_variables
 from facepgm.learning.segmental import segmental_start
 from facepgm.learning.splitting import mixture_sizes, resized, split
 from facepgm.learning.starts import flat_start, random_start
-from facepgm.learning.step import Unused, maximised, moments_of, unused_rows
+from facepgm.learning.step import Unused, floored_values, moments_of, owners, unused_rows, values_of
 
 Init = Literal["flat", "random", "segmental"]
-StopReason = Literal["converged", "iteration limit"]
+
+MOST_ITERATIONS = 2000
+# With tolerance=0 nothing else would end a run.
+FIXED_ITERATIONS = 20
 
 
 @dataclass(frozen=True)
@@ -35,8 +44,10 @@ class Fit:
     history:     (updates,) the total log-likelihood, plus any log-prior, before each update
     stop_reason: "converged" or "iteration limit"
     splits:      the places in `history` at which mixtures had just been split, and it may fall
-    unused:      for each Gaussian, the parent configurations that no frame used in the last
-                 update; they kept their values
+    unused:      for each continuous variable, the parent configurations that no frame used in the
+                 last update; they kept their values
+    floored:     likewise, those in which a floor and not the data sets the spread
+    notes:       what is amiss with the fit, each with a remedy
     """
 
     model: Model
@@ -44,6 +55,8 @@ class Fit:
     stop_reason: StopReason
     splits: tuple[int, ...]
     unused: Unused
+    floored: Unused = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 def train(
@@ -51,24 +64,31 @@ def train(
     clips: Iterable[ClipValues],
     *,
     init: Init | None = None,
-    iterations: int = 20,
-    tolerance: float = 1e-4,
+    iterations: int | None = None,
+    tolerance: float | None = None,
     seed: int | np.random.Generator | None = 0,
-    restarts: int = 1,
+    restarts: int | None = None,
     moments_from: Iterable[ClipValues] | None = None,
+    progress: bool | None = None,
 ) -> Fit:
     """Fit a network to clips, or go on from a model's values.
 
+    Given a network and none of `init`, `iterations` and `restarts`, it searches for the best start.
+
     start:        a network, or a model
     clips:        dicts of data by variable, as `Model` describes
-    init:         "flat" (the default for a network), "random" or "segmental"; given a model, it
-                  starts that model's network afresh
-    iterations:   the most updates at each mixture size
-    tolerance:    stop once an update gains less than this per frame; 0 never stops early
+    init:         one start: "flat", "random" or "segmental"; given a model, it starts that model's
+                  network afresh
+    iterations:   the most updates at each mixture size; given alone, they follow a flat start
+    tolerance:    stop once an update gains less than this per frame; 0 never stops early. By
+                  default it stops at an optimum
     seed:         for the draws that a start makes
-    restarts:     how many seeded starts to try; the one that ends highest is kept
+    restarts:     how many seeded starts to try, of kind `init` or else of varied kinds; the one
+                  that ends highest is kept
     moments_from: clips that give the variance floors and the flat start instead of `clips`, so
                   that models trained on different classes start alike
+    progress:     whether long training shows a line; by default, in a terminal or a notebook if
+                  `iterations` is not given
     """
     _check_settings(start, init, iterations, tolerance, restarts)
     network = start.network if isinstance(start, Model) else start.with_variables()
@@ -78,41 +98,71 @@ def train(
     if not (len(batch) and len(reference)):
         raise DataError("training needs at least one clip")
     given = start.parameters if isinstance(start, Model) and init is None else None
-    training = _Training(
-        batch, moments_of(network, reference, given is None), iterations, tolerance
-    )
-    rng = generator(seed)
-    with one_blas_thread():
+    moments = moments_of(network, reference, given is None)
+    if progress is None:
+        progress = iterations is None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    limit = FIXED_ITERATIONS if tolerance == 0 else MOST_ITERATIONS
+    stop = Stop(limit if iterations is None else iterations, tolerance)
+    training = _Training(batch, reference, moments, stop, generator(seed), Progress(progress))
+    with one_blas_thread(), closing(training.progress):
         if isinstance(start, Model) and given is not None:
-            return training.run(Parameters.of(start.cells, given, training.moments), [])
-        fits = [training.afresh(network, init or "flat", reference, rng) for _ in range(restarts)]
-        return fits[0] if restarts == 1 else max(fits, key=training.objective)
+            fit = training.run(Parameters.of(start.cells, given, moments), [])
+        elif init is None and iterations is None and restarts is None:
+            fit = training.searched(network)
+        else:
+            fit = training.best_of(network, init, restarts or 1)
+    if iterations is None and tolerance != 0:
+        if fit.stop_reason == "iteration limit":
+            note = f"training still gained after {limit:,} updates; go on with train(fit.model, clips), or try fewer states"
+            fit = replace(fit, notes=(*fit.notes, note))
+        for note in fit.notes:
+            warnings.warn(note, stacklevel=2)
+    return fit
 
 
 @dataclass(frozen=True)
 class _Training:
     batch: Batch
+    reference: Batch
     moments: Mapping[str, Moments]
-    iterations: int
-    tolerance: float
+    stop: Stop
+    rng: np.random.Generator
+    progress: Progress
 
-    def afresh(
-        self, network: Network, init: Init, reference: Batch, rng: np.random.Generator
-    ) -> Fit:
+    def searched(self, network: Network) -> Fit:
+        if not open_variables(network, self.batch):
+            return self.afresh(network, "flat")
+        self.progress.stage = "searching"
+        start = self._search(network).best()
+        self.progress.stage = "training"
+        return self.run(start, [])
+
+    def best_of(self, network: Network, init: Init | None, count: int) -> Fit:
+        if init is None and count > 1 and open_variables(network, self.batch):
+            fits = [self.afresh(network, "flat")]
+            fits += [
+                self.run(each, []) for each in islice(self._search(network).starts(), 1, count)
+            ]
+        else:
+            fits = [self.afresh(network, init or "flat") for _ in range(count)]
+        return fits[0] if count == 1 else max(fits, key=self.objective)
+
+    def _search(self, network: Network) -> Search:
+        return Search(network, self.batch, self.reference, self.moments, self.rng, self.progress)
+
+    def afresh(self, network: Network, init: Init) -> Fit:
+        data = self.reference, self.moments, self.rng
         if init == "random":
-            return self.run(random_start(network, reference, self.moments, rng), [])
+            return self.run(random_start(network, *data), [])
         if init == "segmental":
-            return self.run(segmental_start(network, self.batch, reference, self.moments, rng), [])
+            return self.run(segmental_start(network, self.batch, *data), [])
         smallest, *larger = mixture_sizes(network, self.batch)
-        return self.run(
-            flat_start(resized(network, smallest), reference, self.moments, rng), larger
-        )
+        return self.run(flat_start(resized(network, smallest), *data), larger)
 
     def run(self, parameters: Parameters, growth: list[dict[str, int]]) -> Fit:
         """Train, then for each entry of `growth` split the mixtures to those sizes and train on."""
         history: list[float] = []
         splits = []
-        least_gain = self.tolerance * self.batch.bounds[-1] if self.tolerance else -math.inf
         for sizes in [{}, *growth]:
             network = parameters.cells.network
             if sizes:
@@ -120,18 +170,31 @@ class _Training:
                 network, values = split(network, parameters.distributions(), sizes)
                 parameters = Parameters.of(CellMap(network), values, self.moments)
             engine = Engine(parameters.cells, self.batch)
-            reason: StopReason = "iteration limit"
-            statistics = None
-            for step in range(self.iterations):
-                scores, statistics = engine.statistics(parameters)
-                history.append(float(scores.sum()) + parameters.log_prior())
-                parameters = maximised(parameters, statistics)
-                if step and history[-1] - history[-2] < least_gain:
-                    reason = "converged"
-                    break
+            parameters, steps, reason, statistics = climb(
+                engine, parameters, self.stop, self.progress
+            )
+            history += steps
         unused = {} if statistics is None else unused_rows(parameters, statistics)
-        model = Model(network, parameters.distributions())
-        return Fit(model, np.array(history), reason, tuple(splits), unused)
+        floored = {
+            name: [tuple(row) for row in np.argwhere(each.any(axis=-1)).tolist()]
+            for name, each in floored_values(parameters, self.moments).items()
+        }
+        model, notes = Model(network, parameters.distributions()), self._notes(parameters, floored)
+        return Fit(model, np.array(history), reason, tuple(splits), unused, floored, notes)
+
+    def _notes(self, parameters: Parameters, floored: Unused) -> tuple[str, ...]:
+        network, notes = parameters.cells.network, []
+        for each in owners(network):
+            if each.name in floored:
+                advice = each.family.advice(values_of(network, each, self.reference))
+                notes.append(
+                    f"{each.name!r} is held by its floor in {len(floored[each.name])} of its states: {advice}"
+                )
+        for name, driven in parameters.cells.driven.items():
+            logs = parameters.logs[driven.cells]
+            if logs[logs > -np.inf].min() < -0.9 * LARGEST_INTERCEPT:
+                notes.append(f"{name!r} is held by the limit of its odds: centre its inputs on 0")
+        return tuple(notes)
 
     def objective(self, fit: Fit) -> float:
         parameters = Parameters.of(fit.model.cells, fit.model.parameters, self.moments)
@@ -140,15 +203,19 @@ class _Training:
 
 
 def _check_settings(
-    start: object, init: str | None, iterations: int, tolerance: float, restarts: int
+    start: object,
+    init: str | None,
+    iterations: int | None,
+    tolerance: float | None,
+    restarts: int | None,
 ) -> None:
     if not isinstance(start, Network | Model):
         raise ModelError(f"train takes a Network or a Model, not {type(start).__name__}")
     if init is not None:
         check_choice("init", init, get_args(Init))
-    check_count("iterations", iterations, least=0)
-    check_count("restarts", restarts)
-    if not (isinstance(tolerance, Real) and tolerance >= 0):
+    check_count("iterations", 0 if iterations is None else iterations, least=0)
+    check_count("restarts", 1 if restarts is None else restarts)
+    if tolerance is not None and not (isinstance(tolerance, Real) and tolerance >= 0):
         raise ModelError(f"tolerance must be a number from 0, not {tolerance!r}")
-    if restarts > 1 and isinstance(start, Model) and init is None:
+    if (restarts or 1) > 1 and isinstance(start, Model) and init is None:
         raise ModelError("a model's values are one start: for restarts, also give init")

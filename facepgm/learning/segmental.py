@@ -1,17 +1,18 @@
 """Segmental k-means: label every frame, fit to those labels, align again, and repeat."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.distributions.gaussian import Gaussian, Moments
+from facepgm.distributions.moments import Moments
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Parent
 from facepgm.inference.batch import UNOBSERVED, Batch, Columns
 from facepgm.inference.engine import Engine
 from facepgm.inference.parameters import Parameters
-from facepgm.learning.starts import flat_start, k_means, standardised
+from facepgm.learning.starts import flat_start, is_free, k_means, standardised
 from facepgm.learning.step import maximised
 
 MOST_ALIGNMENTS = 5
@@ -38,30 +39,25 @@ def segmental_start(
         if each.topology and each.topology.kind == "left-to-right"
     }
     # What the tables forbid, the labels must avoid: other chains follow from an alignment.
-    labels = cut if all(_is_free(each) or each.name in cut for each in hidden) else {}
+    labels = cut if all(is_free(each) or each.name in cut for each in hidden) else {}
     for _ in range(MOST_ALIGNMENTS):
         columns = batch.columns | labels
         for variable in hidden:
-            if variable.name not in columns and _is_free(variable):
-                columns |= _clustered(network, variable, Batch(batch.bounds, columns), moments, rng)
+            if variable.name not in columns and is_free(variable):
+                columns |= _clustered(
+                    network, variable, replace(batch, columns=columns), moments, rng
+                )
         parameters = _fitted(
             parameters, batch, {n: columns[n] for n in columns.keys() - batch.columns}
         )
         paths = engine.paths(parameters, None)
         # A path is no guide to a variable that nothing has yet given a meaning.
-        guided = [each for each in hidden if each.name in columns or not _is_free(each)]
+        guided = [each for each in hidden if each.name in columns or not is_free(each)]
         aligned = {each.name: paths[each.name] for each in guided if each.name in paths}
         if all(np.array_equal(path, columns.get(name, [])) for name, path in aligned.items()):
             break
         labels = aligned
     return parameters
-
-
-def _is_free(variable: Discrete) -> bool:
-    """Whether any sequence of its states is allowed."""
-    topology = variable.topology
-    open_moves = topology is None or (topology.kind == "ergodic" and topology.end != "last")
-    return open_moves and variable.initial is None
 
 
 def _even_cut(batch: Batch, states: int) -> Ints:
@@ -78,11 +74,11 @@ def _clustered(
     moments: Mapping[str, Moments],
     rng: np.random.Generator,
 ) -> Columns:
-    """k-means of its Gaussian children, within each state of their labelled parents."""
+    """k-means of its continuous children, within each state of their labelled parents."""
     children = [
         each
         for each in network.variables
-        if isinstance(each, Continuous) and each.gaussian and Parent(variable.name) in each.parents
+        if isinstance(each, Continuous) and Parent(variable.name) in each.parents
         if each.initial is None
         and each.name in batch.columns
         and (each.same_as or each.name) in moments
@@ -111,20 +107,25 @@ def _clustered(
 def _fitted(parameters: Parameters, batch: Batch, labels: Columns) -> Parameters:
     """One M-step on rough labels. Declared initial values stand."""
     cells = parameters.cells
-    engine = Engine(cells, Batch(batch.bounds, batch.columns | labels))
+    engine = Engine(cells, replace(batch, columns=batch.columns | labels))
     if (ruled_out := np.isneginf(engine.log_likelihoods(parameters))).any():
         dropped = ruled_out.repeat(batch.lengths)
         labels = {name: np.where(dropped, UNOBSERVED, each) for name, each in labels.items()}
-        engine = Engine(cells, Batch(batch.bounds, batch.columns | labels))
+        engine = Engine(cells, replace(batch, columns=batch.columns | labels))
     _, statistics = engine.statistics(parameters)
     # One more of everything, or a move that these rough labels missed could never be learned.
     statistics.counts += 1
+    statistics.sums = {n: s for n, s in statistics.sums.items() if n not in cells.driven}
     fitted = maximised(parameters, statistics)
     values, emissions = fitted.values, fitted.emissions
     for variable in cells.network.variables:
         if isinstance(variable, Discrete) and variable.initial is not None:
             for part in filter(lambda each: each is not None, cells.tables[variable.name]):
                 values[part] = parameters.values[part]
-        elif isinstance(variable.initial, Gaussian) and not variable.same_as:
+        elif (
+            isinstance(variable, Continuous)
+            and variable.initial is not None
+            and not variable.same_as
+        ):
             emissions[variable.name] = parameters.emissions[variable.name]
-    return Parameters(cells, values, emissions)
+    return Parameters(cells, cells.settled(values), emissions, parameters.slopes)

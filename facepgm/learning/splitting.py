@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.distributions.gaussian import Gaussian
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError, check_count
 from facepgm.graph.checks import MAX_STATES, refuse
@@ -31,7 +30,10 @@ def split_mixtures(model: Model, size: int | Mapping[str, int]) -> Model:
     for name, wanted in sizes.items():
         check_count(f"the size of {name!r}", wanted, most=MAX_STATES)
         if network[name].name not in found:
-            refuse(name, "it is not a mixture: a slice-local parent of learned Gaussians only")
+            refuse(
+                name,
+                "it is not a mixture: a slice-local parent of learned continuous variables only",
+            )
         if wanted < found[name].size:
             refuse(
                 name, f"it has {found[name].size} components, and splitting cannot leave {wanted}"
@@ -40,7 +42,7 @@ def split_mixtures(model: Model, size: int | Mapping[str, int]) -> Model:
 
 
 def mixtures(network: Network) -> dict[str, Discrete]:
-    """Unnamed slice-local variables whose children are all Gaussians, one for each Gaussian."""
+    """Unnamed slice-local variables whose children are all continuous, one for each such child."""
     sharing = {
         name for each in network.variables if each.same_as for name in (each.name, each.same_as)
     }
@@ -53,14 +55,19 @@ def mixtures(network: Network) -> dict[str, Discrete]:
     found: dict[str, Discrete] = {}
     taken: set[str] = set()
     for variable in reversed(network.variables):
-        if not isinstance(variable, Discrete) or variable.labels or variable.has_lag:
+        if (
+            not isinstance(variable, Discrete)
+            or variable.labels
+            or variable.has_lag
+            or variable.inputs
+        ):
             continue
         children = _children(network, variable.name)
         learned = [
             child.name
             for child in children
             if isinstance(child, Continuous) and is_open(child) and child.name not in taken
-            if child.gaussian and not child.gaussian.frozen_means
+            if child.family.movable
         ]
         if is_open(variable) and children and len(learned) == len(children):
             found[variable.name] = variable
@@ -124,7 +131,8 @@ def _split_once(
     }
     family = (*mixture.parents, Parent(mixture.name))
     for child in children:
-        grown[child.name] = _split_gaussian(
+        grown[child.name] = _split_child(
+            child,
             values[child.name],
             child.axes.index(family[-1]),
             _aligned(sources, family, child.axes),
@@ -134,7 +142,7 @@ def _split_once(
 
 
 def _is_own(child: Any, parent: Parent, mixture: str) -> bool:
-    tied = [child.axes[axis] for axis in child.gaussian.tied_axes]
+    tied = [child.axes[axis] for axis in child.family.tied_axes]
     return parent in child.axes and (parent not in tied or Parent(mixture) in tied)
 
 
@@ -147,30 +155,12 @@ def _aligned(array: Any, axes: tuple[Parent, ...], wanted: tuple[Parent, ...]) -
     return array.transpose(order).reshape(shape)
 
 
-def _split_gaussian(gaussian: Gaussian, axis: int, sources: Ints, signs: Floats) -> Gaussian:
-    def copied(values: Any) -> Any:
-        if values is None:
-            return None
-        index = sources.reshape(sources.shape + (1,) * (values.ndim - sources.ndim))
-        return np.take_along_axis(values, index, axis=axis)
+def _split_child(child: Any, distribution: Any, axis: int, sources: Ints, signs: Floats) -> Any:
+    def copied(part: Floats) -> Floats:
+        index = sources.reshape(sources.shape + (1,) * (part.ndim - sources.ndim))
+        return np.take_along_axis(part, index, axis=axis)
 
-    means = copied(gaussian.means) + signs[..., None] * copied(_offsets(gaussian, axis))
-    rest = gaussian.variances, gaussian.covariances, gaussian.coefficients
-    return Gaussian(means, *map(copied, rest))
-
-
-def _offsets(gaussian: Gaussian, axis: int) -> Floats:
-    """One standard deviation, along the longest axis in units of each dimension's own.
-
-    Halves that start much closer, as HTK's do, sit on a saddle that EM takes hundreds of steps to
-    leave. A diagonal Gaussian has no longest axis, so it takes a fixed, irregular direction that
-    changes with the mixture's size; EM soon turns that towards the data's.
-    """
-    deviations, shape = np.sqrt(gaussian.variances), gaussian.means.shape
-    direction = np.cos(2 * np.arange(shape[-1]) + shape[axis] * np.arange(shape[-1]) ** 2 + 0.5)
-    if gaussian.covariances is None:
-        return np.asarray(deviations * direction / np.linalg.norm(direction))
-    correlations = gaussian.covariances / deviations[..., None] / deviations[..., None, :]
-    widths, axes = np.linalg.eigh(correlations)
-    longest = axes[..., -1] * np.sqrt(widths[..., -1:])
-    return np.asarray(deviations * longest * np.copysign(1, longest @ direction)[..., None])
+    parts = child.family.named(distribution)
+    size = next(iter(parts.values())).shape[axis]
+    copies = replace(distribution, **{name: copied(part) for name, part in parts.items()})
+    return child.family.parted(copies, signs, size)

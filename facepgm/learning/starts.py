@@ -7,31 +7,32 @@ from typing import Any
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.distributions.gaussian import Gaussian, Moments
+from facepgm.distributions.moments import Moments
 from facepgm.graph.network import Network
-from facepgm.graph.variables import Continuous, Discrete, Parent, ergodic
-from facepgm.inference.batch import UNOBSERVED, Batch
+from facepgm.graph.variables import Continuous, Discrete, Parent, Variable, ergodic
+from facepgm.inference.batch import UNOBSERVED, Batch, with_inputs
 from facepgm.inference.parameters import CellMap, Parameters
-from facepgm.learning.step import gaussians, values_of
+from facepgm.inference.plan import cells_of
+from facepgm.learning.step import owners, values_of
 
 ENOUGH_LABELS = 20
 # How long an interchangeable state is first expected to last. With no memory, a chain of such
 # states has no reason to part them.
 USUAL_FRAMES = 5
-MOST_CANDIDATES = 2000
+MOST_CANDIDATES, MOST_SYMBOLS = 2000, 64
 
 
 def flat_start(
     network: Network, batch: Batch, moments: Mapping[str, Moments], rng: np.random.Generator
 ) -> Parameters:
-    """Every Gaussian at the data's mean and variance, and uniform tables, except that the states
-    of a left-to-right chain expect equal shares of an average clip.
+    """Every distribution at the data's mean and variance, and uniform tables, except that the
+    states of a left-to-right chain expect equal shares of an average clip.
 
     EM can never part states that are alike in every way. So along such a parent, and no other,
     means move halfway to labelled frames or to ones far apart, and tables are perturbed.
     """
-    cells = CellMap(network)
-    alike = {each.name for each in network.variables if _interchangeable(each, batch)}
+    cells = cells_of(network)
+    alike = {each.name for each in network.variables if interchangeable(each, batch)}
 
     def means(variable: Continuous) -> Floats:
         scale, shape = moments[variable.name], network.shape(variable.name)
@@ -70,7 +71,11 @@ def _lingering(variable: Discrete, shape: tuple[int, ...], frames: float) -> Flo
 
 
 def random_start(
-    network: Network, batch: Batch, moments: Mapping[str, Moments], rng: np.random.Generator
+    network: Network,
+    batch: Batch,
+    moments: Mapping[str, Moments],
+    rng: np.random.Generator,
+    cells: CellMap | None = None,
 ) -> Parameters:
     """Tables drawn uniformly from all that are allowed, and means at random frames."""
 
@@ -84,7 +89,7 @@ def random_start(
     def weights(variable: Discrete) -> Floats:
         return rng.standard_exponential(network.shape(variable.name))
 
-    return _start(CellMap(network), moments, means, weights)
+    return _start(cells or cells_of(network), moments, means, weights)
 
 
 def _is_ordered(variable: Discrete) -> bool:
@@ -101,7 +106,7 @@ def _is_ordered(variable: Discrete) -> bool:
     return bool(np.diagonal(moves, 1).all() and (by_steps or not np.tril(moves, -1).any()))
 
 
-def _interchangeable(variable: object, batch: Batch) -> bool:
+def interchangeable(variable: object, batch: Batch) -> bool:
     """Whether neither order nor labels do enough to tell its states apart."""
     if not isinstance(variable, Discrete) or _is_ordered(variable):
         return False
@@ -119,7 +124,7 @@ def _labelled_centres(
     codes = batch.columns[names[0]]
     if network[names[0]].static and len(codes) != len(points):
         codes = codes.repeat(batch.lengths)
-    codes = np.resize(codes, len(points))  # Gaussians that share parameters follow one another.
+    codes = np.resize(codes, len(points))  # Variables that share parameters follow one another.
     return {state: points[codes == state].mean(axis=0) for state in set(codes) - {UNOBSERVED}}
 
 
@@ -138,9 +143,11 @@ def _start(
     """Declared initial values stand; a frozen table without any is uniform."""
     network = cells.network
     given: dict[str, Any] = {e.name: e.initial for e in network.variables if e.initial is not None}
-    for node in gaussians(network):
+    for node in owners(network):
         if node.name not in given:
-            given[node.name] = _gaussian(network, node, means(node), moments[node.name].variance)
+            sizes = network.node(node.name)
+            centres = np.broadcast_to(means(node), sizes.shape)
+            given[node.name] = node.family.started(centres, moments[node.name], sizes)
     start = Parameters.of(cells, given, moments)
     factors = np.ones(cells.count)
     for variable in network.variables:
@@ -149,16 +156,32 @@ def _start(
             if drawn is not None:
                 factors[cells.tables[variable.name].probabilities] = drawn
     values = np.where(cells.learned, cells.normalised(start.values * factors), start.values)
-    return Parameters(cells, values, start.emissions)
+    return Parameters(cells, cells.settled(values), start.emissions, start.slopes)
 
 
-def _gaussian(network: Network, variable: Continuous, means: Floats, variance: Floats) -> Gaussian:
-    shape = network.shape(variable.name)
-    means = np.broadcast_to(means, shape)
-    lags = np.zeros((*shape, variable.order * shape[-1])) if variable.order else None
-    if variable.gaussian and variable.gaussian.covariance == "full":
-        return Gaussian(means, covariances=np.diag(variance), coefficients=lags)
-    return Gaussian(means, variance, coefficients=lags)
+def is_free(variable: Discrete) -> bool:
+    """Whether any sequence of its states is allowed."""
+    topology = variable.topology
+    open_moves = topology is None or (topology.kind == "ergodic" and topology.end != "last")
+    return open_moves and variable.initial is None
+
+
+def features_of(variable: Variable, batch: Batch, regressors: bool = False) -> Floats:
+    """(frames, any) numbers free of units, whose distances tell a variable's values apart.
+
+    regressors: with its lags and inputs too
+    """
+    column = batch.columns[variable.name]
+    if isinstance(variable, Discrete):
+        common = np.argsort(-np.bincount(column + 1, minlength=variable.size + 1)[1:])[
+            :MOST_SYMBOLS
+        ]
+        return np.asarray(2.0 * (column[:, None] == common))
+    values = variable.family.features(column[:, -variable.dimension :])
+    if regressors:
+        before = with_inputs(variable, column, batch.inputs_of(variable))[:, : -variable.dimension]
+        values = np.hstack([before, values])
+    return standardised(values, Moments.of(values, np.empty((0, 0)), None))
 
 
 def standardised(values: Floats, moments: Moments) -> Floats:

@@ -55,5 +55,18 @@ def _from_snapshot(form: str, module: str, name: str, arguments: Any, state: Any
     return {"object": [_RENAMED.get(name, name), fields]}
 
 
-_STEPS = (_from_1,)
+def _from_2(node: Any, kind: str) -> Any:
+    """A continuous variable had Gaussian options, or none if its distribution was the user's."""
+    if isinstance(node, list):
+        return [_from_2(each, kind) for each in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: _from_2(value, kind) for key, value in node.items()}
+    match node:
+        case {"object": ["Continuous", fields]}:
+            fields["family"] = fields.pop("gaussian") or {"object": ["OwnOptions", {}]}
+    return node
+
+
+_STEPS = (_from_1, _from_2)
 VERSION = len(_STEPS) + 1

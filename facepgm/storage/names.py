@@ -24,21 +24,32 @@ _NEAREST = "representation classes_ n_features_in_ sequences_ class_bounds_"
 _MOTION = "regions kind samples source head per_frame"
 _CLIP_MODEL = "features classifier classifier_ classes_"
 
+
+def family(module: str, **classes: str) -> dict[str, tuple[str, str]]:
+    """The entries of a file in `distributions/`, from the attributes of each of its classes."""
+    return {name: (f"distributions.{module}", each) for name, each in classes.items()}
+
+
 # fmt: off
 SAVED: dict[str, tuple[str, str]] = {
     # Networks and their parameters
-    "Network": ("graph.network", "name variables"),
+    "Network": ("graph.network", "name variables inputs"),
     "Discrete": ("graph.variables", "name size labels parents static topology initial frozen "
-                 "tied_axes pseudo_count same_as"),
-    "Continuous": ("graph.variables", "name dimension parents static gaussian initial frozen "
-                   "weight same_as"),
+                 "tied_axes pseudo_count same_as inputs"),
+    "Continuous": ("graph.variables", "name dimension family parents static initial frozen "
+                   "weight same_as inputs"),
+    "Input": ("graph.variables", "name dimension static"),
     "Parent": ("graph.variables", "name lagged"),
-    "Topology": ("graph.variables", "kind end skip mask start"),
+    "Topology": ("graph.variables", "kind end skip mask start stationary"),
     "Model": ("inference.model", "network parameters"),
-    "Table": ("distributions.table", "probabilities start end"),
+    "Table": ("distributions.table", "probabilities start end coefficients"),
     "Gaussian": ("distributions.gaussian", "means variances covariances coefficients"),
     "GaussianOptions": ("distributions.gaussian", "covariance tied_axes variance_floor shrinkage "
                         "shrink_towards order frozen_means frozen_covariances"),
+    **family("poisson", Poisson="rates coefficients", PoissonOptions="tied_axes"),
+    **family("student", Student="means scales degrees", StudentOptions="tied_axes variance_floor"),
+    **family("gamma", Gamma="shapes scales zeros", GammaOptions="zeros tied_axes"),
+    **family("own", OwnOptions=""),
     "AdditiveGaussian": ("distributions.additive", "design effects covariance ridge padding"),
     "HankelExemplar": ("distributions.exemplar", "exemplars rates tied highest_rate"),
 

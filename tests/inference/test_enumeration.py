@@ -53,7 +53,7 @@ def test_best_path_sums_out_local_variables(seed):
     scores = model.log_likelihood(clips, scoring="viterbi")
     for (_, _, truth), path, score in zip(cases, model.decode(clips), scores, strict=True):
         joints = truth.summed_over_others(names)
-        assert list(path) == names
+        assert list(path) == (names if lagged else [each.name for each in variables])
         found = tuple(state for name in names for state in np.atleast_1d(path[name]))
         assert_allclose([joints[found], score], max(joints.values()), rtol=1e-12, atol=1e-9)
 

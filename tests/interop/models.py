@@ -17,10 +17,10 @@ def random_model(network, seed=0):
 
 
 def _gaussian(variable, shape, rng):
-    tied = variable.gaussian.tied_axes
+    tied = variable.family.tied_axes
     own = [1 if axis in tied else size for axis, size in enumerate(shape)]
     means = rng.normal(size=shape)
-    if variable.gaussian.covariance == "diagonal":
+    if variable.family.covariance == "diagonal":
         return fp.Gaussian(means, np.broadcast_to(rng.uniform(0.5, 2, own), shape))
     roots = rng.normal(size=(*own, shape[-1]))
     matrices = roots @ roots.mT + np.eye(shape[-1])

@@ -33,7 +33,7 @@ def test_every_format_version_opens(version):
     net = model.network
     assert net["AU"].labels == ("absent", "10")
     assert (net["S"].end, net["S"].pseudo_count, net["W"].same_as) == ("learned", 0.5, "V")
-    assert (net["V"].gaussian.tied_axes, net["U"].order, net["U"].weight) == ((1,), 1, 0.5)
+    assert (net["V"].family.tied_axes, net["U"].order, net["U"].weight) == ((1,), 1, 0.5)
     assert_allclose(model["M"].probabilities, [[0.25, 0.75]] * 2)
     clip = {name: np.arange(6.0).reshape(3, 2) / 5 for name in "UVW"}
     assert model.log_likelihood(clip) == pytest.approx(

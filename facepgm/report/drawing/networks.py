@@ -60,7 +60,7 @@ def network_diagram(
 
 def _items(network: Network, observed: Collection[str] | None) -> list[Item]:
     variables = network.variables
-    names = [variable.name for variable in variables]
+    names = [variable.name for variable in (*network.inputs, *variables)]
     if not names:
         raise ModelError("the network has no variables to draw")
     parents = [parent.name for variable in variables for parent in variable.parents]
@@ -70,7 +70,20 @@ def _items(network: Network, observed: Collection[str] | None) -> list[Item]:
     for name in [*observed, *parents]:
         if name not in names:
             raise ModelError(f"the network has no variable {name!r}; {suggestion(name, names)}")
-    return [
+    inputs = [
+        Item(
+            key=e.name,
+            name=e.name,
+            discrete=False,
+            static=e.static,
+            observed=True,
+            sizes=(e.dimension,),
+            parents=(),
+            kind="input",
+        )
+        for e in network.inputs
+    ]
+    return inputs + [
         Item(
             key=variable.name,
             name=variable.name,
@@ -79,6 +92,7 @@ def _items(network: Network, observed: Collection[str] | None) -> list[Item]:
             observed=variable.name in observed,
             sizes=(variable.size if isinstance(variable, Discrete) else variable.dimension,),
             parents=_parents(variable),
+            kind="" if isinstance(variable, Discrete) else variable.family.caption,
         )
         for variable in variables
     ]
@@ -88,13 +102,18 @@ def _parents(variable: Discrete | Continuous) -> tuple[tuple[str, int], ...]:
     links = [(parent.name, int(parent.lagged)) for parent in variable.parents]
     if (variable.name, 1) in links and isinstance(variable, Continuous):
         links += [(variable.name, lag) for lag in range(2, variable.order + 1)]
-    return tuple(links)
+    return (*links, *((name, 0) for name in variable.inputs))
 
 
 def _node(item: Item) -> Node:
     size = "–".join(map(str, dict.fromkeys((item.sizes[0], item.sizes[-1]))))
     detail = f"{size} state{'s' * (size != '1')}" if item.discrete else f"dim {size}"
-    return Node(item.name, (detail,), round=not item.discrete, shaded=item.observed)
+    return Node(
+        item.name,
+        (item.kind, detail) if item.kind else (detail,),
+        round=not item.discrete,
+        shaded=item.observed,
+    )
 
 
 def _edges(item: Item, cast: Cast, slices: int) -> list[Edge]:

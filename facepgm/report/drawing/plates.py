@@ -24,6 +24,7 @@ class Item:
     sizes: tuple[int, ...]
     parents: tuple[tuple[str, int], ...]
     plate: "Repeat | None" = None
+    kind: str = ""
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,8 @@ def _copies(items: list[Item], fewest: int) -> list[list[list[Item]]]:
 
 def _roles(items: list[Item], children: dict[str, list[tuple[str, int]]]) -> dict[str, int]:
     """Colour refinement: two variables share a role if their surroundings look the same."""
-    roles = {i.key: i.discrete + 2 * i.static + 4 * i.observed for i in items}
+    looks = [(i.discrete, i.static, i.observed, i.kind) for i in items]
+    roles = {item.key: looks.index(look) for item, look in zip(items, looks, strict=True)}
     while True:
         seen: dict[Hashable, int] = {}
         refined = {}

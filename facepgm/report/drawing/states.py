@@ -13,7 +13,7 @@ from facepgm.graph.variables import Discrete
 from facepgm.interop.common import state_index, state_names
 from facepgm.report.drawing.diagram import Box, Diagram, Edge, Label, Node, wrapped
 from facepgm.report.drawing.routes import Obstacles, curve, route, trimmed
-from facepgm.report.style import BLUE
+from facepgm.report.style import BLUE, printable
 
 if TYPE_CHECKING:
     from facepgm.inference.model import Model
@@ -55,6 +55,11 @@ def state_diagram(
         )
         _stack(diagram, panel, heading)
         hidden |= bool(((transitions > 0) & (transitions < threshold)).any())
+    if variable.inputs:
+        extent, held = diagram.extent(), " and ".join(variable.inputs)
+        diagram.labels.append(
+            Label(printable(f"With {held} at 0."), extent.left, extent.bottom + 18, "left")
+        )
     if hidden:
         extent = diagram.extent()
         note = f"Transitions below {threshold:g} are not drawn."

@@ -1,0 +1,195 @@
+"""Guesses at which frames belong together, from which the search makes its starts and moves.
+
+A guess is a label for every frame, so it serves any family and any graph.
+"""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+from scipy.special import xlogy
+
+from facepgm.arrays import Bools, Floats, Ints
+from facepgm.graph.network import Network
+from facepgm.graph.variables import Discrete, Parent, Variable
+from facepgm.inference.batch import Batch
+from facepgm.learning.starts import features_of, k_means
+
+# How a frame is seen: by its values; by those of the frames about it, averaged; by how often each
+# kind of value occurs about it; or beside the frames before and after it.
+View = Literal["values", "average", "mix", "neighbours"]
+VIEWS: tuple[View, ...] = ("values", "average", "mix", "neighbours")
+_MOST_ARRANGED, _MOST_KINDS, _FEWEST_SPLIT = 27, 32, 6
+# What cutting one normal cluster in two seems to gain a frame; a true split gains more.
+_PLAIN_CUT = -0.5 * math.log(1 - 2 / math.pi) - math.log(2)
+
+
+class Group:
+    """Hidden variables that are parents of the same observed `children`.
+
+    A label is one of their joint states. Frames are labelled apart in each state of the children's
+    other parents, which is their context.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        variables: list[Discrete],
+        children: list[Variable],
+        batch: Batch,
+        rng: np.random.Generator,
+    ) -> None:
+        self._network, self._batch, self._rng = network, batch, rng
+        self.variables, self._children = variables, children
+        self.shape = tuple(each.size for each in variables)
+        self.size = math.prod(self.shape)
+        self._points = np.hstack([features_of(each, batch) for each in children])
+
+    def contexts(self, states: Mapping[str, Ints]) -> list[Ints]:
+        """The frames of each context that occurs."""
+        first, codes = self._children[0], np.zeros(len(self._points), np.intp)
+        own = {Parent(each.name) for each in self.variables}
+        parents = self._batch.parent_states(self._network, first, states)
+        for axis, column in zip(first.axes, parents, strict=True):
+            if axis not in own and not axis.lagged and all(axis in c.axes for c in self._children):
+                codes = codes * self._network.shape(axis.name)[-1] + column
+        return [np.flatnonzero(codes == code) for code in np.unique(codes)]
+
+    def labels(self, states: Mapping[str, Ints]) -> Ints:
+        return np.asarray(
+            np.ravel_multi_index([states[v.name] for v in self.variables], self.shape)
+        )
+
+    def states(self, labels: Ints) -> dict[str, Ints]:
+        columns = np.unravel_index(labels, self.shape)
+        return {each.name: column for each, column in zip(self.variables, columns, strict=True)}
+
+    def clustered(self, frames: Ints, view: View) -> Ints:
+        """Labels for these frames by k-means: all at once by their values, or else the first
+        variable by the view, and the rest within its states.
+        """
+        if view == "values" and self.size <= _MOST_ARRANGED:
+            return self.arranged(k_means(self._points[frames], self.size, self._rng))
+        labels, rest = (
+            k_means(self._seen(frames, view), self.shape[0], self._rng),
+            self.size // self.shape[0],
+        )
+        within = np.zeros_like(labels)
+        for state in np.unique(labels) if rest > 1 else ():
+            own = labels == state
+            within[own] = k_means(self._points[frames[own]], rest, self._rng)
+        return labels * rest + within
+
+    def _seen(self, frames: Ints, view: View) -> Floats:
+        if view == "values":
+            return self._points[frames]
+        if view == "neighbours":
+            return np.hstack([self._points.take(frames + k, 0, mode="clip") for k in (-1, 0, 1)])
+        points = self._points if view == "average" else self._kinds
+        return np.asarray(uniform_filter1d(points[frames], self._rng.choice([5, 7, 11]), axis=0))
+
+    @cached_property
+    def _kinds(self) -> Floats:
+        """(frames, kinds): the fine cluster of each frame's values, with their lags and inputs."""
+        regressors = [features_of(c, self._batch, True) for c in self._children]
+        count = min(3 * self.size + 2, _MOST_KINDS)
+        return np.eye(count)[k_means(np.hstack(regressors), count, self._rng)]
+
+    def spare(self, labels: Ints, again: Ints, frames: Ints) -> list[tuple[int, int]]:
+        """Each label with its likeliest heir, the least needed first.
+
+        A label is needed as far as it is common, and two draws of the path agree on it.
+        """
+        both = _pairs(labels, again, self.size)
+        both = (both + both.T) / 2
+        counts, agreed = both.sum(axis=1), np.diagonal(both)
+        need = counts * np.log((counts + 1) / (counts - agreed + 0.5))
+        centres = self._centres(labels, frames)
+        apart = ((centres[:, None] - centres) ** 2).sum(axis=2)
+        likeness = both + 0.1 / (1 + apart) - 1e18 * np.eye(self.size)
+        return [(label, int(likeness[label].argmax())) for label in np.argsort(need).tolist()]
+
+    def _centres(self, labels: Ints, frames: Ints) -> Floats:
+        members = labels == np.arange(self.size)[:, None]
+        return np.asarray(
+            members @ self._points[frames] / np.maximum(members.sum(axis=1), 1)[:, None]
+        )
+
+    def halves(self, labels: Ints, frames: Ints, view: View) -> list[Ints]:
+        """For each label, the places of one side of its best cut; the clearest cut first."""
+        errors = self._points[frames] - self._centres(labels, frames)[labels]
+        unit, found = errors.std(axis=0) + 1e-9 if view == "values" else 1.0, []
+        for label in range(self.size):
+            if len(own := np.flatnonzero(labels == label)) >= _FEWEST_SPLIT:
+                gain, side = _cut(self._seen(frames[own], view) / unit)
+                found.append((gain, own[side]))
+        return [places for _, places in sorted(found, key=lambda each: -each[0])]
+
+    def arranged(self, labels: Ints) -> Ints:
+        """Renamed so that the variables' own tables best explain how the labels follow each other.
+
+        This groups components into states, and finds the chains behind a factorial model's means.
+        """
+        if len(self.shape) == 1 or self.size > _MOST_ARRANGED:
+            return labels
+        moves, places = _pairs(labels[:-1], labels[1:], self.size), np.arange(self.size)
+        swaps = np.tile(places, (math.comb(self.size, 2) + 1, 1))
+        for swap, (a, b) in zip(swaps[1:], combinations(places, 2), strict=True):
+            swap[[a, b]] = b, a
+        best, highest = places, -math.inf
+        for order in [
+            places,
+            *(self._rng.permutation(places) for _ in range(2 * (self.size <= 16))),
+        ]:
+            while True:
+                orders = order[swaps]
+                scores = self._table_scores(moves[orders[:, :, None], orders[:, None, :]])
+                if scores.max() < scores[0] + 1e-6:
+                    break
+                order = orders[scores.argmax()]
+            if scores[0] > highest + 1e-6:
+                best, highest = order, scores[0]
+        return np.argsort(best)[labels]
+
+    def _table_scores(self, moves: Floats) -> Floats:
+        """The best log-likelihood of the group's tables, for each of (any, from, to) counts."""
+        scores = np.zeros(len(moves))
+        for pick, size in self._families:
+            counts = (moves.reshape(len(moves), -1) @ pick).reshape(len(moves), -1, size)
+            totals = counts.sum(axis=2)
+            scores += xlogy(counts, counts).sum(axis=(1, 2)) - xlogy(totals, totals).sum(axis=1)
+        return scores
+
+    @cached_property
+    def _families(self) -> list[tuple[Floats, int]]:
+        """For each variable, the matrix from joint moves to its table's entries, and its size."""
+        axes = [Parent(each.name, lagged) for lagged in (True, False) for each in self.variables]
+        grid, found = np.indices(self.shape * 2).reshape(len(axes), -1), []
+        for each in self.variables:
+            family = [axes.index(p) for p in (*each.parents, Parent(each.name)) if p in axes]
+            sizes = [(self.shape * 2)[axis] for axis in family]
+            entries = np.ravel_multi_index(tuple(grid[family]), sizes)
+            found.append((np.eye(math.prod(sizes))[entries], each.size))
+        return found
+
+
+def _pairs(first: Ints, second: Ints, size: int) -> Floats:
+    return 1.0 * np.bincount(first * size + second, minlength=size**2).reshape(size, size)
+
+
+def _cut(points: Floats) -> tuple[float, Bools]:
+    """The best cut across the longest axis: what it gains in log-likelihood, and one side."""
+    centred = points - points.mean(axis=0)
+    along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    ordered, count = np.sort(along), len(along)
+    below = np.arange(1, count)
+    between = ordered.cumsum()[:-1] ** 2 * count / (below * (count - below))
+    place, total = int(between.argmax()), along @ along + 1e-200
+    share = below[place] / count
+    entropy = -share * math.log(share) - (1 - share) * math.log(1 - share)
+    gain = -0.5 * math.log(max(1 - between[place] / total, 1e-3)) - entropy
+    return count * (gain - _PLAIN_CUT), along > ordered[place]

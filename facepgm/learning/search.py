@@ -1,0 +1,266 @@
+"""The search for a start from which EM reaches the best optimum.
+
+Varied starts run briefly, and the best go on. Then the least needed state is freed to split
+another, for as long as that gains. Large data is searched on a sample of it.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import cycle, islice, pairwise
+from typing import NamedTuple, TypeVar
+
+import networkx as nx
+import numpy as np
+
+from facepgm.arrays import Ints
+from facepgm.compute.tiles import Span, tiled
+from facepgm.distributions.moments import Moments
+from facepgm.errors import SequenceError
+from facepgm.graph.network import Network
+from facepgm.graph.variables import Continuous, Discrete, Parent
+from facepgm.inference.batch import Batch, with_inputs
+from facepgm.inference.engine import Engine
+from facepgm.inference.parameters import Parameters
+from facepgm.learning.climbing import Progress, Stop, climb
+from facepgm.learning.labelling import VIEWS, Group, View
+from facepgm.learning.splitting import mixtures
+from facepgm.learning.starts import flat_start, interchangeable, is_free, random_start
+from facepgm.learning.step import floored_values
+
+Item = TypeVar("Item")
+
+STARTS, FINALISTS = 12, 3
+SHORT_RUN, LONG_RUN = 12, 120
+# Within the search, a run ends once it gains less than this a frame.
+ROUGH = 2e-5
+SAMPLED_FRAMES, PIECE = 6000, 100
+# A state that collapses on a frame or two gains about this much a dimension, and means nothing.
+COLLAPSE = 10.0
+_MOST_ROWS = 1024
+_KINDS: tuple[View | None, ...] = ("values", "mix", None, "average", "values", "neighbours")
+
+
+class Candidate(NamedTuple):
+    score: float
+    parameters: Parameters
+
+
+def open_variables(network: Network, batch: Batch) -> list[Discrete]:
+    """Those whose states only a search can tell apart; none if splitting mixtures is enough."""
+    found = []
+    for each in network.variables:
+        if isinstance(each, Discrete) and each.size > 1 and interchangeable(each, batch):
+            children = [c for c in network.variables if Parent(each.name) in c.parents]
+            if any(
+                c.initial is None and not (isinstance(c, Discrete) and c.frozen) for c in children
+            ):
+                found.append(each)
+    components = mixtures(network)
+    return [] if all(each.name in components and each.parents for each in found) else found
+
+
+class Search:
+    """`batch` is the data, and `reference` that from which flat and random starts are taken."""
+
+    def __init__(
+        self,
+        network: Network,
+        batch: Batch,
+        reference: Batch,
+        moments: Mapping[str, Moments],
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> None:
+        self._network, self._reference, self._moments = network, reference, moments
+        self._rng, self._progress = rng, progress
+        self._flat = flat_start(network, reference, moments, rng)
+        self._cells, self._whole = self._flat.cells, batch
+        self._batch = batch = _sample_of(network, batch, rng)
+        self._engine = Engine(self._cells, batch)
+        self._sampler = Engine(self._cells, batch, marginals=True)
+        self._groups = _groups(self._network, batch, self._rng)
+        self._prepared = {
+            each: self._flat.emission(each).prepare(
+                with_inputs(each, batch.columns[each.name], batch.inputs_of(each))
+            )
+            for each in self._network.variables
+            if isinstance(each, Continuous) and each.name in batch.columns and each.initial is None
+            if math.prod(self._network.shape(each.name)[:-1]) <= _MOST_ROWS
+        }
+
+    def starts(self) -> Iterator[Parameters]:
+        """The flat start, and then others of every kind, without end."""
+        yield self._flat
+        try:
+            drawn = self._sampler.paths(self._flat, self._rng)
+        except SequenceError:  # Name the clip by its place among all.
+            Engine(self._cells, self._whole).statistics(self._flat)
+            raise
+        for view in cycle(_KINDS):
+            if view is None or not self._groups:
+                yield random_start(
+                    self._network, self._reference, self._moments, self._rng, self._cells
+                )
+                continue
+            states = dict(drawn)
+            for group in self._groups:
+                labels = group.labels(states)
+                for frames in group.contexts(states):
+                    labels[frames] = group.clustered(frames, view)
+                states |= group.states(labels)
+            yield self._fitted(states)
+
+    def best(self) -> Parameters:
+        brief = [
+            self._run(each, Stop(SHORT_RUN, rough=ROUGH)) for each in islice(self.starts(), STARTS)
+        ]
+        best = Candidate(-math.inf, self._flat)
+        for each in sorted(brief, key=lambda each: -each.score)[:FINALISTS]:
+            best = max(best, self._challenge(each.parameters, best), key=lambda c: c.score)
+        patience = sum(16 + min(group.size, 16) for group in self._groups)
+        best = self._improved(best, patience)
+        if self._batch is self._whole:
+            return best.parameters
+        return self._softened(best.parameters)
+
+    def _softened(self, parameters: Parameters) -> Parameters:
+        """What the sample never showed must stay possible."""
+        values = np.where(
+            self._cells.learned,
+            0.999 * parameters.values + 0.001 * self._flat.values,
+            parameters.values,
+        )
+        return Parameters(
+            self._cells, self._cells.settled(values), parameters.emissions, parameters.slopes
+        )
+
+    def _run(self, parameters: Parameters, stop: Stop) -> Candidate:
+        try:
+            run = climb(self._engine, parameters, stop, self._progress)
+        except SequenceError:
+            return Candidate(-math.inf, parameters)
+        floored = floored_values(run.parameters, self._moments).values()
+        return Candidate(run.history[-1] - COLLAPSE * sum(map(np.sum, floored)), run.parameters)
+
+    def _challenge(self, parameters: Parameters, best: Candidate) -> Candidate:
+        return self._run(parameters, Stop(LONG_RUN, rough=ROUGH, rival=best.score))
+
+    def _improved(self, best: Candidate, patience: int) -> Candidate:
+        """Try moves until this many in a row have gained next to nothing."""
+        moves, failures = self._moves(best.parameters), 0
+        for _ in range(4 * patience):
+            trial = self._challenge(next(moves), best)
+            failures = 0 if trial.score > best.score + 1 else failures + 1
+            if trial.score > best.score:
+                best = trial
+            if not failures:
+                moves = self._moves(best.parameters)
+            if failures == patience:
+                break
+        return best
+
+    def _moves(self, parameters: Parameters) -> Iterator[Parameters]:
+        """Without end: a state is freed and another split, with ever less obvious choices."""
+        rng = self._rng
+        for turn, view in enumerate(cycle(("values", "values", "mix", "values", *VIEWS[1:]))):
+            if turn % 4 == 0:
+                states, again = (self._sampler.paths(parameters, rng) for _ in range(2))
+            for group in self._groups:
+                contexts, labels = group.contexts(states), group.labels(states)
+                frames = contexts[rng.integers(len(contexts))]
+                own = labels[frames]
+                spare, heir = _chosen(
+                    group.spare(own, group.labels(again)[frames], frames), turn, rng
+                )
+                own[own == spare] = heir
+                if halves := group.halves(own, frames, view):
+                    own[_chosen(halves, turn, rng)] = spare
+                labels[frames] = group.arranged(own)
+                yield self._fitted(states | group.states(labels))
+
+    def _fitted(self, states: Mapping[str, Ints]) -> Parameters:
+        """The M-step on a state for every variable and frame. Declared initial values stand.
+
+        The states need not be a possible path: a forbidden move is not counted.
+        """
+        network, batch, cells, flat = self._network, self._batch, self._cells, self._flat
+        counts, values = np.full(cells.count, 0.5), flat.values.copy()
+        for each in network.variables:
+            if isinstance(each, Discrete):
+                table, index = (
+                    cells.tables[each.name],
+                    (*batch.parent_states(network, each, states), states[each.name]),
+                )
+                used = table.probabilities[index]
+                if each.has_lag:
+                    used[batch.bounds[:-1]] = table.start[
+                        tuple(i[batch.bounds[:-1]] for i in index)
+                    ]
+                counts += np.bincount(used, minlength=cells.count)
+        values = cells.normalised(counts * cells.learned * ~cells.declared, values)
+        emissions = dict(flat.emissions)
+        for owner in {each.same_as or each.name for each in self._prepared}:
+            own = [each for each in self._prepared if owner in (each.name, each.same_as)]
+            weighed = [(self._prepared[each], *self._weights(each, states)) for each in own]
+            for _ in range(0 if own[0].frozen else 1 if own[0].family.closed_form else 5):
+                first, *rest = (emissions[owner].statistics(*each) for each in weighed)
+                emissions[owner] = emissions[owner].updated(sum(rest, first))
+        return Parameters(cells, cells.settled(values), emissions, flat.slopes)
+
+    def _weights(self, variable: Continuous, states: Mapping[str, Ints]) -> tuple[Ints, Span]:
+        """Every row, and its frames. One with very few also gets a little of all the others."""
+        shape, count = (
+            self._network.shape(variable.name)[:-1],
+            len(self._batch.columns[variable.name]),
+        )
+        parents = self._batch.parent_states(self._network, variable, states)
+        rows = np.arange(math.prod(shape))
+        chosen = np.ravel_multi_index(parents, shape) if shape else np.zeros(count, np.intp)
+        weights = 1.0 * (rows[:, None] == chosen)
+        weights[np.bincount(chosen, minlength=len(rows)) < 5] += 1 / count
+        return rows, Span(np.ascontiguousarray(tiled(weights)), 0, len(rows), count)
+
+
+def _chosen(ranked: list[Item], turn: int, rng: np.random.Generator) -> Item:
+    return ranked[(rng.geometric(1 / (1 + turn / 8)) - 1) % len(ranked)]
+
+
+def _groups(network: Network, batch: Batch, rng: np.random.Generator) -> list[Group]:
+    hidden, links = open_variables(network, batch), nx.Graph()
+    children = [e for e in network.variables if e.name in batch.columns and e not in hidden]
+    links.add_edges_from(
+        (parent, child)
+        for child in children
+        for parent in hidden
+        if Parent(parent.name) in child.parents and parent.static == child.static
+        if child.initial is None
+    )
+    groups = [
+        Group(
+            network,
+            [e for e in hidden if e in part],
+            [e for e in children if e in part],
+            batch,
+            rng,
+        )
+        for part in nx.connected_components(links)
+    ]
+    return [group for group in groups if group.size <= _MOST_ROWS]
+
+
+def _sample_of(network: Network, batch: Batch, rng: np.random.Generator) -> Batch:
+    """Pieces spread over large data; whole clips if a chain minds where they begin or end."""
+    hidden = open_variables(network, batch)
+    wanted = max(SAMPLED_FRAMES, 200 * max((each.size for each in hidden), default=0))
+    if batch.bounds[-1] < 2 * wanted:
+        return batch
+    chains = [e for e in network.variables if isinstance(e, Discrete) and (e.has_lag or e.static)]
+    cut = all(
+        is_free(each) and each.end == "any" and (not each.static or each not in hidden)
+        for each in chains
+    )
+    piece = PIECE if cut else int(batch.lengths.max())
+    begins = np.concatenate([np.arange(a, b, piece) for a, b in pairwise(batch.bounds.tolist())])
+    count = math.ceil(len(begins) * wanted / batch.bounds[-1])
+    kept = np.unique(((np.arange(count) + rng.random(count)) * len(begins) / count).astype(np.intp))
+    return batch.pieces(network, begins[kept], np.diff(begins, append=batch.bounds[-1])[kept])
