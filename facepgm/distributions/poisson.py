@@ -72,7 +72,7 @@ class PoissonOptions(PlainFamily):
         d = distribution.rates.shape[-1]
         rates = distribution.rates.reshape(-1, d)
         if distribution.coefficients is None:
-            return np.hstack([np.log(rates), -rates]) @ data[:, : 2 * d].T - data[:, -1]
+            return np.asarray(np.hstack([np.log(rates), -rates]) @ data[:, : 2 * d].T - data[:, -1])
         logs = _log_rates(distribution, data[:, 2 * d : -1])
         terms = logs * data[:, :d].T - np.exp(logs) * data[:, d : 2 * d].T
         return np.asarray(terms.sum(axis=1) - data[:, -1])
@@ -114,7 +114,7 @@ class PoissonOptions(PlainFamily):
         rng: np.random.Generator,
     ) -> Floats:
         means = self.means(distribution, inputs)
-        return 1.0 * rng.poisson(means[rows, :, np.arange(len(rows)) % means.shape[2]])
+        return rng.poisson(means[rows, :, np.arange(len(rows)) % means.shape[2]]).astype(np.float64)
 
 
 def _log_rates(distribution: Poisson, inputs: Floats) -> Floats:

@@ -58,7 +58,8 @@ class StudentOptions(PlainFamily):
         present = ~np.isnan(data)
         volumes = np.log(distribution.scales).reshape(-1, data.shape[1]) @ present.T
         distances = _distances(distribution, data)
-        return _standard(distribution.degrees.ravel(), distances, present.sum(axis=1)) - volumes
+        standard = _standard(distribution.degrees.ravel(), distances, present.sum(axis=1))
+        return np.asarray(standard - volumes)
 
     def fitted(
         self, distribution: Student, data: Floats, weights: Floats, moments: Moments

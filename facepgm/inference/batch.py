@@ -152,7 +152,7 @@ def pack(network: Network, clips: Clips, lengths: Sequence[int] | None = None) -
 def _listed(network: Network, clips: Any) -> list[ClipValues]:
     if not isinstance(clips, Iterable):
         raise DataError(f"expected a clip or a list of clips, not {type(clips).__name__}")
-    listed = [clips] if is_one_clip(clips) else list(clips)
+    listed: list[Any] = [clips] if is_one_clip(clips) else list(clips)
     names = [variable.name for variable in (*network.inputs, *network.variables)]
     if set(map(type, listed)) != {dict} or set().union(*listed).difference(names):
         for index, clip in enumerate(listed):

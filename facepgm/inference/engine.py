@@ -101,12 +101,13 @@ class Engine:
         whole = statics.log_likelihoods[self.batch.bounds[1:] - 1]
         return marginals | self._gathered(self._visit(parameters, visit, whole)[1])
 
-    def paths(self, parameters: Parameters, rng: np.random.Generator | None) -> dict[str, Ints]:
+    def paths(
+        self, parameters: Parameters, rng: np.random.Generator | None, chainless: bool = False
+    ) -> dict[str, Ints]:
         """The best states of static and chain variables; with `rng`, a draw of every state.
 
-        In a network without chains, per-frame variables get their best states too.
+        chainless: the network has no chain, and per-frame variables get their best states too.
         """
-        chainless = not any(chain.state for chain in self.plan.chains)
         statics = self._solved(parameters, best=rng is None)
         chosen = statics.choose(rng) | {n: self.batch.columns[n] for n in self.plan.statics.known}
         streams = dict(zip(self.parts, rng.spawn(len(self.parts)), strict=True)) if rng else {}

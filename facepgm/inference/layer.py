@@ -160,7 +160,7 @@ class Layer:
                     layout.cells.driven[owner].size,
                 )
                 counts = np.bincount(places, posterior, size * self.width).reshape(size, -1)
-                found.add_sums(owner, WeightedFrames(((inputs, 1.0 * counts),)))
+                found.add_sums(owner, WeightedFrames(((inputs, counts.astype(np.float64)),)))
         for variable, configurations, first, last in layout.densities:
             if not variable.frozen:
                 data, weights = self._data(parameters, variable), self.span(tiles, first, last)

@@ -203,7 +203,9 @@ class Model:
         found = {}
         if len(batch):
             with one_blas_thread():
-                found = Engine(self.cells, batch, not chains).paths(self._parameters, None)
+                found = Engine(self.cells, batch, not chains).paths(
+                    self._parameters, None, not chains
+                )
         kept = {
             name: each
             for name, each in found.items()

@@ -45,4 +45,4 @@ def _law(moves: Floats) -> tuple[Floats, Floats]:
     """The stationary law (chains, states), and (I − P + 1)⁻¹, whose column sums it is."""
     inverse = np.linalg.pinv(np.eye(moves.shape[-1]) - moves + 1, rcond=1e-14)
     law = np.maximum(inverse.sum(axis=1), 0)
-    return law / law.sum(axis=1, keepdims=True), inverse
+    return law / law.sum(axis=1, keepdims=True), np.asarray(inverse, np.float64)

@@ -60,7 +60,7 @@ def from_hmmlearn(source: Any, name: str = "HMM") -> Model:
     classes = library("hmmlearn.hmm", "pip install hmmlearn")
     kind = type(source).__name__
     known = ("GaussianHMM", "GMMHMM", "PoissonHMM", "CategoricalHMM")
-    if not isinstance(source, tuple(getattr(classes, each) for each in known)):
+    if not any(isinstance(source, getattr(classes, each)) for each in known):
         cannot("facepgm", kind, f"of hmmlearn it reads {', '.join(known)}")
     try:
         chain = Table(source.transmat_, start=source.startprob_)

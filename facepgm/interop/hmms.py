@@ -41,7 +41,7 @@ class Mixtures:
 
 @dataclass(frozen=True)
 class Hmm:
-    """`output` is Gaussian mixtures, Poisson rates or the probabilities (states, symbols) of symbols."""
+    """`output` is Gaussian mixtures, Poisson rates or probabilities (states, symbols)."""
 
     chain: Table
     output: Mixtures | Poisson | Floats

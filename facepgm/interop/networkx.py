@@ -19,7 +19,7 @@ Place: TypeAlias = tuple[str, int | None]
 def to_networkx(source: "Network | Model", frames: int = 2) -> Any:
     """The `DiGraph` of the first `frames` frames of `source`: nodes (name, frame), (name, None).
 
-    Nodes have `kind`, `static`, and `states` or `dimension`; edges have `lag`. Inputs are nodes too.
+    Nodes, inputs too, have `kind`, `static`, and `states` or `dimension`; edges have `lag`.
     """
     network = source if isinstance(source, Network) else source.network
     graph = nx.DiGraph(name=network.name)

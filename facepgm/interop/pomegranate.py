@@ -38,8 +38,9 @@ def dense_hmm(states: list[Any], start: Floats, transitions: Floats, final: Floa
 
 def state_distributions(hmm: Hmm) -> list[Any]:
     kinds = part("distributions")
-    if not isinstance(hmm.output, Mixtures):
+    if isinstance(hmm.output, np.ndarray):
         return [kinds.Categorical(np.array([row])).double() for row in hmm.output]
+    assert isinstance(hmm.output, Mixtures)
     gaussian, states = hmm.output.gaussian, []
     kind = "diag" if gaussian.covariances is None else "full"
     spreads = gaussian.variances if gaussian.covariances is None else gaussian.covariances

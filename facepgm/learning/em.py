@@ -113,7 +113,10 @@ def train(
             fit = training.best_of(network, init, restarts or 1)
     if iterations is None and tolerance != 0:
         if fit.stop_reason == "iteration limit":
-            note = f"training still gained after {limit:,} updates; go on with train(fit.model, clips), or try fewer states"
+            note = (
+                f"training still gained after {limit:,} updates; go on with "
+                "train(fit.model, clips), or try fewer states"
+            )
             fit = replace(fit, notes=(*fit.notes, note))
         for note in fit.notes:
             warnings.warn(note, stacklevel=2)
@@ -188,7 +191,8 @@ class _Training:
             if each.name in floored:
                 advice = each.family.advice(values_of(network, each, self.reference))
                 notes.append(
-                    f"{each.name!r} is held by its floor in {len(floored[each.name])} of its states: {advice}"
+                    f"{each.name!r} is held by its floor in {len(floored[each.name])} of its "
+                    f"states: {advice}"
                 )
         for name, driven in parameters.cells.driven.items():
             logs = parameters.logs[driven.cells]

@@ -178,7 +178,7 @@ class Group:
 
 
 def _pairs(first: Ints, second: Ints, size: int) -> Floats:
-    return 1.0 * np.bincount(first * size + second, minlength=size**2).reshape(size, size)
+    return np.bincount(first * size + second, minlength=size**2).reshape(size, size).astype(float)
 
 
 def _cut(points: Floats) -> tuple[float, Bools]:

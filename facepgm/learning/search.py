@@ -98,9 +98,8 @@ class Search:
             raise
         for view in cycle(_KINDS):
             if view is None or not self._groups:
-                yield random_start(
-                    self._network, self._reference, self._moments, self._rng, self._cells
-                )
+                data = self._reference, self._moments, self._rng
+                yield random_start(self._network, *data, self._cells)
                 continue
             states = dict(drawn)
             for group in self._groups:

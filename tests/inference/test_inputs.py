@@ -70,7 +70,7 @@ def test_an_unknown_label_is_summed_over(model, unknown):
         ({"V": VALUES * 1j}, "complex"),
         ({"V": [[1, 2], [3]]}, "'V' is not an array of numbers"),
         ({"V": VALUES, "S": [0, 1]}, "'V' has 3 frames where 2"),
-        ({"V": VALUES, "AU": 1}, "'AU' is 1, but its states are"),
+        ({"V": VALUES, "AU": 2}, "'AU' is 2, but its states are"),
         ({"V": VALUES, "AU": ["present"] * 3}, "'AU' takes one state"),
         ({"S": [0, -1]}, "'S' at frame 1 is -1"),
         ({"S": [0, 0.5]}, "'S' at frame 1 is 0.5"),

@@ -39,7 +39,10 @@ def test_forecasts_are_filtering_without_data(seed):
                 longer[each.name] = [*clip[each.name], None]
             elif not each.static:
                 longer[each.name] = np.vstack([clip[each.name], [np.nan] * each.dimension])
-        truth, ahead = enumerate_clip(model, longer, frames + 1, end=False), model.forecast(clip)
+        truth = enumerate_clip(model, longer, frames + 1, end=False)
+        ahead = model.forecast(
+            clip, only=[e.name for e in model.network.variables if is_discrete(e)]
+        )
         for each in filter(is_discrete, model.network.variables):
             assert_allclose(ahead[each.name][0], truth.marginal(each, frames), atol=1e-9)
 
