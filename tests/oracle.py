@@ -4,8 +4,8 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
-from scipy.stats import multivariate_normal
+from scipy.special import logsumexp, softmax
+from scipy.stats import gamma, multivariate_normal, multivariate_t, poisson
 
 import facepgm as fp
 
@@ -60,7 +60,7 @@ def enumerate_clip(model, clip, frames, end=True):
         for variable in variables:
             for t in [0] if variable.static else range(frames):
                 if is_discrete(variable):
-                    result.logs += np.log(_probability(model, result, variable, t))
+                    result.logs += np.log(_probability(model, result, variable, clip, t))
                 elif clip.get(variable.name) is not None:
                     result.logs += variable.weight * _density(model, result, variable, clip, t)
             if end and is_discrete(variable):
@@ -73,9 +73,17 @@ def parents_of(result, variable, t):
     return tuple(result.states(p.name, t - p.lagged) for p in kept)
 
 
-def _probability(model, result, variable, t):
+def inputs_at(model, variable, clip, t):
+    static = {each.name for each in model.network.inputs if each.static}
+    return np.concatenate([[], *(clip[n] if n in static else clip[n][t] for n in variable.inputs)])
+
+
+def _probability(model, result, variable, clip, t):
     table = model[variable.name]
     values = table.start if t == 0 and table.start is not None else table.probabilities
+    if variable.inputs and values is table.probabilities:
+        odds = np.log(values) + table.coefficients @ inputs_at(model, variable, clip, t)
+        values = softmax(odds, axis=-1)
     return values[(*parents_of(result, variable, t), result.states(variable.name, t))]
 
 
@@ -87,15 +95,35 @@ def _ending(model, result, variable, frames):
     return 1.0
 
 
+def _other_density(values, x, inputs):
+    """(*parents,) for any family but the Gaussian."""
+    seen = ~np.isnan(x)
+    if isinstance(values, fp.Poisson):
+        rates = values.rates * (np.exp(values.coefficients @ inputs) if len(inputs) else 1)
+        return poisson.logpmf(x[seen], rates[..., seen]).sum(axis=-1)
+    if isinstance(values, fp.Gamma):
+        logs = gamma.logpdf(np.where(x > 0, x, 1), values.shapes, scale=values.scales)
+        if values.zeros is not None:
+            logs = np.where(x == 0, np.log(values.zeros), np.log(1 - values.zeros) + logs)
+        return logs[..., seen].sum(axis=-1)
+    logs = np.zeros(values.means.shape[:-1])
+    for row in np.ndindex(logs.shape) if seen.any() else ():
+        spread, degrees = np.diag(values.scales[row][seen] ** 2), values.degrees[row].item()
+        logs[row] = multivariate_t.logpdf(x[seen], values.means[row][seen], spread, degrees)
+    return logs
+
+
 def _density(model, result, variable, clip, t):
     gaussian, data = model[variable.name], clip[variable.name]
-    x, means = (data if variable.static else data[t]), gaussian.means
-    seen = ~np.isnan(x)
+    x, inputs = (data if variable.static else data[t]), inputs_at(model, variable, clip, t)
+    if not isinstance(gaussian, fp.Gaussian):
+        return np.asarray(_other_density(gaussian, x, inputs))[parents_of(result, variable, t)]
+    seen, means = ~np.isnan(x), gaussian.means
     if gaussian.coefficients is not None:
-        order = gaussian.coefficients.shape[-1] // len(x)
+        order = (gaussian.coefficients.shape[-1] - len(inputs)) // len(x)
         if t < order or np.isnan(data[t - order : t]).any():
             return 0.0
-        means = means + gaussian.coefficients @ data[t - order : t][::-1].ravel()
+        means = means + gaussian.coefficients @ np.append(data[t - order : t][::-1], inputs)
     if not seen.any():
         return 0.0
     logs = np.empty(means.shape[:-1])
@@ -111,16 +139,23 @@ def _density(model, result, variable, clip, t):
     return logs[parents_of(result, variable, t)]
 
 
-def random_model(rng, apart=1.5):
-    """Statics, coupled chains, local variables on either side of them, zeros, ends and lags."""
+def random_model(rng, apart=1.5, rich=False):
+    """Statics, coupled chains, local variables on either side of them, zeros, ends and lags.
+
+    If `rich`, also inputs, stationary starts and every family.
+    """
     net = fp.Network()
+    fixed = [net.input("K", 1, static=True)] if rich else []
+    inputs = [*fixed, net.input("I", 2)] if rich else []
 
     def some(pool, chance):
         return [each for each in pool if rng.random() < chance]
 
     statics, framewise = [], []
     for name in ["A", "B"][: rng.integers(3)]:
-        statics.append(net.discrete(name, int(rng.integers(2, 4)), some(statics, 0.6), static=True))
+        statics.append(
+            net.discrete(name, int(rng.integers(2, 4)), some(statics + fixed, 0.6), static=True)
+        )
     names = ["X", "Y", "Z"][: rng.integers(1, 4)]
     for name in names:
         past = [
@@ -132,6 +167,10 @@ def random_model(rng, apart=1.5):
         if fp.previous(name) in past:
             options = [None, fp.left_to_right(), fp.left_to_right(end="last"), fp.cyclic()]
             topology = rng.choice(options + [fp.ergodic(end="learned")] * (not same))
+        if rich and past == [fp.previous(name)] and not same and rng.random() < 0.3:
+            topology = fp.ergodic(start="stationary")
+        elif not (topology and topology.end == "learned"):
+            given += some(inputs, 0.5)
         size = int(rng.choice([1, 2, 2, 2, 3]))
         framewise.append(net.discrete(name, size, _shuffled(given, rng), topology=topology))
     for name in ["U", "V"][: rng.integers(3)]:
@@ -139,7 +178,7 @@ def random_model(rng, apart=1.5):
         net.gaussian(
             name,
             int(rng.integers(1, 4)),
-            _shuffled(some(statics, 0.5) + some(framewise, 0.7) + lag, rng),
+            _shuffled(some(statics, 0.5) + some(framewise + inputs, 0.7) + lag, rng),
             covariance=rng.choice(["diagonal", "full"]),
             order=int(rng.integers(1, 3)) if lag else 1,
             weight=rng.choice([1, 1, 1, 0.5]),
@@ -147,6 +186,10 @@ def random_model(rng, apart=1.5):
         )
     if rng.random() < 0.3:
         net.gaussian("W", 2, some(statics, 0.7), static=True, covariance="full")
+    for name in some("PTGH" if rich else "", 0.4):
+        given = some(statics + framewise + inputs * (name == "P"), 0.6)
+        add = {"P": net.poisson, "T": net.student}.get(name, net.gamma)
+        add(name, 2, _shuffled(given, rng), **({"zeros": True} if name == "H" else {}))
     return fp.Model(
         net, {each.name: _random_values(net, each, rng, apart) for each in net.variables}
     )
@@ -158,11 +201,21 @@ def _shuffled(items, rng):
 
 def _random_values(net, variable, rng, apart):
     shape = net.shape(variable.name)
+    inputs = sum(each.dimension for each in net.inputs if each.name in variable.inputs)
+    slopes = rng.normal(0, 0.5, (*shape, inputs)) if inputs else None
+    if variable.name == "P":
+        return fp.Poisson(rng.uniform(0.5, 6, shape), slopes)
+    if variable.name == "T":
+        return fp.Student(*rng.uniform(0.5, 3, (2, *shape)), rng.uniform(1, 9, shape[:-1]))
+    if variable.name in "GH":
+        zeros = rng.uniform(0.1, 0.9, shape) if variable.name == "H" else None
+        return fp.Gamma(*rng.uniform(0.5, 3, (2, *shape)), zeros)
     if not is_discrete(variable):
         d, options = shape[-1], variable.family
         roots = rng.normal(size=(d, d) if options.tied_axes else (*shape, d))
         matrices = np.broadcast_to(roots @ roots.mT + 0.3 * np.eye(d), (*shape, d))
-        lags = rng.normal(0, 0.3, (*shape, d * options.order)) if options.order else None
+        count = d * options.order + inputs
+        lags = rng.normal(0, 0.3, (*shape, count)) if count else None
         means = rng.normal(0, apart, shape)
         if options.covariance == "full":
             return fp.Gaussian(means, covariances=matrices, coefficients=lags)
@@ -183,12 +236,15 @@ def _random_values(net, variable, rng, apart):
     if variable.topology and variable.topology.end == "learned":
         end = rng.uniform(0.05, 0.5, shape[:-1])
         return fp.Table(rows(shape, moves) * (1 - end[..., None]), start, end)
-    return fp.Table(rows(shape, moves), start)
+    return fp.Table(rows(shape, moves), start, coefficients=slopes)
 
 
 def random_clip(model, frames, rng, spread=2.0):
     """Each variable hidden, partly observed or whole; the labels may be impossible."""
-    clip = {}
+    clip = {
+        each.name: rng.normal(size=(frames,) * (not each.static) + (each.dimension,))
+        for each in model.network.inputs
+    }
     for variable in model.network.variables:
         share = rng.choice([0, 0, 0.4, 1] if is_discrete(variable) else [0.7, 1])
         if is_discrete(variable):
@@ -199,6 +255,8 @@ def random_clip(model, frames, rng, spread=2.0):
             clip[variable.name] = states[0] if variable.static else states
         else:
             values = rng.normal(0, spread, (frames, variable.dimension))
+            if variable.name in "PGH":
+                values = np.abs(values) if variable.name == "G" else np.abs(values).round()
             values[rng.random(values.shape) > share] = np.nan
             clip[variable.name] = values[0] if variable.static else values
     return clip

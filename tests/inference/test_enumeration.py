@@ -6,19 +6,23 @@ from numpy.testing import assert_allclose
 
 from tests.oracle import enumerate_clip, is_discrete, possible_clips, random_clip, random_model
 
-SEEDS = range(150)
+SEEDS = range(210)
 
 
 def case(seed):
-    """Every third model has states so far apart that scaled probabilities would lose them."""
+    """Every third model has states so far apart that scaled probabilities would lose them.
+
+    The last sixty have inputs and every family.
+    """
     rng = np.random.default_rng(seed)
-    apart = 40 if seed % 3 == 0 else 1.5
-    model = random_model(rng, apart)
+    apart = 40 if seed % 3 == 0 and seed < 150 else 1.5
+    model = random_model(rng, apart, rich=seed >= 150)
     return model, possible_clips(model, rng, spread=apart)
 
 
 def truncated(model, clip, frames):
-    return {name: v if model.network[name].static else v[:frames] for name, v in clip.items()}
+    static = {e.name for e in (*model.network.variables, *model.network.inputs) if e.static}
+    return {name: v if name in static else v[:frames] for name, v in clip.items()}
 
 
 @pytest.mark.parametrize("seed", SEEDS)

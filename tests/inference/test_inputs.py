@@ -94,7 +94,7 @@ def test_a_whole_variable_may_be_nan(model):
         lambda model: model.sample(2.5),
         lambda model: model.forecast({"V": VALUES}, steps=10**10),
         lambda model: model.online(given=[1]),
-        lambda model: fp.train(model, [{"V": VALUES}], tolerance=None),
+        lambda model: fp.train(model, [{"V": VALUES}], tolerance="small"),
         lambda model: fp.threads(None).__enter__(),
     ],
 )
