@@ -36,7 +36,7 @@ ROUGH = 2e-5
 SAMPLED_FRAMES, PIECE = 6000, 100
 # A state that collapses on a frame or two gains about this much a dimension, and means nothing.
 COLLAPSE = 10.0
-_MOST_ROWS = 1024
+_MOST_ROWS, _MOST_WEIGHTS = 1024, 2**24
 _KINDS: tuple[View | None, ...] = ("values", "mix", None, "average", "values", "neighbours")
 
 
@@ -75,7 +75,10 @@ class Search:
         self._rng, self._progress = rng, progress
         self._flat = flat_start(network, reference, moments, rng)
         self._cells, self._whole = self._flat.cells, batch
-        self._batch = batch = _sample_of(network, batch, rng)
+        self._use(_sample_of(network, batch, rng))
+
+    def _use(self, batch: Batch) -> None:
+        self._batch = batch
         self._engine = Engine(self._cells, batch)
         self._sampler = Engine(self._cells, batch, marginals=True)
         self._groups = _groups(self._network, batch, self._rng)
@@ -120,7 +123,13 @@ class Search:
         best = self._improved(best, patience)
         if self._batch is self._whole:
             return best.parameters
-        return self._softened(best.parameters)
+        start = self._softened(best.parameters)
+        if sum(group.size for group in self._groups) * self._whole.bounds[-1] > _MOST_WEIGHTS:
+            return start
+        # A rare state may lie wholly outside the sample.
+        self._use(self._whole)
+        best = self._run(start, Stop(LONG_RUN, rough=ROUGH))
+        return self._improved(best, 4 * len(self._groups)).parameters
 
     def _softened(self, parameters: Parameters) -> Parameters:
         """What the sample never showed must stay possible."""
