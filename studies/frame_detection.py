@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from facepgm.cli.scripts import Run, script
 from facepgm.data import Corpus, simulate_pain
 from facepgm.report import study_report
@@ -12,11 +14,21 @@ from facepgm.study.events import held_out_timelines
 SHOWN = 10
 
 
-def main(run: Run, target: str = "frames", folds: str = "loso", lag: int = 5) -> None:
+def main(
+    run: Run, target: str = "frames", folds: str = "loso", lag: int = 5, exclusive: bool = False
+) -> None:
     """Events in long recordings, such as GFE's: what the chain of phases adds, and what
-    answering live costs. Without DATA, on simulated pain.
+    answering live costs. Without DATA, on simulated pain. With --exclusive, a recording that
+    lacks a label is taken never to show it, as where each holds one expression.
     """
     corpus = run.corpus(lambda: simulated(run.seed))
+    if exclusive:
+        names = corpus.frame_label_names
+        clips = [
+            replace(c, frame_labels={name: np.zeros(len(c)) for name in names} | {**c.frame_labels})
+            for c in corpus
+        ]
+        corpus = replace(corpus, clips=clips)
     lagged = f"online-lag-{lag}"
     arms = [
         "phase-hmm",
@@ -38,11 +50,7 @@ def main(run: Run, target: str = "frames", folds: str = "loso", lag: int = 5) ->
 
     report = study_report(results)
     if shown := list(held_out_timelines(results, corpus, "phase-hmm"))[:SHOWN]:
-        section = report.section(
-            "Events",
-            "An event is a run of frames predicted as present. It matches a labelled event if the "
-            "two share more than half of their joint span.",
-        )
+        section = report.section("Timelines", "An event is a run of frames predicted as present.")
         timelines, labels = zip(*shown, strict=True)
         figure = timeline_plot(timelines, labels)
         section.figure("timelines", figure, "The phase HMM on recordings that were held out.")

@@ -82,8 +82,13 @@ class JointClassifier(ClassifierMixin, BaseEstimator):
         """The columns that each continuous variable takes."""
         raise NotImplementedError
 
-    def _trained(self, evidence: Evidence, codes: Ints) -> tuple[Model, Floats]:
-        """A model whose streams have the weight `_frame_weight`, and its history."""
+    def _trained(
+        self, evidence: Evidence, codes: Ints, trial: bool = False
+    ) -> tuple[Model, Floats]:
+        """A model whose streams have the weight `_frame_weight`, and its history.
+
+        A `trial` serves only to choose the weight.
+        """
         raise NotImplementedError
 
     @property
@@ -136,7 +141,7 @@ class JointClassifier(ClassifierMixin, BaseEstimator):
                 break
             test = rng.permutation(fold)[:wanted]
             wanted -= len(test)
-            model = self._trained([evidence[i] for i in kept], codes[kept])[0]
+            model = self._trained([evidence[i] for i in kept], codes[kept], trial=True)[0]
             trials.append((self._under_weights(model, [evidence[i] for i in test]), codes[test].T))
 
         def loss(power: float) -> float:
@@ -204,7 +209,9 @@ class RelationsClassifier(JointClassifier):
         every = range(self.n_features_in_)
         return {f"V {name}": (self.columns or {}).get(name) or every for name in self.labels}
 
-    def _trained(self, evidence: Evidence, codes: Ints) -> tuple[Model, Floats]:
+    def _trained(
+        self, evidence: Evidence, codes: Ints, trial: bool = False
+    ) -> tuple[Model, Floats]:
         network = related_units(
             self.labels,
             self.relations_,

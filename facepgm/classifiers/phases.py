@@ -39,14 +39,18 @@ class FrameRegression(ClassifierMixin, BaseEstimator):
     """Logistic regression on single frames. A missing value counts as the training mean.
 
     Columns are standardised, then multiplied by `column_weights`: one with a smaller weight needs
-    more evidence before it counts.
+    more evidence before it counts. The last `personal` columns differ from person to person.
+    They count for more as more training `subjects` show by how much, and with one for nothing.
     """
 
-    def __init__(self, C: float = 0.003, column_weights: Floats | None = None) -> None:
+    def __init__(
+        self, C: float = 0.003, column_weights: Floats | None = None, personal: int = 0
+    ) -> None:
         self.C = C
         self.column_weights = column_weights
+        self.personal = personal
 
-    def fit(self, X: Any, y: Sequence[Ints]) -> Self:
+    def fit(self, X: Any, y: Sequence[Ints], subjects: Sequence[str] | None = None) -> Self:
         sequences = as_sequences(X)
         y = frame_labels(y, sequences)
         frames, labels = np.concatenate(sequences), np.concatenate(y)
@@ -59,7 +63,11 @@ class FrameRegression(ClassifierMixin, BaseEstimator):
         step = -(-len(usable) // _MOST_FRAMES)
         chosen = np.concatenate([usable[labels[usable] == c][::step] for c in self.classes_])
         self.mean_, self.scale_ = centre_and_scale(frames[chosen])
-        weights = 1.0 if self.column_weights is None else self.column_weights
+        weights = np.ones(frames.shape[1]) * (
+            1 if self.column_weights is None else self.column_weights
+        )
+        people = 1 if subjects is None else len(set(subjects))
+        weights[len(weights) - self.personal :] *= 1 - 1 / people
         standard = self._standard(frames[chosen]) * weights
         found, self.intercept_ = logistic_regression(standard, labels[chosen], self.C * step)
         self.coef_ = found * weights
@@ -127,17 +135,19 @@ class PhaseHMMClassifier(ChainClassifier):
         C: float = 0.003,
         column_weights: Floats | None = None,
         *,
-        weight: float = 0.5,
+        personal: int = 0,
+        weight: float = 0.35,
         iterations: int = 5,
         lag: int | None = None,
     ) -> None:
         self.C = C
         self.column_weights = column_weights
+        self.personal = personal
         self.weight = weight
         self.iterations = iterations
         self.lag = lag
 
-    def fit(self, X: Any, y: Sequence[Ints]) -> Self:
+    def fit(self, X: Any, y: Sequence[Ints], subjects: Sequence[str] | None = None) -> Self:
         sequences = as_sequences(X)
         y = frame_labels(y, sequences)
         self.classes_ = np.setdiff1d(np.concatenate(y), -1)
@@ -148,7 +158,8 @@ class PhaseHMMClassifier(ChainClassifier):
             )
         indices = [np.where(own < 0, -1, self.classes_.searchsorted(own)) for own in y]
         phases = [rule_phases(own) for own in indices]
-        self.regression_ = FrameRegression(self.C, self.column_weights).fit(sequences, phases)
+        regression = FrameRegression(self.C, self.column_weights, self.personal)
+        self.regression_ = regression.fit(sequences, phases, subjects)
 
         owner = class_of_phase(len(self.classes_))
         # With these means and equal variances, value k of V is the log-likelihood of phase k.

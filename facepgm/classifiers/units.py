@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -33,6 +34,7 @@ class CombinationClassifier(JointClassifier):
     nuisance:    (directions, columns) along which movement is to be ignored
     unseen:      also allow combinations that differ in one label from one seen in training
     refinements: discriminative steps after the `iterations` of EM
+    balance:     from 0 to 1: how far the answers treat "present" and "absent" as equally common
     standardise: for columns in different units
     """
 
@@ -47,6 +49,7 @@ class CombinationClassifier(JointClassifier):
         unseen: bool = True,
         iterations: int = 4,
         refinements: int = 0,
+        balance: float = 0.0,
         standardise: bool = False,
         seed: int = 0,
     ) -> None:
@@ -58,14 +61,28 @@ class CombinationClassifier(JointClassifier):
         self.unseen = unseen
         self.iterations = iterations
         self.refinements = refinements
+        self.balance = balance
         self.standardise = standardise
         self.seed = seed
+
+    def predict_proba(self, X: Any) -> list[Floats]:
+        answers = super().predict_proba(X)
+        if not self.balance:
+            return answers
+        nothing = self.evidence([np.full((1, self.n_features_in_), np.nan)])
+        priors = posteriors(self.model_, nothing, self.labels)
+        evened = [
+            a / np.maximum(p, _TINY) ** self.balance for a, p in zip(answers, priors, strict=True)
+        ]
+        return [chances / chances.sum(axis=1, keepdims=True) for chances in evened]
 
     def _columns(self) -> Mapping[str, list[int]]:
         streams = self.streams or {"Face": range(self.n_features_in_)}
         return {name: list(own) for name, own in streams.items()}
 
-    def _trained(self, evidence: Evidence, codes: Ints) -> tuple[Model, Floats]:
+    def _trained(
+        self, evidence: Evidence, codes: Ints, trial: bool = False
+    ) -> tuple[Model, Floats]:
         units = {name: states for name, states in self.labels.items() if name != self.expression}
         seen = Combinations.among(units, codes[:, [name in units for name in self.labels]])
         loose = np.zeros((1, len(self.scale_))) if self.nuisance is None else self.nuisance
@@ -79,7 +96,9 @@ class CombinationClassifier(JointClassifier):
         model = fit.model
         if self.refinements:
             model = refine(model, clips, list(self.labels), iterations=self.refinements).model
-        return self._widened(model, seen, len(clips)) if self.unseen else model, fit.history
+        # Under emotions, unseen combinations would be nine tenths of a trial's time.
+        widen = self.unseen and not (trial and self.expression)
+        return self._widened(model, seen, len(clips)) if widen else model, fit.history
 
     def _under_weights(self, model: Model, evidence: Evidence) -> Callable[[float], list[Floats]]:
         """One pass serves all factors: they raise each combination's likelihood to a power.

@@ -26,8 +26,8 @@ _LEAST_SPREAD, _LEAST_STEP = 0.01, 0.002
 # People differ in the side to which they turn, so a side counts only on stronger evidence.
 _SIDED_WEIGHT = 0.3
 # Faces differ in shape, so where a region lies also needs stronger evidence.
-_PLACE_WEIGHT = 0.6
-_FACE = _HALF - 2
+_PLACE_WEIGHT = 0.8
+PLACES = _HALF - 2
 # Frames at a time, so that the work stays in the processor's cache.
 _PIECE = 1024
 
@@ -61,7 +61,7 @@ class RunningMotion(ClipTransformer):
         if plain_values(example) is not None:
             return None
         return np.repeat(
-            [1.0, _SIDED_WEIGHT, _PLACE_WEIGHT], [5 * _HALF, _HALF, _FACE * self.places]
+            [1.0, _SIDED_WEIGHT, _PLACE_WEIGHT], [5 * _HALF, _HALF, PLACES * self.places]
         )
 
 
@@ -88,7 +88,7 @@ class RunningStream:
         change = self._standard("change", place, _INSTANT, _LEAST_STEP)
         speed = self._centred("speed", np.sqrt(abs(change)), self._memory)
         symmetric, sided = np.hsplit(departure, 2)
-        places = place[:, : _FACE * self._places]
+        places = place[:, : PLACES * self._places]
         return np.hstack([symmetric, recent, change[:, :_HALF], speed, sided, places])
 
     def _coordinates(self, landmarks: Floats) -> Floats:

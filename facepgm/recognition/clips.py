@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from facepgm.arrays import Floats
 from facepgm.classifiers.sequences import counting_among
 from facepgm.data.clip import Clip, remembered
+from facepgm.data.resampling import stretches
 from facepgm.inference.model import Model
 from facepgm.recognition.contract import HasNetwork
 
@@ -35,6 +36,16 @@ def features_of(transformer: Any, clips: Sequence[Clip]) -> list[Floats]:
 def without_labels(clip: Clip) -> Clip:
     """Always the same unlabelled copy, so that its features are computed once."""
     return remembered(clip, "unlabelled", Clip.unlabelled)
+
+
+def between_pauses(clips: Sequence[Clip]) -> list[Clip]:
+    """All frames in their order, as clips that hold no pause."""
+
+    def pieces(clip: Clip) -> list[Clip]:
+        parts = stretches(clip)
+        return [clip.cut(part.start, part.stop) for part in parts] if len(parts) > 1 else []
+
+    return [piece for clip in clips for piece in remembered(clip, "pieces", pieces) or [clip]]
 
 
 def final_step(estimator: Any) -> Any:

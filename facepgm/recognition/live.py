@@ -12,14 +12,14 @@ from facepgm.classifiers.calibration import Calibration, calibrated
 from facepgm.data.clip import Clip
 from facepgm.data.formats.frame_files import blanks_as_lost
 from facepgm.data.limits import check_frames
-from facepgm.data.resampling import LONGEST_STEP, SAME_RATE, SAME_TIME
+from facepgm.data.resampling import LONGEST_STEP, PAUSE, SAME_RATE, SAME_TIME
 from facepgm.errors import (
     DataError,
     ModelError,
     check_count,
     check_rate,
 )
-from facepgm.recognition.clips import ClipModel, features_of
+from facepgm.recognition.clips import ClipModel, between_pauses, features_of
 from facepgm.recognition.contract import Filtering, Streaming
 from facepgm.recognition.inputs import InputForm
 
@@ -42,12 +42,13 @@ class CausalModel:
             )
         self.features: Streaming = estimator.features
         self.classifier: Filtering = estimator.classifier_
-        self.stream = self.features.stream()
+        self.features.stream()  # refuses features that need the whole recording
         self._classes = classes
 
     def filter(self, clip: Clip) -> Floats:
         """(frames, classes)."""
-        return self.in_full(self.classifier.filter(features_of(self.features, [clip])[0]))
+        pieces = features_of(self.features, between_pauses([clip]))
+        return self.in_full(np.concatenate([self.classifier.filter(rows) for rows in pieces]))
 
     def in_full(self, chances: Floats) -> Floats:
         full = np.zeros((*chances.shape[:-1], self._classes))
@@ -81,8 +82,8 @@ class OnlineRecogniser:
         self._models, self._calibrations, self._form, self._rate = models, calibrations, form, rate
         # Targets with the same features share one stream of them.
         self._kinds = {name: repr(model.features) for name, model in models.items()}
-        self._streams = {self._kinds[name]: m.stream for name, m in models.items()}
-        self._followers = {name: model.classifier.online(lag) for name, model in models.items()}
+        self._lag, self._stepped, self._tracked = lag, np.inf, np.inf
+        self._begin()
         self._resampled = abs(rate / form.rate - 1) > SAME_RATE
         self._shape = (len(form.columns),) if form.columns else (form.points, 2)
         self._pushed = self._made = 0
@@ -105,15 +106,24 @@ class OnlineRecogniser:
         if not self._last[0] < time < np.inf:
             raise DataError(f"{name}: its time, {time}, is not after that of the frame before")
         values = self._checked(frame, name)
-        estimates = [self._step(*each) for each in self._at_training_rate(time, values, name)]
+        frames = self._at_training_rate(time, values, name)
+        estimates = [estimate for each in frames for estimate in self._step(*each)]
         self._pushed, self._last = self._pushed + 1, (time, values)
-        return [estimate for estimate in estimates if estimate is not None]
+        return estimates
 
     def finish(self) -> list[Estimate]:
         """End the recording, and give the estimates that the lag still held back."""
         if self._finished:
             return []
         self._finished = True
+        return self._held_back()
+
+    def _begin(self) -> None:
+        models = self._models.items()
+        self._streams = {self._kinds[name]: model.features.stream() for name, model in models}
+        self._followers = {name: model.classifier.online(self._lag) for name, model in models}
+
+    def _held_back(self) -> list[Estimate]:
         rest = {name: follower.finish() for name, follower in self._followers.items()}
         frames = zip(*rest.values(), strict=True)
         return [self._estimate(dict(zip(rest, each, strict=True))) for each in frames]
@@ -154,16 +164,23 @@ class OnlineRecogniser:
             self._made += 1
             yield wanted, values if share > 1 - SAME_TIME else earlier + share * change
 
-    def _step(self, time: float, values: Floats) -> Estimate | None:
+    def _step(self, time: float, values: Floats) -> Iterator[Estimate]:
         if self._form.columns:
             frame = Clip("a frame", np.array([time]), values=values[None])
         else:
             frame = Clip("a frame", np.array([time]), landmarks=values[None])
+        lost = frame.lost[0]
+        since = self._stepped if lost else min(self._stepped, self._tracked)
+        if time - since > max(PAUSE, LONGEST_STEP / self._form.rate):
+            yield from self._held_back()
+            self._begin()
+        self._stepped, self._tracked = time, self._tracked if lost else time
         rows = {kind: stream.describe(frame) for kind, stream in self._streams.items()}
         self._unanswered.append(time)
         answers = {name: m.step(rows[self._kinds[name]]) for name, m in self._followers.items()}
         due = {name: chances for name, chances in answers.items() if chances is not None}
-        return self._estimate(due) if due else None
+        if due:
+            yield self._estimate(due)
 
     def _estimate(self, answers: dict[str, Floats]) -> Estimate:
         probabilities = {

@@ -13,7 +13,7 @@ from facepgm.classifiers.generative import GenerativeClassifier
 from facepgm.data.clip import Clip
 from facepgm.errors import ModelError
 from facepgm.recognition import fitting
-from facepgm.recognition.clips import final_step, without_labels
+from facepgm.recognition.clips import between_pauses, final_step, without_labels
 from facepgm.recognition.contract import UNLABELLED, Target
 from facepgm.recognition.targets import encode
 
@@ -53,8 +53,9 @@ def fit_calibrated(
     clips: those that are labelled, all in one `InputForm`.
     folds: as `calibration_folds` in `train_recogniser`.
     """
-    fitted = fitting.fit(estimator, clips, targets, jointly)
     per_frame = targets[0].per_frame
+    clips = between_pauses(clips) if per_frame else clips
+    fitted = fitting.fit(estimator, clips, targets, jointly)
     folds = calibration_folds_for(fitted, len(clips), per_frame, folds)
     wanted = [target for target in targets if folds and _enough(_truth(clips, target), target)]
     if not wanted:
@@ -92,6 +93,7 @@ def calibrated_probabilities(
     targets: Sequence[Target],
 ) -> list[Floats]:
     """As `fitting.probabilities`, for what `fit_calibrated` gave."""
+    clips = between_pauses(clips) if targets[0].per_frame else clips
     answers = zip(targets, fitting.probabilities(fitted, clips, targets), strict=True)
     return [calibrated(calibrations.get(target.name), chances) for target, chances in answers]
 

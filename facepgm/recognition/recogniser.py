@@ -19,9 +19,9 @@ from facepgm.data.resampling import nearest_frames
 from facepgm.errors import DataError, ModelError
 from facepgm.inference.model import Model
 from facepgm.recognition.catalogue import module_from, running
-from facepgm.recognition.clips import ClipModel, features_of, network_of
+from facepgm.recognition.clips import ClipModel, between_pauses, features_of, network_of
 from facepgm.recognition.contract import Phased, Target
-from facepgm.recognition.inputs import InputForm, Inputs, gather
+from facepgm.recognition.inputs import InputForm, Inputs
 from facepgm.recognition.live import CausalModel, OnlineRecogniser
 from facepgm.recognition.pipeline import calibrated_probabilities
 from facepgm.recognition.timelines import Timeline, answer_columns, event_table, frame_table
@@ -82,7 +82,7 @@ class Recogniser:
         """
         if self.per_frame:
             return frame_table(self.timelines(inputs))
-        clips = [self.form.conform(clip.unlabelled()) for clip in gather(inputs)]
+        clips = [self.form.conform(clip.unlabelled()) for clip in self.form.read(inputs)]
         names = [clip.name for clip in clips]
         tables = [
             pd.DataFrame({"clip": names, "target": name} | answer_columns(self.classes[name], p))
@@ -99,7 +99,7 @@ class Recogniser:
         self._need_frames()
         filters = self._causal_models() if causal else {}
         timelines = []
-        for clip in map(self.form.timed, gather(inputs)):
+        for clip in map(self.form.timed, self.form.read(inputs)):
             fed = self.form.conform(clip.unlabelled())
             if causal:
                 rows = fed.times.searchsorted(clip.times + _SAME_TIME, "right") - 1
@@ -165,7 +165,8 @@ class Recogniser:
         model = self.estimators.get((name,))
         if not (isinstance(model, ClipModel) and isinstance(model.classifier_, Phased)):
             return None
-        (seen,) = model.classifier_.phase_proba(features_of(model.features, [clip]), causal)
+        pieces = features_of(model.features, between_pauses([clip]))
+        seen = np.concatenate(model.classifier_.phase_proba(pieces, causal))
         full = np.zeros((len(seen), len(class_of_phase(len(self.classes[name])))))
         full[:, [0, *(phase for index in model.classes_[1:] for phase in phases_of(index))]] = seen
         return full

@@ -11,6 +11,8 @@ import pandas as pd
 from facepgm.architectures.phases import phases_of
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.classifiers.phases import runs
+from facepgm.data.clip import Clip
+from facepgm.data.resampling import stretches
 from facepgm.recognition.contract import BINARY
 
 
@@ -59,10 +61,26 @@ class Timeline:
         return np.asarray(self.probabilities.argmax(axis=1))
 
     @cached_property
-    def edges(self) -> Floats:
-        """(frames + 1,) when each frame begins, and when the last one ends."""
+    def ends(self) -> Floats:
+        """(frames,) when each frame ends: at the next, or a usual step later before a pause."""
         step = np.median(np.diff(self.times)) if len(self.times) > 1 else 0.001
-        return np.append(self.times, self.times[-1] + step)
+        ends, last = np.roll(self.times, -1), [part.stop - 1 for part in self._stretches]
+        ends[last] = np.minimum(self.times + step, np.append(self.times[1:], np.inf))[last]
+        return ends
+
+    @cached_property
+    def _stretches(self) -> list[slice]:
+        values = np.where(self.lost, np.nan, 0.0)[:, None]
+        return stretches(Clip(self.clip, self.times, values=values))
+
+    def runs_of(self, labels: Ints) -> Ints:
+        """(runs, 2) start and stop of each run of one class above 0; a pause ends any run."""
+        found = [np.add(run, part.start) for part in self._stretches for run in runs(labels[part])]
+        return np.array(found, np.intp).reshape(-1, 2)
+
+    def seconds(self, frames: Ints) -> Floats:
+        """(runs, 2) when these runs of frames begin and end."""
+        return np.column_stack([self.times[frames[:, 0]], self.ends[frames[:, 1] - 1]])
 
     def table(self) -> pd.DataFrame:
         """A row a frame; `frame` counts from 0."""
@@ -74,10 +92,11 @@ class Timeline:
     def events(self) -> tuple[Event, ...]:
         """Each run of frames predicted as one class other than neutral.
 
-        An event may bridge lost frames, but neither begins nor ends on one.
+        An event may bridge lost frames, but neither begins nor ends on one, and none
+        bridges a pause.
         """
         found = []
-        for start, stop in runs(self.predicted):
+        for start, stop in self.runs_of(self.predicted):
             tracked = np.flatnonzero(~self.lost[start:stop])
             if len(tracked):
                 found.append(self._event(start + tracked[0], start + tracked[-1] + 1))
@@ -94,8 +113,8 @@ class Timeline:
             onset, _, offset = (own / own.sum(axis=1, keepdims=True)).sum(axis=0)
             first = min(start + round(onset), stop - 1)
             last = max(stop - 1 - round(offset), first)
-        frames = [start, (first + last) // 2, stop, first, last + 1]
-        onset, apex, offset, begins, ends = self.edges[frames].tolist()
+        onset, apex, begins = self.times[[start, (first + last) // 2, first]].tolist()
+        offset, ends = self.ends[[stop - 1, last]].tolist()
         label = self.target if self.classes == BINARY else self.classes[index]
         mean = float(chances.mean())
         return Event(self.clip, self.target, label, onset, apex, offset, begins, ends, mean)

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from facepgm.arrays import Bools, Floats
-from facepgm.classifiers.phases import runs
 from facepgm.errors import DataError
 from facepgm.recognition.timelines import Timeline
 from facepgm.report.figures import PAGE_WIDTH, panels, shortened
@@ -66,7 +65,7 @@ def _panel(axes: Axes, timeline: Timeline) -> None:
     count = len(timeline.events)
     about = f"{shortened(timeline.target)} in {shortened(timeline.clip, 50)}"
     axes.set_title(f"{about}: {count} event{'s' * (count != 1)}", loc="left")
-    axes.set(xlim=timeline.edges[[0, -1]], yticks=[0, 0.5, 1], ylabel="Probability")
+    axes.set(xlim=(timeline.times[0], timeline.ends[-1]), yticks=[0, 0.5, 1], ylabel="Probability")
 
 
 def _band(
@@ -82,8 +81,7 @@ def _band(
 
 
 def _spans(timeline: Timeline, marked: Bools) -> list[tuple[float, float]]:
-    edges = timeline.edges
-    return [(edges[start], edges[stop]) for start, stop in runs(marked.astype(np.intp))]
+    return [(a, b) for a, b in timeline.seconds(timeline.runs_of(marked.astype(np.intp)))]
 
 
 def _thinned(times: Floats, values: Floats) -> tuple[Floats, Floats]:

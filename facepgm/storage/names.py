@@ -68,12 +68,13 @@ SAVED: dict[str, tuple[str, str]] = {
                           "states_ model_"),
     "FrameClassifier": ("classifiers.networks", "network label init iterations seed classes_ "
                         "model_ histories_"),
-    "FrameRegression": ("classifiers.phases", f"C column_weights class_prior_ {_REGRESSION}"),
-    "PhaseHMMClassifier": ("classifiers.phases", "C column_weights weight iterations lag classes_ "
-                           "regression_ model_ histories_"),
+    "FrameRegression": ("classifiers.phases", f"C column_weights personal class_prior_ "
+                        f"{_REGRESSION}"),
+    "PhaseHMMClassifier": ("classifiers.phases", "C column_weights personal weight iterations lag "
+                           "classes_ regression_ model_ histories_"),
     "RelationsClassifier": ("classifiers.joint", f"columns most_parents {_JOINT} relations_"),
     "CombinationClassifier": ("classifiers.units", "expression streams nuisance unseen "
-                              f"refinements {_JOINT}"),
+                              f"refinements balance {_JOINT}"),
 
     # Hankel dynamics
     "Stack": ("hankel.stacks", "columns bounds seen"),

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.classifiers.phases import runs
 from facepgm.data.corpus import Corpus
 from facepgm.recognition.contract import BINARY
 from facepgm.recognition.timelines import Timeline
@@ -39,12 +38,12 @@ def event_totals(timeline: Timeline, truth: Ints) -> Floats:
 
     truth: (frames,) class indices, or -1. An event matches one of its own class.
     """
-    labelled = np.array(runs(truth), np.intp).reshape(-1, 2)
+    labelled = timeline.runs_of(truth)
     found = np.reshape([(event.onset, event.offset) for event in timeline.events], (-1, 2))
     kinds = timeline.predicted[timeline.times.searchsorted(found[:, 0])]
     errors = [np.empty((0, 2))]
     for kind in np.unique(kinds):
-        own = timeline.edges[labelled[truth[labelled[:, 0]] == kind]]
+        own = timeline.seconds(labelled[truth[labelled[:, 0]] == kind])
         errors.append(matched_errors(own, found[kinds == kind]))
     apart = abs(np.concatenate(errors))
     return np.array([len(labelled), len(found), len(apart), *apart.sum(axis=0)])

@@ -102,7 +102,7 @@ def test_the_chain_beats_single_frames(kinds):
     (values, labels), (new, truth) = recording(2, 40, kinds), recording(3, 40, kinds)
     chain, single = (
         (model.fit([values], [labels]).predict([new])[0] == truth).mean()
-        for model in (PhaseHMMClassifier(0.1), FrameRegression(0.1))
+        for model in (PhaseHMMClassifier(0.1, weight=0.5), FrameRegression(0.1))
     )
     assert chain > max(single + 0.05, 0.9)
 

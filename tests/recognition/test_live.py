@@ -141,3 +141,16 @@ def test_a_frame_of_zeros_is_lost_as_it_is_in_a_file():
     zeros = np.where(clip.lost[:, None, None], 0, clip.landmarks)
     live = (followed(recogniser.online(rate=18), c) for c in (clip, replace(clip, landmarks=zeros)))
     np.testing.assert_allclose(*(chances for _, chances in live))
+
+
+def test_nothing_is_carried_across_a_pause():
+    recogniser, clip = trained("phase-hmm"), recording()
+    clip = replace(clip, times=clip.times + 600 * (np.arange(len(clip)) >= 35))
+    for causal in (False, True):
+        whole, after = recogniser.timelines([clip, clip.cut(35, 60, "after")], causal)
+        np.testing.assert_allclose(whole.probabilities[35:], after.probabilities, atol=1e-7)
+    np.testing.assert_allclose(
+        followed(recogniser.online(), clip)[1], whole.probabilities, atol=1e-7
+    )
+    always = replace(whole, probabilities=np.tile([0.0, 1.0], (len(clip), 1)))
+    assert [event.offset - event.onset < 2 for event in always.events] == [True, True]

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import expit, logit
 
 from facepgm.data import Clip, Corpus, simulate
 from facepgm.data.clip import frame_times
@@ -61,7 +62,8 @@ def test_an_answer_does_not_depend_on_the_other_clips(network):
 def test_a_clip_with_no_face_gets_the_training_shares(network):
     lost = replace(TEST[0], landmarks=np.nan * TEST[0].landmarks)
     shares = [np.mean([clip.labels[unit] for clip in TRAIN]) for unit in PAPER_AUS]
-    assert np.array(network.predict_proba([lost]))[:, 0, 1] == pytest.approx(shares, abs=0.04)
+    evened = expit((1 - network.classifier.balance) * logit(shares))
+    assert np.array(network.predict_proba([lost]))[:, 0, 1] == pytest.approx(evened, abs=0.04)
 
 
 def test_a_still_picture_is_judged_by_its_shape(network):

@@ -67,7 +67,7 @@ def test_calibration_changes_no_answer_for_a_clip():
     assert not np.allclose(own["score"], held_out["score"])
 
 
-@pytest.mark.parametrize("length", [2, 10])
+@pytest.mark.parametrize("length", [1, 2, 10])
 def test_short_events_are_kept_and_so_is_their_time(length):
     found = cross_validate(blinking(length), "phase-hmm", target="on", folds=2, **ONE)
     scores, rows = found.summary().iloc[0], found.predictions

@@ -1,8 +1,10 @@
 """Models that follow a long recording, on features that use no later frame."""
 
+from typing import Any
+
 from facepgm.classifiers.phases import FrameRegression, PhaseHMMClassifier
 from facepgm.errors import check_count, check_positive
-from facepgm.features.running import RunningMotion
+from facepgm.features.running import PLACES, RunningMotion
 from facepgm.recognition.clips import ClipModel
 from facepgm.recognition.contract import Target, recognises
 
@@ -12,7 +14,7 @@ def phase_hmm(
     target: Target,
     memory: float = 30.0,
     C: float = 0.003,
-    weight: float = 0.5,
+    weight: float = 0.35,
     iterations: int = 5,
     lag: int | None = None,
 ) -> ClipModel:
@@ -23,7 +25,7 @@ def phase_hmm(
     check_count("lag", lag or 0, least=0)
     features = RunningMotion(memory, places=True)
     classifier = PhaseHMMClassifier(
-        C, features.column_weights(target.example), weight=weight, iterations=iterations, lag=lag
+        C, **_columns(features, target), weight=weight, iterations=iterations, lag=lag
     )
     return ClipModel(features, classifier)
 
@@ -34,4 +36,9 @@ def frame_by_frame(target: Target, memory: float = 30.0, C: float = 0.003) -> Cl
     check_positive("memory", memory)
     check_positive("C", C)
     features = RunningMotion(memory, places=True)
-    return ClipModel(features, FrameRegression(C, features.column_weights(target.example)))
+    return ClipModel(features, FrameRegression(C, **_columns(features, target)))
+
+
+def _columns(features: RunningMotion, target: Target) -> dict[str, Any]:
+    weights = features.column_weights(target.example)
+    return {"column_weights": weights, "personal": 0 if weights is None else PLACES}

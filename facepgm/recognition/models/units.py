@@ -72,9 +72,12 @@ def au_network(
     streams: Literal["face", "halves"] = "face",
     unseen: bool = True,
     refinements: int = 0,
+    balance: float = 0.5,
 ) -> "CombinationModel":
     """The recommended AU recogniser: all AUs explain the face together, phase by phase."""
     check_count("refinements", refinements, least=0)
+    if not 0 <= balance <= 1:
+        raise ModelError(f"balance must be from 0 to 1, not {balance}")
     example = targets[0].example
     features, halves = settings.features(example), None
     if streams == "halves":
@@ -86,6 +89,7 @@ def au_network(
         streams=halves,
         nuisance=features.nuisance(),
         unseen=unseen,
+        balance=balance if all(_is_unit(target.name) for target in targets) else 0.0,
         refinements=refinements,
         **settings.training(example),
     )
@@ -174,9 +178,11 @@ class CombinationModel(ClipModel):
         (frames,) = self.classifier_.evidence([every_frame])
         # The weight keeps the units from overconfidence. It would only blur the phases.
         path = weighted(model, 1.0).decode(frames | {COMBINATION: units})[PHASE]
+        answers = zip(
+            self.classifier_.labels.items(), self._ask("predict_proba", [clip]), strict=True
+        )
         chances = {
-            name: dict(zip(states, posterior[name].tolist(), strict=True))
-            for name, states in self.classifier_.labels.items()
+            name: dict(zip(states, row.tolist(), strict=True)) for (name, states), (row,) in answers
         }
         return Explanation(chances, units, np.array(PHASES)[path])
 
