@@ -15,11 +15,11 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted
 
 from facepgm.arrays import Floats
-from facepgm.classifiers.sequences import as_sequences, centre_and_scale
+from facepgm.classifiers.sequences import NamedColumns, centre_and_scale
 from facepgm.compute.threads import one_blas_thread
 
 
-class _Baseline(ClassifierMixin, BaseEstimator):
+class _Baseline(NamedColumns, ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> Any:
         chances = self.predict_proba(X)
         if self.per_frame_:
@@ -77,7 +77,7 @@ class StaticClassifier(_Baseline):
 
     def fit(self, X: Any, y: Any) -> Self:
         labels, known = self._known_labels(y)
-        rows = np.concatenate(self._rows(as_sequences(X)))[known]
+        rows = np.concatenate(self._rows(self._training_sequences(X)))[known]
         self.mean_, self.scale_ = centre_and_scale(rows)
         self.classes_ = np.unique(labels)
         weights = self.C * (compute_sample_weight("balanced", labels) if self.balanced else 1)
@@ -89,7 +89,7 @@ class StaticClassifier(_Baseline):
         dimension = len(self.mean_) // (2 if self.per_frame_ and self.levels else 1)
         chances = [
             softmax(self._standard(rows) @ self.coef_.T + self.intercept_, axis=1)
-            for rows in self._rows(as_sequences(X, dimension))
+            for rows in self._rows(self._sequences(X, dimension))
         ]
         return chances if self.per_frame_ else np.concatenate(chances)
 

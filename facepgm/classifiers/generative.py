@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 from facepgm.architectures.motion import gmm_hmm
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.calibration import Calibration, relative_scores
-from facepgm.classifiers.sequences import as_sequences, class_indices
+from facepgm.classifiers.sequences import NamedColumns, class_indices
 from facepgm.learning.em import train
 
 
-class GenerativeClassifier(ClassifierMixin, BaseEstimator):
+class GenerativeClassifier(NamedColumns, ClassifierMixin, BaseEstimator):
     """Base of the classifiers of (frames, dimension) arrays that give a likelihood a class.
 
     A subclass supplies `_train` and `_log_likelihoods`. With `calibrate`, log-likelihoods are
@@ -40,12 +40,12 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
     def class_log_likelihoods(self, X: Any) -> Floats:
         """(sequences, classes) log P(sequence | class)."""
         check_is_fitted(self)
-        return self._log_likelihoods(as_sequences(X, self.n_features_in_))
+        return self._log_likelihoods(self._sequences(X, self.n_features_in_))
 
     def predict_proba(self, X: Any) -> Floats:
         """(sequences, classes). A sequence with nothing observed gets the class shares."""
         check_is_fitted(self)
-        sequences = as_sequences(X, self.n_features_in_)
+        sequences = self._sequences(X, self.n_features_in_)
         scores, frames = self._log_likelihoods(sequences), _observed_frames(sequences)
         uninformative = (frames == 0) | np.isneginf(scores).all(axis=1)
         scores[uninformative] = 0.0
@@ -75,7 +75,7 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
         return np.asarray(relative_scores(scores) / np.sqrt(np.maximum(frames, 1))[:, None])
 
     def _begin(self, X: Any, y: ArrayLike) -> tuple[list[Floats], Ints]:
-        sequences = as_sequences(X)
+        sequences = self._training_sequences(X)
         self.classes_, labels = class_indices(y, len(sequences))
         self.class_prior_ = np.bincount(labels) / len(labels)
         self.n_features_in_ = sequences[0].shape[1]

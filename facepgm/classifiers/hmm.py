@@ -14,7 +14,7 @@ from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.folds import inner_folds
 from facepgm.classifiers.generative import GenerativeClassifier
 from facepgm.classifiers.networks import train_each_class
-from facepgm.classifiers.sequences import as_sequences, class_indices, counting_among
+from facepgm.classifiers.sequences import NamedColumns, class_indices, counting_among
 from facepgm.errors import ModelError
 from facepgm.graph.network import Network
 from facepgm.inference.model import Model
@@ -176,7 +176,7 @@ class GrowingHMMClassifier(ClassifierMixin, BaseEstimator):
         return np.asarray(self.stages_[-1].predict(X))
 
 
-class NestedHMMClassifier(ClassifierMixin, BaseEstimator):
+class NestedHMMClassifier(NamedColumns, ClassifierMixin, BaseEstimator):
     """`hmm` with the `states` and `mixtures` that are most accurate over inner folds.
 
     A tie goes to fewer states, then to fewer mixtures. After fitting, `accuracies_` is
@@ -196,7 +196,7 @@ class NestedHMMClassifier(ClassifierMixin, BaseEstimator):
         self.folds = folds
 
     def fit(self, X: Any, y: ArrayLike, subjects: Sequence[str] | None = None) -> Self:
-        sequences = as_sequences(X)
+        sequences = self._training_sequences(X)
         self.classes_, labels = class_indices(y, len(sequences))
         states, sizes = sorted(set(self.states)), sorted(set(self.mixtures))
         right, tested = np.zeros((len(states), len(sizes))), 0
@@ -217,11 +217,11 @@ class NestedHMMClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return self.best_.predict_proba(X)
+        return self.best_.predict_proba(self._sequences(X))
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.best_.predict(X)
+        return self.best_.predict(self._sequences(X))
 
     @property
     def model_(self) -> Model:

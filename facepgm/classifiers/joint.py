@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from facepgm.architectures.units import related_units
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.folds import inner_folds
-from facepgm.classifiers.sequences import as_sequences, centre_and_scale
+from facepgm.classifiers.sequences import NamedColumns, centre_and_scale
 from facepgm.errors import DataError, check_positive
 from facepgm.graph.variables import Continuous
 from facepgm.inference.model import Model
@@ -34,7 +34,7 @@ _CLIPS_AT_ONCE = 64
 _DOUBT = 0.01
 
 
-class JointClassifier(ClassifierMixin, BaseEstimator):
+class JointClassifier(NamedColumns, ClassifierMixin, BaseEstimator):
     """Base of the classifiers whose network has a static variable for each of `labels`.
 
     `labels` maps names to states, and `y` is (sequences, labels) of state indices, -1 for unknown.
@@ -49,7 +49,7 @@ class JointClassifier(ClassifierMixin, BaseEstimator):
     seed: int
 
     def fit(self, X: Any, y: ArrayLike, subjects: Sequence[str] | None = None) -> Self:
-        sequences = as_sequences(X)
+        sequences = self._training_sequences(X)
         codes = self._checked(y, len(sequences))
         self._measure(sequences)
         evidence = self.evidence(sequences)
@@ -67,7 +67,7 @@ class JointClassifier(ClassifierMixin, BaseEstimator):
         columns = self._columns()
         return [
             {name: ((values - self.centre_) / self.scale_)[:, own] for name, own in columns.items()}
-            for values in as_sequences(X, self.n_features_in_)
+            for values in self._sequences(X, self.n_features_in_)
         ]
 
     def predict_proba(self, X: Any) -> list[Floats]:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.generative import GenerativeClassifier
 from facepgm.classifiers.sequences import (
-    as_sequences,
+    NamedColumns,
     counting_among,
     frame_labels,
 )
@@ -163,7 +163,7 @@ class NetworkClassifier(GenerativeClassifier):
         return np.asarray(np.column_stack(joint) - np.log(self.class_prior_))
 
 
-class ChainClassifier(ClassifierMixin, BaseEstimator):
+class ChainClassifier(NamedColumns, ClassifierMixin, BaseEstimator):
     """Base of the classifiers of frames whose `model_` has the per-frame class variable `label`."""
 
     label: str
@@ -226,7 +226,7 @@ class FrameClassifier(ChainClassifier):
 
     def fit(self, X: Any, y: Sequence[Ints]) -> Self:
         variable = class_variable(self.network, self.label, static=False)
-        clips = with_frame_labels(self.network, variable, as_sequences(X), y)
+        clips = with_frame_labels(self.network, variable, self._training_sequences(X), y)
         self.classes_ = np.arange(variable.size)
         self.model_, self.histories_ = fit_network(
             self.network, clips, self.init, self.iterations, self.seed
@@ -238,7 +238,7 @@ class FrameClassifier(ChainClassifier):
         return [posterior[self.label] for posterior in self.model_.smooth(self.evidence(X))]
 
     def evidence(self, X: Any) -> list[dict[str, Any]]:
-        return as_evidence(self.network, as_sequences(X))
+        return as_evidence(self.network, self._sequences(X))
 
 
 def with_frame_labels(

@@ -17,7 +17,7 @@ from facepgm.architectures.phases import EVENT_PHASES, PHASE, class_of_phase, ph
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.baselines import logistic_regression
 from facepgm.classifiers.networks import ChainClassifier, as_data
-from facepgm.classifiers.sequences import as_sequences, centre_and_scale, frame_labels
+from facepgm.classifiers.sequences import NamedColumns, centre_and_scale, frame_labels
 from facepgm.distributions.gaussian import Gaussian
 from facepgm.errors import DataError
 from facepgm.graph.network import Network
@@ -35,7 +35,7 @@ _RAMP = 0.25
 _OFTEN_SHORT = 0.1
 
 
-class FrameRegression(ClassifierMixin, BaseEstimator):
+class FrameRegression(NamedColumns, ClassifierMixin, BaseEstimator):
     """Logistic regression on single frames. A missing value counts as the training mean.
 
     Columns are standardised, then multiplied by `column_weights`: one with a smaller weight needs
@@ -51,7 +51,7 @@ class FrameRegression(ClassifierMixin, BaseEstimator):
         self.personal = personal
 
     def fit(self, X: Any, y: Sequence[Ints], subjects: Sequence[str] | None = None) -> Self:
-        sequences = as_sequences(X)
+        sequences = self._training_sequences(X)
         y = frame_labels(y, sequences)
         frames, labels = np.concatenate(sequences), np.concatenate(y)
         usable = np.flatnonzero((labels >= 0) & ~np.isnan(frames).all(axis=1))
@@ -78,7 +78,7 @@ class FrameRegression(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         offsets = self.intercept_ - np.log(self.class_prior_)
         found = []
-        for values in as_sequences(X, len(self.mean_)):
+        for values in self._sequences(X, len(self.mean_)):
             found.append(self._standard(values) @ self.coef_.T + offsets)
             found[-1][np.isnan(values).all(axis=1)] = np.nan
         return found
@@ -148,7 +148,7 @@ class PhaseHMMClassifier(ChainClassifier):
         self.lag = lag
 
     def fit(self, X: Any, y: Sequence[Ints], subjects: Sequence[str] | None = None) -> Self:
-        sequences = as_sequences(X)
+        sequences = self._training_sequences(X)
         y = frame_labels(y, sequences)
         self.classes_ = np.setdiff1d(np.concatenate(y), -1)
         if len(self.classes_) > MOST_EVENT_CLASSES:
@@ -185,7 +185,10 @@ class PhaseHMMClassifier(ChainClassifier):
         owner, seen = class_of_phase(len(self.classes_)), self.regression_.classes_
         apart = abs(np.arange(len(owner))[:, None] - seen) + 3 * (owner[:, None] != owner[seen])
         columns = apart.argmin(axis=1)
-        return [{"V": scores[:, columns]} for scores in self.regression_.log_likelihoods(X)]
+        return [
+            {"V": scores[:, columns]}
+            for scores in self.regression_.log_likelihoods(self._sequences(X))
+        ]
 
     def phase_proba(self, X: Any, causal: bool = False) -> list[Floats]:
         """(frames, phases): neutral, then onset, apex and offset of each further class.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,6 +31,27 @@ def as_sequences(X: Iterable[ArrayLike], dimension: int | None = None) -> list[F
     if not sequences:
         raise DataError("there are no sequences")
     return sequences
+
+
+class NamedColumns:
+    """A classifier that was fitted on DataFrames matches the columns of later ones by name."""
+
+    columns_: tuple[str, ...] = ()
+
+    def _training_sequences(self, X: Iterable[Any]) -> list[Floats]:
+        items = list(X)
+        self.columns_ = tuple(map(str, getattr(items[0], "columns", ()))) if items else ()
+        return self._sequences(items)
+
+    def _sequences(self, X: Iterable[Any], dimension: int | None = None) -> list[Floats]:
+        items = list(X)
+        for index, item in enumerate(items):
+            names = tuple(map(str, getattr(item, "columns", self.columns_)))
+            if self.columns_ and names != self.columns_:
+                for name in sorted(set(self.columns_) - set(names)):
+                    raise SequenceError(index, f"it has no column {name!r}")
+                items[index] = item.iloc[:, [names.index(name) for name in self.columns_]]
+        return as_sequences(items, dimension)
 
 
 def class_indices(y: ArrayLike, count: int) -> tuple[np.ndarray, Ints]:

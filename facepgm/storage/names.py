@@ -9,16 +9,18 @@ attributes needs a step in `migrations`.
 from functools import cache
 from importlib import import_module
 
-_GENERATIVE = "classes_ class_prior_ n_features_in_ histories_ calibration_ usual_shortfall_"
+_GENERATIVE = (
+    "classes_ class_prior_ n_features_in_ histories_ calibration_ usual_shortfall_ columns_"
+)
 _EM = "init iterations scoring calibrate seed"
 _MIXTURES = f"mixtures covariance variance_floor {_EM} {_GENERATIVE}"
 _HMM = f"states topology {_MIXTURES} models_"
 _DBN = f"regions label class_names {_MIXTURES} model_"
 _JOINT = (
     "labels weight iterations standardise seed classes_ n_features_in_ frames_ centre_ scale_ "
-    "variances_ weight_ model_ histories_"
+    "variances_ weight_ model_ histories_ columns_"
 )
-_REGRESSION = "classes_ mean_ scale_ coef_ intercept_"
+_REGRESSION = "classes_ mean_ scale_ coef_ intercept_ columns_"
 _DYNAMICS = "order centring seed classes_ n_features_in_"
 _NEAREST = "representation classes_ n_features_in_ sequences_ class_bounds_"
 _MOTION = "regions kind samples source head per_frame"
@@ -61,17 +63,17 @@ SAVED: dict[str, tuple[str, str]] = {
     "PomegranateHMMClassifier": ("classifiers.hmm", _HMM),
     "GrowingHMMClassifier": ("classifiers.hmm", "hmm sizes stages_ classes_"),
     "NestedHMMClassifier": ("classifiers.hmm", "hmm states mixtures folds classes_ accuracies_ "
-                            "best_"),
+                            "best_ columns_"),
     "StateDBNClassifier": ("classifiers.dbn", f"states topology per_region {_DBN} states_"),
     "CausalDBNClassifier": ("classifiers.dbn", f"neutral {_DBN}"),
     "NetworkClassifier": ("classifiers.networks", f"network label refinements {_EM} {_GENERATIVE} "
                           "states_ model_"),
     "FrameClassifier": ("classifiers.networks", "network label init iterations seed classes_ "
-                        "model_ histories_"),
+                        "model_ histories_ columns_"),
     "FrameRegression": ("classifiers.phases", f"C column_weights personal class_prior_ "
                         f"{_REGRESSION}"),
     "PhaseHMMClassifier": ("classifiers.phases", "C column_weights personal weight iterations lag "
-                           "classes_ regression_ model_ histories_"),
+                           "classes_ regression_ model_ histories_ columns_"),
     "RelationsClassifier": ("classifiers.joint", f"columns most_parents {_JOINT} relations_"),
     "CombinationClassifier": ("classifiers.units", "expression streams nuisance unseen "
                               f"refinements balance {_JOINT}"),

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
@@ -6,6 +7,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from facepgm.classifiers.baselines import MajorityClassifier, StaticClassifier
+from facepgm.classifiers.hmm import HMMClassifier
+from facepgm.errors import SequenceError
 from tests.classifiers.sequences import ramps
 
 
@@ -22,3 +25,13 @@ def test_majority_does_not_count_unlabelled_frames():
     sequences = [np.zeros((4, 1)), np.zeros((3, 1))]
     fitted = MajorityClassifier().fit(sequences, [np.array([-1, -1, -1, 0]), np.array([1, 1, -1])])
     assert [frames.tolist() for frames in fitted.predict(sequences)] == [[1] * 4, [1] * 3]
+
+
+@pytest.mark.parametrize("classifier", [StaticClassifier(), HMMClassifier(2, 1)])
+def test_the_columns_of_data_frames_are_matched_by_name(classifier):
+    sequences, labels, _ = ramps()
+    tables = [pd.DataFrame(values).add_prefix("x") for values in sequences]
+    expected = classifier.fit(tables, labels).predict_proba(sequences)
+    assert_allclose(classifier.predict_proba([table.iloc[:, ::-1] for table in tables]), expected)
+    with pytest.raises(SequenceError, match="no column 'x0'"):
+        classifier.predict([tables[0].drop(columns="x0")])
