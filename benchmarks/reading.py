@@ -1,4 +1,4 @@
-"""Reading simulated OpenFace output, beside `pandas.read_csv`, which checks nothing.
+"""Reading simulated tables, wide and narrow, beside `pandas.read_csv`, which checks nothing.
 
 python benchmarks/reading.py
 """
@@ -28,23 +28,34 @@ def write_openface(path: Path, frames: int) -> None:
             print(f"{frame + 1}, {frame / 30:.3f}, 1, {rows[frame % len(rows)]}", file=file)
 
 
+def write_narrow(path: Path, frames: int) -> None:
+    values = np.random.default_rng(0).normal(size=(frames, 8)).round(3)
+    table = pd.DataFrame(values, columns=list("abcdefgh"))
+    table.assign(time=np.arange(frames) / 25, label=np.arange(frames) // 50 % 2).to_csv(
+        path, index=False
+    )
+
+
 def seconds(read, paths: list[Path]) -> float:
     return best_time(lambda: [len(read(path)) for path in paths], 5)
 
 
 def main() -> None:
-    print("files × frames    MB  facepgm s  pandas s  peak MB")
+    print("kind            files × frames    MB  facepgm s  pandas s  peak MB")
     with tempfile.TemporaryDirectory() as folder:
-        for files, frames in ((200, 20), (1, 10_800), (1, 108_000)):
+        wide = [(write_openface, *size) for size in ((200, 20), (1, 10_800), (1, 108_000))]
+        narrow = [(write_narrow, *size) for size in ((200, 300), (1, 108_000))]
+        for write, files, frames in wide + narrow:
             paths = [Path(folder, f"{number}.csv") for number in range(files)]
             for path in paths:
-                write_openface(path, frames)
+                write(path, frames)
             ours, theirs = seconds(read_corpus, paths), seconds(pd.read_csv, paths)
             tracemalloc.start()
             read_corpus(paths[0])
             peak = tracemalloc.get_traced_memory()[1] / 1e6
             tracemalloc.stop()
             size = sum(path.stat().st_size for path in paths) / 1e6
+            print(f"{write.__name__:16}", end="")
             print(f"{files:4} × {frames:7,} {size:5.0f} {ours:10.2f} {theirs:9.2f} {peak:8.0f}")
 
 

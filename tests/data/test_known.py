@@ -164,12 +164,17 @@ def test_blendshapes_and_libreface(read):
 
 
 def test_imotions_with_an_eye_tracker(read):
-    header = "Name Age EventSource Timestamp GazeX FrameNo FrameTime NoOfFaces Joy LiveMarker"
+    header = (
+        "Name Age EventSource Timestamp GazeX FrameNo FrameTime NoOfFaces Joy_Evidence LiveMarker"
+    )
     rows = [["p1", 30, "ET", 7, 5, "", "", "", "", ""]]
     for frame, joy in enumerate([0.5, "", 0.25]):
         face = [frame, 35 + 40 * frame, int(joy != ""), joy, ""]
         rows += [["p1", 30, source, face[1], 5, *face] for source in ("Emotient FACET", "ET")]
-    corpus = read("#Study : Demo\n#Version : 6.1\n\n" + text(header.split(), *rows, separator="\t"))
+    corpus = read(
+        "#Study : Demo\n#Version : 6.1\n\n"
+        + text([name.replace("_", " ") for name in header.split()], *rows, separator="\t")
+    )
     (clip,) = corpus
     assert (corpus.formats, clip.subject, clip.rate) == ({"iMotions": 1}, "p1", 25)
     assert_array_equal(clip.values, [[0.5], [NAN], [0.25]])

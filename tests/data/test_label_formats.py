@@ -55,6 +55,7 @@ def lines(form):
     "content",
     [
         lines("{tier}\t\t{ms[0]}\t{ms[1]}\t{ms[2]}\t{text}"),
+        "#file:///p.mp4\n\n" + lines("{tier}\t\t{ms[0]}.0\t{ms[1]}.0\t{ms[2]}.0\t{text}"),
         lines('"{tier}","Ann",{s[0]},{s[1]},{s[2]},"{text}"'),
         lines(
             "{tier}\t\t00:00:0{s[0]}\t{s[0]}\t00:00:0{s[1]}\t{s[1]}\t00:00:0{s[2]}\t{s[2]}\t{text}"
@@ -70,7 +71,7 @@ def lines(form):
         "Observation id\to\n\nTime offset (s)\t10.0\n\nTime\tFPS\tSubject\tBehavior\tStatus\n"
         + lines("1{s[0]}\t10\t\t{text}\tSTART\n1{s[1]}\t10\t\t{text}\tSTOP"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_exports_of_elan_audacity_and_boris(read, content):
     assert read("p.txt", content) == {"smile": SMILE, "raise": RAISE}

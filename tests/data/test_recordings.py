@@ -75,6 +75,17 @@ def test_a_video_and_its_extracted_table_are_the_same_clip(tmp_path, monkeypatch
     assert [omission.item for omission in corpus.left_out] == ["other faces in v.MP4"]
 
 
+def test_one_picture_is_one_frame(tmp_path, monkeypatch):
+    numbers, flow = np.arange(1), np.full((1, 13, 2), np.nan)
+    found = Extraction(
+        numbers, numbers / 30, faces(1), Extractor().layout, flow, np.zeros((1, 4)), faces=1
+    )
+    monkeypatch.setattr(Extractor, "extract", lambda self, path, **options: found)
+    (clip,) = read_corpus(write(tmp_path, "a.JPG", ""))
+    assert_array_equal(clip.landmarks, faces(1))
+    assert not clip.timed
+
+
 def test_a_folder_without_a_manifest(tmp_path):
     for name in ("take10.csv", "take9.csv", "more/a.csv"):
         write(tmp_path, name, "u\n1\n2\n")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,8 @@ EVENT_COLUMNS = ("tier", "start", "end", "label")
 _OUR_NAME = re.compile(r"(.+?)( phase)?'*( \(facepgm[ 0-9]*\))?")
 _SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 _CLOCK = re.compile(r"\d+:\d\d:\d\d[.,]\d+")
-_TIME = re.compile(r"[\d:.,]*\d")
+_TIME = re.compile(r"[\d:.,]*\d([eE][-+]?\d+)?")
+_BRIEFEST_MS = 20
 
 
 def open_eaf(path: Path) -> Any:
@@ -123,7 +124,8 @@ def htk(path: Path) -> Table:
 def audacity(path: Path) -> Table | None:
     """Start, end and name between tabs."""
     first = "".join(islice(filter(str.strip, text_lines(path)), 1))
-    if not re.fullmatch(r"(\d+[.,]\d{6}\t){2}[^\t]*", first):
+    cells = [tidy(cell).strip('"') for cell in first.rstrip().split("\t")]
+    if list(map(is_number, cells)) != [True, True, False] or not re.search("[.,]", cells[0]):
         return None
     # A row that begins with a backslash gives the frequencies of the label above it.
     rows = [row for row in text_rows(path, "\t", 1) if row[1][0] != "\\"]
@@ -132,23 +134,29 @@ def audacity(path: Path) -> Table | None:
 
 def elan_export(path: Path) -> Table | None:
     """Tier, perhaps participant, then begin, end and duration in one unit or more, and the text."""
-    first = "".join(islice(filter(str.strip, text_lines(path)), 1))
-    separator = next((mark for mark in "\t;" if mark in first), ",")
-    if not re.search(rf"{separator}\W*\d[\d:.,]*\W*{separator}\W*\d", first):
-        return None
+    start = "".join(islice(text_lines(path), SAMPLE))
+    separator = next((mark for mark in "\t;" if mark in start), ",")
     tidied = ((n, list(map(tidy, cells))) for n, cells in text_rows(path, separator, 1))
-    rows = (row for row in tidied if any(row[1]))
+    # ELAN may list the media files above the annotations.
+    rows = dropwhile(lambda row: sum(map(bool, row[1])) < 3, (r for r in tidied if any(r[1])))
     sample = list(islice(rows, SAMPLE))
-    layout = _export_layout([cells for _, cells in sample])
+    layout = _export_layout([cells for _, cells in sample]) if sample else None
     if layout is None:
         return None
-    start, end, text, unit = layout
-    names = ["tier", f"start{unit}", f"end{unit}", "label", "file"]
-    events = [
-        (n, [*_cells(cells, (0, start, end, text)), eaf_among(cells)])
-        for n, cells in [*sample, *rows]
+    events = [(n, [*_cells(cells, layout), eaf_among(cells)]) for n, cells in [*sample, *rows]]
+    return exported_events(path, events, separator)
+
+
+def exported_events(path: Path, events: list[Row], separator: str | None) -> Table:
+    """Rows of tier, begin, end, text and file. Only milliseconds are all whole and far apart."""
+    times = [
+        [to_number(t) for t in cells[1:3]] for _, cells in events if all(map(is_number, cells[1:3]))
     ]
-    return table_of(path, names, events, separator)
+    whole = all(time.is_integer() for pair in times for time in pair)
+    unit = "_ms" * (whole and any(end - begin >= _BRIEFEST_MS for begin, end in times))
+    return table_of(
+        path, ["tier", f"start{unit}", f"end{unit}", "label", "file"], events, separator
+    )
 
 
 def eaf_among(cells: Sequence[str]) -> str:
@@ -160,8 +168,8 @@ def _cells(cells: Sequence[str], columns: Iterable[int]) -> list[str]:
     return [cells[column] if column < len(cells) else "" for column in columns]
 
 
-def _export_layout(rows: list[list[str]]) -> tuple[int, int, int, str] | None:
-    """The columns of the begin, the end and the text, and the ending that names their unit."""
+def _export_layout(rows: list[list[str]]) -> tuple[int, int, int, int] | None:
+    """The columns of the tier, the begin, the end and the text."""
     width = max(map(len, rows))
     columns = list(zip(*(_cells(cells, range(width)) for cells in rows), strict=True))
     timed = [all(map(_TIME.fullmatch, column)) for column in columns] + [False]
@@ -190,6 +198,5 @@ def _export_layout(rows: list[list[str]]) -> tuple[int, int, int, str] | None:
             clocks = {bool(_CLOCK.fullmatch(columns[start + units * f][0])) for f in range(2)}
             fits = (start == 2 or clocks == {True}) and len(clocks) == 1
         if fits:
-            whole = "".join(columns[start] + columns[start + units]).isdigit()
-            return start, start + units, start + fields * units, "_ms" * whole
+            return 0, start, start + units, start + fields * units
     return None

@@ -85,7 +85,7 @@ def stack_frames(rows: Mapping[int, Floats], span: range, size: int) -> Floats:
 def read_landmark_files(files: Mapping[int, Path], span: range, points: int) -> Floats:
     """(frames, points, 2) from files of "x y" lines."""
     rows = {number: read_numbers(path, 2 * points) for number, path in files.items()}
-    return blanks_as_lost(stack_frames(rows, span, 2 * points).reshape(-1, points, 2))
+    return stack_frames(rows, span, 2 * points).reshape(-1, points, 2)
 
 
 def blanks_as_lost(landmarks: Floats) -> Floats:

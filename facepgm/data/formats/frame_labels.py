@@ -47,7 +47,7 @@ class LabelFile:
 
     format: LabelFormat
     table: Table
-    rows: list[int]
+    rows: Sequence[int]
     texts: Mapping[int, list[str]]
 
     @classmethod
@@ -113,7 +113,7 @@ class LabelFile:
         if frame is None:
             return None
         numbers = table.numbers_in(self.rows, frame, self.texts[frame])
-        return frame_numbers(table, self.rows, numbers)
+        return frame_numbers(table, self.rows.__getitem__, numbers)
 
     def times(self) -> Floats | None:
         table, time = self.table, time_column(self.table)
@@ -169,6 +169,8 @@ class LabelFile:
             return Marks()
         codes, word, tier = table.find(*CODES), table.find(*EVENT), table.find("tier")
         if tier is not None and word is not None:
+            if key(self.texts[tier][-1]) in ("total", "sum") and not self.texts[word][-1]:
+                raise table.fault(self.rows[-1], "this row of totals is no event; delete it")
             return marks_on_tiers(table, self.texts[tier], self.texts[word])
         columns = [column for column in (codes, word) if column is not None]
         columns = columns or [c for c in self._label_columns() if table.keys[c] not in _BOUNDS]
@@ -207,7 +209,7 @@ class LabelFile:
         if kind == "points":
             frames = frames_between(table, self.rows, times, times, track, False)
             return _painted(self._events(), dict(enumerate(frames)), len(clip))
-        check_rising(table, self.rows, column, times)
+        check_rising(table, self.rows.__getitem__, column, times)
         if kind == "changes":
             chosen = times.searchsorted(clock, "right") - 1
         else:

@@ -9,12 +9,12 @@ from facepgm.arrays import Floats
 from facepgm.data.clip import Clip
 from facepgm.data.corpus import Corpus, Omission
 from facepgm.data.formats.frame_files import (
-    blanks_as_lost,
     entries,
     parse_numbers,
     read_numbers,
     read_text,
 )
+from facepgm.data.formats.sentinels import blank_lost_faces
 from facepgm.errors import DataError
 
 POINTS_ENDING, TARGETS_ENDING = "_datapoints.txt", "_targets.txt"
@@ -39,11 +39,11 @@ def read_gfe(root: Path) -> Corpus:
         for name, path in _named(root, TARGETS_ENDING).items()
         if name not in recordings
     ]
-    clips = list(map(read_gfe_recording, recordings.values()))
+    clips = [read_gfe_recording(path, left_out) for path in recordings.values()]
     return Corpus(clips, "GFE", left_out=left_out)
 
 
-def read_gfe_recording(path: Path) -> Clip:
+def read_gfe_recording(path: Path, left_out: list[Omission]) -> Clip:
     """SIGNER_EXPRESSION_datapoints.txt, with the targets beside it. Depth is not used."""
     name = path.name[: -len(POINTS_ENDING)]
     signer, _, expression = name.partition("_")
@@ -57,7 +57,8 @@ def read_gfe_recording(path: Path) -> Clip:
             raise DataError(f"{where}: {len(numbers)} numbers, not a time and {_POINTS} × 3")
         stamps.append(_milliseconds(line.split(maxsplit=1)[0], where))
         rows.append(numbers[1:])
-    landmarks = blanks_as_lost(np.reshape(rows, (-1, _POINTS, 3))[..., :2].copy())
+    landmarks = np.reshape(rows, (-1, _POINTS, 3))[..., :2].copy()
+    left_out += blank_lost_faces(landmarks, name, range(len(rows)))
     targets = _named(path.parent, TARGETS_ENDING).get(name)
     labels = {expression or name: _targets(targets, len(rows))} if targets else {}
     times = (np.array(stamps) - stamps[:1]) / 1000

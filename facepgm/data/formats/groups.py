@@ -36,6 +36,10 @@ def groups_in(
         groups = _parted(groups, 1, [names[video] for video in cells.texts[source]])
     if face is not None:
         ids = table.numbers_in(cells.rows, face, cells.texts[face])
+        for index in np.flatnonzero(
+            np.isnan(ids) & (frames is None and table.find(*known.time) is None)
+        )[:1]:
+            raise table.fault(cells.rows[index], f"column {table.names[face]!r} has no value")
         # A frame without a face has no id, and a lone track keeps such frames.
         ids = np.where(np.isnan(ids), np.fmin.reduce(ids, initial=np.inf), ids)
         distinct, places = np.unique(ids, return_inverse=True)

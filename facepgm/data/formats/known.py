@@ -36,7 +36,7 @@ class Format:
     subject, video, face: part the rows into clips. box: tells faces apart where no column does.
     source: a column, and what it holds in the face's rows, where other sensors have rows too.
     measures: patterns; None leaves landmarks, or else every column of numbers.
-    after: measurements begin after this column. ignored: patterns that are no measurements.
+    ignored: patterns that are no measurements.
     needs: "rate" or "columns", and why the file cannot be read unless that is stated.
     """
 
@@ -56,7 +56,6 @@ class Format:
     box: Sequence[str] = ()
     source: tuple[str, str] | None = None
     measures: Sequence[str] | None = None
-    after: str | None = None
     ignored: Sequence[str] = ()
     needs: Mapping[str, str] = field(default_factory=dict)
 
@@ -75,8 +74,15 @@ FORMATS = (
         subject=["Name"],
         video=["StimulusName"],
         source=("EventSource", "facet|affdex|affectiva"),
-        after="NoOfFaces",
-        ignored=["*Marker*", "Scene*", "KeyStroke", "Annotation"],
+        measures=[
+            "FaceRect *",
+            "* Evidence",
+            "* Intensity",
+            "* Probability",
+            "* Degrees",
+            "* X",
+            "* Y",
+        ],
     ),
     Format(
         "iMotions",
@@ -106,7 +112,7 @@ FORMATS = (
         first=0,
         time=["frame_time_in_ms"],
         units=_EITHER,
-        measures=["au_*", "pitch", "yaw", "roll", "gaze*"],
+        measures=["au*", "pitch", "yaw", "roll", "gaze*"],
     ),
     Format(
         "OpenSeeFace",

@@ -10,7 +10,7 @@ from facepgm.data.formats.annotations import EVENT_COLUMNS
 from facepgm.data.formats.columns import FRAME, matching
 from facepgm.data.formats.known import has_signs
 from facepgm.data.formats.labels import is_unit, label_name
-from facepgm.data.formats.spans import BOUND_NAMES
+from facepgm.data.formats.spans import BOUND_NAMES, Spans
 from facepgm.data.limits import check_file
 from facepgm.data.tables.clock import TIME
 from facepgm.data.tables.numerals import is_number, to_number, usual_mark
@@ -93,26 +93,29 @@ def _less(table: Table, time: str, offset: str) -> str:
     )
 
 
-def _has_tier_columns(table: Table) -> bool:
+def _bound_columns(table: Table) -> tuple[int, int] | None:
     """In any of ELAN's languages, the begin and the end are headed "WHAT - UNIT"."""
     units = [name.partition(" - ")[2] for name in table.names]
-    return bool(units[0]) and units[0] in units[1:] and "tier" not in table.keys
+    if (spans := Spans.of(table)) and units[spans.columns[0]] and not spans.lengths:
+        return spans.columns
+    return (0, units.index(units[0], 1)) if units[0] and units[0] in units[1:] else None
 
 
 def _tier_columns(table: Table) -> Table:
     units, rows = [name.partition(" - ")[2] for name in table.names], _rows(table)
-    end = units.index(units[0], 1)
+    begin, end = _bound_columns(table) or (0, 1)
+    clocks = {unit for unit in units if unit and units.count(unit) > 1} & {*units[: end + 1]}
     files = {c for _, cells in rows for c, cell in enumerate(cells) if cell.endswith(".eaf")}
-    tiers = [c for c, name in enumerate(table.names) if name and units[c] not in units[:end]]
+    tiers = [c for c, name in enumerate(table.names) if name and units[c] not in clocks]
     events = [
-        (number, [table.names[c], cells[0], cells[end], cells[c], annotations.eaf_among(cells)])
+        (number, [table.names[c], cells[begin], cells[end], cells[c], annotations.eaf_among(cells)])
         for number, cells in rows
         for c in tiers
         if cells[c] and c not in files
     ]
-    unit = "_ms" * all((cells[0] + cells[end]).isdigit() for _, cells in rows)
-    unit = "" if key(units[0]) == "ssmsec" else unit
-    return _with(table, ["tier", f"start{unit}", f"end{unit}", "label", "file"], events)
+    if key(units[begin]) == "ssmsec":
+        return _with(table, [*EVENT_COLUMNS, "file"], events)
+    return annotations.exported_events(table.path, events, table.separator)
 
 
 def _states(table: Table) -> Table:
@@ -184,7 +187,7 @@ FILES: tuple[tuple[str, Sequence[str], Callable[[Path], Table | None]], ...] = (
     ("ELAN", [".eaf"], annotations.elan),
     ("TextGrid", [".textgrid"], annotations.textgrid),
     ("HTK labels", [".lab"], annotations.htk),
-    ("Audacity labels", [".txt"], annotations.audacity),
+    ("Audacity labels", [".txt", ".tsv"], annotations.audacity),
     ("ELAN text export", [".txt", ".csv", ".tsv"], annotations.elan_export),
 )
 """Formats without a header: their name, their suffixes, and a reader that may decline."""
@@ -193,7 +196,11 @@ LABEL_FORMATS = (
     LabelFormat("BORIS tabular", ["Time", "Behavior", "Status|Behavior type"], _boris),
     LabelFormat("BORIS aggregated", ["Observation id", "Behavior", "Start (s)"], _boris),
     LabelFormat("ELAN text export", ["Begin Time*", "Tier", "Annotation"]),
-    LabelFormat("ELAN text export", _has_tier_columns, _tier_columns),
+    LabelFormat(
+        "ELAN text export",
+        lambda table: bool(_bound_columns(table)) and "tier" not in table.keys,
+        _tier_columns,
+    ),
     LabelFormat(
         "FaceReader states", ["Video Time", "Dominant Expression|Emotion"], _states, changes=True
     ),
@@ -209,14 +216,12 @@ LABEL_FORMATS = (
     ),
     LabelFormat(
         "Aff-Wild2 valence and arousal",
-        lambda table: table.keys == ["valence", "arousal"] and table.path.suffix == ".txt",
+        lambda table: table.keys == ["valence", "arousal"] and table.path.suffix.lower() == ".txt",
         uncoded=-5,
     ),
     LabelFormat(
         "Aff-Wild2 action units",
-        lambda table: (
-            all(is_unit(label_name(name)) for name in table.names) and table.path.suffix == ".txt"
-        ),
+        lambda table: all(is_unit(label_name(name)) for name in table.names),
         uncoded=-1,
     ),
     LabelFormat("BP4D", _is_bp4d, _bp4d, uncoded=9, first=1),
@@ -250,10 +255,14 @@ def open_labels(path: Path) -> tuple[LabelFormat, Table]:
         if (known.signs(table) if callable(known.signs) else has_signs(table, known.signs))
     )
     table = known.plain(table)
-    if len(table.names) > 1 and (
-        table.is_unnamed or any(re.fullmatch(r"\d+[.,]\d+", n) for n in table.names)
-    ):
-        problem = "its columns have no names; add a header, such as frame,smile or start,end,label"
+    # A header with numbers in it is most likely the first row of events.
+    numbered = any(map(is_number, table.names)) and table.find(*FRAME, *TIME) is None
+    unsplit = len(table.names) == 1 and any("\t" in cells[0].strip() for cells in table.sample)
+    if unsplit or (len(table.names) > 1 and numbered):
+        problem = (
+            "its columns have no names, and it is no whole export of ELAN; add a header, such as "
+            "frame,smile or start,end,label"
+        )
         raise table.fault(None, problem)
     if known.uncoded is not None:
         kept = known.first is not None

@@ -64,8 +64,9 @@ def _tracks(path: Path, stated: Statements) -> list[Track]:
     if path.is_dir():
         return [_folder(path, stated)]
     if gfe:
-        clip = read_gfe_recording(path)
-        return [Track(clip, np.arange(len(clip)), formats=["GFE"])]
+        left_out: list[Omission] = []
+        clip = read_gfe_recording(path, left_out)
+        return [Track(clip, np.arange(len(clip)), left_out=left_out, formats=["GFE"])]
     if suffix == ".pts":
         return [_landmark_files(path, {0: path}, stated)]
     if suffix in VIDEO_SUFFIXES + IMAGE_SUFFIXES:

@@ -50,7 +50,7 @@ def blank_lost_faces(landmarks: Floats, name: str, numbers: Sequence[int] | Ints
 
     landmarks: (frames, points, 2), contiguous. numbers: of the frames.
     """
-    flat = landmarks.reshape(len(landmarks), -1)
+    flat = landmarks.reshape(len(landmarks), 2 * landmarks.shape[1])
     left_out = blank_sentinels(flat, lambda frame, _: f"frame {numbers[frame]} of {name}", True)
     blanks_as_lost(landmarks)
     return left_out

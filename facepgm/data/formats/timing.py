@@ -1,6 +1,6 @@
 """When a table's frames were taken: their numbers, their clock and its unit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -17,16 +17,16 @@ _FASTEST_NAMED = 10_000
 _USUAL_RATES = (30, 25, 60, 24, 50, 30 / 1.001, 60 / 1.001, 24 / 1.001, 15, 20, 120, 100)
 
 
-def frame_numbers(table: Table, rows: Sequence[int] | Ints, frames: Floats) -> Ints:
+def frame_numbers(table: Table, row_of: Callable[[int], int], frames: Floats) -> Ints:
     """A `frame` column as whole numbers, none of which may come twice."""
     for index in np.flatnonzero(~((frames == frames.round()) & (abs(frames) < 1e15)))[:1]:
-        raise table.fault(rows[index], "the frame number is missing or is no whole number")
+        raise table.fault(row_of(index), "the frame number is missing or is no whole number")
     order = frames.argsort(kind="stable")
     for index in np.flatnonzero(np.diff(frames[order]) == 0)[:1]:
         first, second = order[index : index + 2]
         raise table.fault(
-            rows[second],
-            f"frame {frames[first]:.0f} is in row {rows[first]} too; if these are different "
+            row_of(second),
+            f"frame {frames[first]:.0f} is in row {row_of(first)} too; if these are different "
             "faces, tell them apart in a face_id column; give each recording a file of its own",
         )
     return frames.astype(np.intp)
@@ -51,11 +51,11 @@ def with_skipped(given: Ints, where: object) -> tuple[Ints, Ints]:
 
 
 def check_rising(
-    table: Table, rows: Sequence[int] | Ints, column: int, times: Floats, remedy: str = ""
+    table: Table, row_of: Callable[[int], int], column: int, times: Floats, remedy: str = ""
 ) -> None:
     for index in np.flatnonzero(~(np.diff(times, prepend=-np.inf) > 0))[:1]:
         problem = "the time is missing, or no later than the frame before's"
-        raise table.fault(rows[index], f"{problem}, in column {table.names[column]!r}{remedy}")
+        raise table.fault(row_of(index), f"{problem}, in column {table.names[column]!r}{remedy}")
 
 
 def unit_of(table: Table, column: int, steps: Floats, units: Sequence[float], named: bool) -> float:

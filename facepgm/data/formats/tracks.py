@@ -118,8 +118,6 @@ class _Reader:
         self.flow = [column for pair in self.regions.values() for column in pair]
         taken |= {*self.points, *self.flow}
         taken |= {column for each in known.ignored for column in matching(table.names, each)}
-        if known.after and not wanted:
-            taken |= set(range(table.find(known.after) or 0))
         others = [column for column in range(len(table.names)) if column not in taken]
         self.plain, self.left_out = [], list[Omission]()
         if wanted:
@@ -163,7 +161,7 @@ class _Reader:
             name = ", ".join([table.path.name, *filter(None, parts)])
             numbers, chosen, seconds = self._timeline(cells, members, frames, times)
             check_frames(len(numbers), table.path, measured.shape[1])
-            block = np.ascontiguousarray(measured.take(chosen, axis=0))
+            block = np.ascontiguousarray(measured[chosen])
             block[chosen < 0] = np.nan
             track = self._track(name, subject, block, numbers, seconds)
             if self.cut is not None:
@@ -205,9 +203,9 @@ class _Reader:
         self, cells: Columns, members: Ints, frames: Floats | None, times: Floats | None
     ) -> tuple[Ints, Ints, Floats | None]:
         """Every frame's number, its index among the rows or -1, and its time if that is known."""
-        table, rows, given = self.table, np.array(cells.rows), np.arange(len(members))
+        table, rows, given = self.table, cells.rows, np.arange(len(members))
         if frames is not None:
-            given = frame_numbers(table, rows[members], frames[members])
+            given = frame_numbers(table, lambda i: rows[members[i]], frames[members])
         numbers, chosen = with_skipped(given, table.path)
         chosen = np.where(chosen < 0, -1, members[chosen])
         if times is None or self.time is None:
@@ -217,8 +215,12 @@ class _Reader:
                 rate = rate_between(frames[members], whole[members])
             return numbers, chosen, None if rate is None else numbers / rate
         there = chosen[chosen >= 0]
-        check_rising(table, rows[there], self.time, times[there], f"; mend it, or {STATE_RATE}")
-        ticks = np.interp(numbers, numbers[chosen >= 0], times[there])
+        check_rising(
+            table, lambda i: rows[there[i]], self.time, times[there], f"; mend it, or {STATE_RATE}"
+        )
+        ticks = times[there]
+        if len(there) < len(chosen):
+            ticks = np.interp(numbers, numbers[chosen >= 0], ticks)
         return numbers, chosen, ticks / self._unit(self.time, np.diff(ticks))
 
     def _unit(self, column: int, steps: Floats) -> float:

@@ -17,6 +17,7 @@ from facepgm.data.formats.frame_files import (
     stack_frames,
     takes,
 )
+from facepgm.data.formats.sentinels import blank_lost_faces
 from facepgm.errors import DataError
 from facepgm.face.facs import pspi
 
@@ -52,12 +53,14 @@ def read_unbc(root: Path) -> Corpus:
         if len(scores) < len(span):
             coded = numbered_files(labels / "FACS" / take, "_facs.txt", take.name)
             scores |= {n: _coded_score(path) for n, path in coded.items() if n not in scores}
+        points = read_landmark_files(files, span, 66)
+        left_out += blank_lost_faces(points, take.name, span)
         clips.append(
             Clip(
                 take.name,
                 frame_times(len(span)),
                 subject=take.parts[0],
-                landmarks=read_landmark_files(files, span, 66),
+                landmarks=points,
                 frame_labels=pain_labels(stack_frames(scores, span, 1)[:, 0]) if scores else {},
                 source=images / take if (images / take).is_dir() else None,
             )

@@ -22,7 +22,7 @@ def read_regular(
     numeric: Sequence[int],
     text: Collection[int],
     missing: Collection[str],
-) -> tuple[Ints, Floats, dict[int, list[str]]] | None:
+) -> tuple[Sequence[int], Floats, dict[int, list[str]]] | None:
     """Row numbers, numbers and texts below the first `skip` lines; None if any row is unusual.
 
     pandas pads short rows and names no row in its errors, so it only gets tables without faults.
@@ -56,7 +56,8 @@ def read_regular(
     blank = np.flatnonzero(np.isnan(numbers).all(axis=1)).tolist()
     if any(not any(cells[row] for cells in texts.values()) for row in blank):
         return None
-    return rows, numbers, texts
+    unbroken = rows[-1] - rows[0] + 1 == len(rows)
+    return range(rows[0], rows[-1] + 1) if unbroken else rows.tolist(), numbers, texts
 
 
 def _tidied(cells: list[str]) -> list[str]:

@@ -41,7 +41,7 @@ WORTHWHILE_BYTES = 3000
 class Columns(NamedTuple):
     """Chosen columns: (rows, columns) numbers, and a list of texts by column."""
 
-    rows: list[int]
+    rows: Sequence[int]
     numbers: Floats
     texts: Mapping[int, list[str]]
 
@@ -141,7 +141,7 @@ class Table:
         skip, width = self.header_row or 0, len(self.names)
         missing = [word for word, number in self.words.items() if not number]
         found = read_regular(self.path, self.separator, skip, width, numeric, text, missing)
-        return found and Columns(found[0].tolist(), *found[1:])
+        return found and Columns(*found)
 
     def _read_by_row(self, numeric: Sequence[int], text: Collection[int], gapless: bool) -> Columns:
         rows, flat, marks = [], array("d"), DecimalMarks(self.separator)
