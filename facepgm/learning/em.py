@@ -23,7 +23,7 @@ from facepgm.inference.engine import Engine
 from facepgm.inference.model import Model
 from facepgm.inference.parameters import CellMap, Parameters
 from facepgm.learning.climbing import Progress, Stop, StopReason, climb
-from facepgm.learning.search import Search, open_variables
+from facepgm.learning.search import Search, collapse_cost, needs_search, open_variables
 from facepgm.learning.segmental import segmental_start
 from facepgm.learning.splitting import mixture_sizes, resized, split
 from facepgm.learning.starts import flat_start, random_start
@@ -34,6 +34,7 @@ Init = Literal["flat", "random", "segmental"]
 MOST_ITERATIONS = 2000
 # With tolerance=0 nothing else would end a run.
 FIXED_ITERATIONS = 20
+SECOND_CHANCES = 6
 
 
 @dataclass(frozen=True)
@@ -133,15 +134,40 @@ class _Training:
     progress: Progress
 
     def searched(self, network: Network) -> Fit:
-        if not open_variables(network, self.batch):
-            return self.afresh(network, "flat")
-        self.progress.stage = "searching"
-        start = self._search(network).best()
-        self.progress.stage = "training"
-        return self.run(start, [])
+        search = None
+        if needs_search(network, self.batch):
+            self.progress.stage = "searching"
+            start = (search := self._search(network)).best()
+            self.progress.stage = "training"
+            fit = self.run(start, [])
+        else:
+            fit = self.afresh(network, "flat")
+        if not (self._has_collapsed(fit) and open_variables(network, self.batch)):
+            return fit
+        fits = [fit]
+        for start in islice((search or self._search(network)).starts(), 1, 1 + SECOND_CHANCES):
+            fits.append(self.run(start, []))
+            if not (fit := max(fits, key=lambda each: self.objective(each, wary=True))).floored:
+                break
+        return fit
+
+    def _has_collapsed(self, fit: Fit) -> bool:
+        """Whether a floored state holds so few frames that it may be chance."""
+        if not fit.floored:
+            return False
+        parameters = Parameters.of(fit.model.cells, fit.model.parameters, self.moments)
+        sums = Engine(parameters.cells, self.batch).statistics(parameters)[1].sums
+        masses = {
+            name: parameters.emissions[name].mass(sums[name]) for name in sums.keys() & fit.floored
+        }
+        return any(
+            mass is not None and mass[row] < 2 + parameters.cells.network.shape(name)[-1]
+            for name, mass in masses.items()
+            for row in fit.floored[name]
+        )
 
     def best_of(self, network: Network, init: Init | None, count: int) -> Fit:
-        if init is None and count > 1 and open_variables(network, self.batch):
+        if init is None and count > 1 and needs_search(network, self.batch):
             fits = [self.afresh(network, "flat")]
             fits += [
                 self.run(each, []) for each in islice(self._search(network).starts(), 1, count)
@@ -200,10 +226,11 @@ class _Training:
                 notes.append(f"{name!r} is held by the limit of its odds: centre its inputs on 0")
         return tuple(notes)
 
-    def objective(self, fit: Fit) -> float:
+    def objective(self, fit: Fit, wary: bool = False) -> float:
         parameters = Parameters.of(fit.model.cells, fit.model.parameters, self.moments)
         scores = Engine(parameters.cells, self.batch).log_likelihoods(parameters)
-        return float(scores.sum()) + parameters.log_prior()
+        cost = collapse_cost(parameters, self.moments) if wary else 0.0
+        return float(scores.sum()) + parameters.log_prior() - cost
 
 
 def _check_settings(

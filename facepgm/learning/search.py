@@ -46,7 +46,7 @@ class Candidate(NamedTuple):
 
 
 def open_variables(network: Network, batch: Batch) -> list[Discrete]:
-    """Those whose states only a search can tell apart; none if splitting mixtures is enough."""
+    """Those whose states neither labels, order nor initial values tell apart."""
     found = []
     for each in network.variables:
         if isinstance(each, Discrete) and each.size > 1 and interchangeable(each, batch):
@@ -55,8 +55,17 @@ def open_variables(network: Network, batch: Batch) -> list[Discrete]:
                 c.initial is None and not (isinstance(c, Discrete) and c.frozen) for c in children
             ):
                 found.append(each)
+    return found
+
+
+def needs_search(network: Network, batch: Batch) -> bool:
+    """Not if all that is open is the components of known states, which splitting finds."""
     components = mixtures(network)
-    return [] if all(each.name in components and each.parents for each in found) else found
+    return not all(e.name in components and e.parents for e in open_variables(network, batch))
+
+
+def collapse_cost(parameters: Parameters, moments: Mapping[str, Moments]) -> float:
+    return COLLAPSE * sum(int(each.sum()) for each in floored_values(parameters, moments).values())
 
 
 class Search:
@@ -147,8 +156,8 @@ class Search:
             run = climb(self._engine, parameters, stop, self._progress)
         except SequenceError:
             return Candidate(-math.inf, parameters)
-        floored = floored_values(run.parameters, self._moments).values()
-        return Candidate(run.history[-1] - COLLAPSE * sum(map(np.sum, floored)), run.parameters)
+        score = run.history[-1] - collapse_cost(run.parameters, self._moments)
+        return Candidate(score, run.parameters)
 
     def _challenge(self, parameters: Parameters, best: Candidate) -> Candidate:
         return self._run(parameters, Stop(LONG_RUN, rough=ROUGH, rival=best.score))
