@@ -94,7 +94,7 @@ class CustomEmission:
 class OwnOptions(Family):
     """It starts from the values that it is given, and answers what its optional methods allow."""
 
-    title, parameters = "custom", Distribution
+    title, parameters, uses_moments = "custom", Distribution, False
 
     @property
     def caption(self) -> str:

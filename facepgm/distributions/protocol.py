@@ -70,6 +70,8 @@ class Family(ABC):
     takes_inputs: ClassVar[bool] = False
     # Whether one update reaches the best values for given weights.
     closed_form: ClassVar[bool] = True
+    # Whether training needs the scale of its data.
+    uses_moments: ClassVar[bool] = True
     # What `invalid` asks of the data, as the end of a message.
     expects: ClassVar[str] = ""
 

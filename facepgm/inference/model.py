@@ -20,6 +20,7 @@ from facepgm.graph.variables import Continuous, Discrete, Variable, ergodic
 from facepgm.inference.batch import UNOBSERVED, Batch, Clips, ClipValues, is_one_clip, pack
 from facepgm.inference.dynamics import LongRun, expected_moves
 from facepgm.inference.engine import Engine
+from facepgm.inference.forecasting import ahead_of
 from facepgm.inference.online import OnlineFilter
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.plan import cells_of
@@ -167,21 +168,9 @@ class Model:
         only:   the variables to answer for, if not all
         """
         check_count("steps", steps, most=_MOST_FRAMES)
-        network, batch = self._network, pack(self._network, clips)
-        chosen = [network[name] for name in ([only] if isinstance(only, str) else only or ())]
-        wanted = [e for e in chosen or network.variables if isinstance(e, Discrete) or not e.static]
-        ahead = _inputs_ahead(network, inputs, [steps] * len(batch))
-        batch = batch.extended(network, steps, ahead)
-        future = (batch.bounds[1:, None] + np.arange(-steps, 0)).ravel()
-        whole = self._marginals(batch, True, [each.name for each in wanted])
-        found = {each.name: whole[each.name][future] for each in wanted if each.name in whole}
-        for each in wanted if len(batch) else ():
-            if each.name not in found or np.isnan(found[each.name]).any():
-                refuse(
-                    each.name,
-                    "its mean can be forecast only with a weight above 0 and, if it has lags, one "
-                    "step after they were seen; use `sample`, or name the others in `only`",
-                )
+        batch = pack(self._network, clips)
+        with one_blas_thread():
+            found = ahead_of(self._parameters, batch, steps, inputs, only) if len(batch) else {}
         return self._answers(
             clips, Batch(steps * np.arange(len(batch) + 1), {}), found, framewise=True
         )
@@ -357,18 +346,12 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._network, self._given)
 
-    def _marginals(
-        self, batch: Batch, filtered: bool, means: Sequence[str] = ()
-    ) -> dict[str, Floats]:
+    def _marginals(self, batch: Batch, filtered: bool) -> dict[str, Floats]:
         if not len(batch):
             return {}
         with one_blas_thread():
             engine = Engine(self.cells, batch, marginals=True)
-            return (
-                engine.filtered(self._parameters, means)
-                if filtered
-                else engine.smoothed(self._parameters)
-            )
+            return (engine.filtered if filtered else engine.smoothed)(self._parameters)
 
     def _as_data(self, found: dict[str, Any], text: bool) -> dict[str, Any]:
         """State indices as the states' names: those that are numbers and, if asked, text."""
@@ -408,20 +391,6 @@ class Model:
                 for answer, piece in zip(answers, pieces, strict=True):
                     answer[variable.name] = piece
         return answers[0] if is_one_clip(clips) else answers
-
-
-def _inputs_ahead(network: Network, given: Clips | None, lengths: list[int]) -> dict[str, Floats]:
-    framewise = [each for each in network.inputs if not each.static]
-    if given is None:
-        for each in framewise:
-            refuse(
-                each.name, f"a forecast needs its values ahead, as inputs={{{each.name!r}: values}}"
-            )
-        return {}
-    listed: list[Any] = [given] * len(lengths) if is_one_clip(given) else list(given)
-    if len(listed) != len(lengths):
-        raise DataError(f"there are {len(lengths)} clips, but inputs ahead for {len(listed)}")
-    return pack(Network("inputs", (), framewise), listed, lengths).inputs
 
 
 def _with_exit(variable: Variable, given: object) -> Variable:

@@ -11,6 +11,7 @@ from typing import Literal
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
+from scipy.spatial.distance import pdist
 from scipy.special import xlogy
 
 from facepgm.arrays import Bools, Floats, Ints
@@ -112,6 +113,11 @@ class Group:
         apart = ((centres[:, None] - centres) ** 2).sum(axis=2)
         likeness = both + 0.1 / (1 + apart) - 1e18 * np.eye(self.size)
         return [(label, int(likeness[label].argmax())) for label in np.argsort(need).tolist()]
+
+    def close_pairs(self, labels: Ints, frames: Ints) -> list[tuple[int, int]]:
+        """Pairs of labels, those with the nearest centres first."""
+        pairs = list(combinations(range(self.size), 2))
+        return [pairs[place] for place in pdist(self._centres(labels, frames)).argsort()]
 
     def _centres(self, labels: Ints, frames: Ints) -> Floats:
         members = labels == np.arange(self.size)[:, None]

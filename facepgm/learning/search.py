@@ -128,7 +128,7 @@ class Search:
         best = Candidate(-math.inf, self._flat)
         for each in sorted(brief, key=lambda each: -each.score)[:FINALISTS]:
             best = max(best, self._challenge(each.parameters, best), key=lambda c: c.score)
-        patience = sum(16 + min(group.size, 16) for group in self._groups)
+        patience = sum(16 * len(group.shape) + min(group.size, 16) for group in self._groups)
         best = self._improved(best, patience)
         if self._batch is self._whole:
             return best.parameters
@@ -177,7 +177,10 @@ class Search:
         return best
 
     def _moves(self, parameters: Parameters) -> Iterator[Parameters]:
-        """Without end: a state is freed and another split, with ever less obvious choices."""
+        """Without end: a state is freed and another split, with ever less obvious choices.
+
+        Close joint states also swap, since a path follows the tables and hides that they should.
+        """
         rng = self._rng
         for turn, view in enumerate(cycle(("values", "values", "mix", "values", *VIEWS[1:]))):
             if turn % 4 == 0:
@@ -186,13 +189,16 @@ class Search:
                 contexts, labels = group.contexts(states), group.labels(states)
                 frames = contexts[rng.integers(len(contexts))]
                 own = labels[frames]
-                spare, heir = _chosen(
-                    group.spare(own, group.labels(again)[frames], frames), turn, rng
-                )
-                own[own == spare] = heir
-                if halves := group.halves(own, frames, view):
-                    own[_chosen(halves, turn, rng)] = spare
-                labels[frames] = group.arranged(own)
+                if len(group.shape) > 1 and turn % 3 == 2:
+                    a, b = _chosen(group.close_pairs(own, frames), turn // 2, rng)
+                    labels[frames] = np.where(own == a, b, np.where(own == b, a, own))
+                else:
+                    ranked = group.spare(own, group.labels(again)[frames], frames)
+                    spare, heir = _chosen(ranked, turn, rng)
+                    own[own == spare] = heir
+                    if halves := group.halves(own, frames, view):
+                        own[_chosen(halves, turn, rng)] = spare
+                    labels[frames] = group.arranged(own)
                 yield self._fitted(states | group.states(labels))
 
     def _fitted(self, states: Mapping[str, Ints]) -> Parameters:

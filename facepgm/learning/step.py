@@ -73,7 +73,7 @@ def values_of(network: Network, variable: Continuous, batch: Batch) -> Floats:
 
 def moments_of(network: Network, batch: Batch, afresh: bool) -> dict[str, Moments]:
     moments = {}
-    for variable in owners(network):
+    for variable in (each for each in owners(network) if each.family.uses_moments):
         values = values_of(network, variable, batch)
         found = Moments.of(values, batch.inputs_of(variable), variable.family.variance_floor)
         if found.frames:

@@ -66,7 +66,7 @@ def test_continuous_variables_are_left_out_only_by_name():
         to_pgmpy(hmm(topology=fp.left_to_right(end="last")), leave_out=["V"])
 
 
-@pytest.mark.parametrize("name", ["net.bif", "net.xml"])
+@pytest.mark.parametrize("name", ["net.bif", "net.xml", "net.bifxml"])
 def test_files_keep_scores(tmp_path, name):
     model = coupled()
     write_bif(model, tmp_path / name, frames=4)

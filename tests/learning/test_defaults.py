@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 import facepgm as fp
 from facepgm.architectures.streams import coupled_hmm, factorial_hmm
 from facepgm.learning import climbing, em
+from tests.learning.test_em import never_falls
+from tests.oracle import possible_clips, random_model
 
 PAST = fp.previous("S")
 # Earthquakes of magnitude 7 or more, 1900 to 2006, from Zucchini and MacDonald's "Hidden Markov
@@ -150,3 +152,16 @@ def test_too_many_coupled_chains_are_refused_before_any_table_is_made(monkeypatc
     net = coupled_hmm({f"V{i}": 1 for i in range(20)}, states=2, topology=fp.ergodic())
     with pytest.raises(fp.ModelError, match="a time step joins"):
         fp.train(net, [{f"V{i}": noise(5) for i in range(20)}])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_the_search_runs_on_any_graph(seed, monkeypatch):
+    monkeypatch.setattr(em, "MOST_ITERATIONS", 10)
+    monkeypatch.setattr("facepgm.learning.search.LONG_RUN", 3)
+    monkeypatch.setattr("facepgm.learning.search.SHORT_RUN", 2)
+    rng = np.random.default_rng(seed)
+    truth = random_model(rng, rich=True)
+    clips = [clip for clip, _, _ in possible_clips(truth, rng, count=12)]
+    fit = fp.train(truth.network, clips)
+    assert never_falls(fit) and np.isfinite(fit.model.log_likelihood(clips)).all()
