@@ -153,7 +153,7 @@ class _Training:
 
     def _has_collapsed(self, fit: Fit) -> bool:
         """Whether a floored state holds so few frames that it may be chance."""
-        if not fit.floored:
+        if not (fit.floored and fit.notes):
             return False
         parameters = Parameters.of(fit.model.cells, fit.model.parameters, self.moments)
         sums = Engine(parameters.cells, self.batch).statistics(parameters)[1].sums
@@ -214,7 +214,7 @@ class _Training:
     def _notes(self, parameters: Parameters, floored: Unused) -> tuple[str, ...]:
         network, notes = parameters.cells.network, []
         for each in owners(network):
-            if each.name in floored:
+            if each.name in floored and each.family.variance_floor is None:
                 advice = each.family.advice(values_of(network, each, self.reference))
                 notes.append(
                     f"{each.name!r} is held by its floor in {len(floored[each.name])} of its "

@@ -25,7 +25,7 @@ from facepgm.learning.climbing import Progress, Stop, climb
 from facepgm.learning.labelling import VIEWS, Group, View
 from facepgm.learning.splitting import mixtures
 from facepgm.learning.starts import flat_start, interchangeable, is_free, random_start
-from facepgm.learning.step import floored_values
+from facepgm.learning.step import floored_values, owners
 
 Item = TypeVar("Item")
 
@@ -65,7 +65,10 @@ def needs_search(network: Network, batch: Batch) -> bool:
 
 
 def collapse_cost(parameters: Parameters, moments: Mapping[str, Moments]) -> float:
-    return COLLAPSE * sum(int(each.sum()) for each in floored_values(parameters, moments).values())
+    """A floor that the user chose is part of the model, and costs nothing."""
+    floored, network = floored_values(parameters, moments), parameters.cells.network
+    unasked = [each.name for each in owners(network) if each.family.variance_floor is None]
+    return COLLAPSE * sum(int(floored[name].sum()) for name in floored.keys() & unasked)
 
 
 class Search:

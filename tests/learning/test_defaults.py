@@ -106,13 +106,15 @@ def test_no_floor_binds_on_an_on_off_signal():
     assert not fit.floored
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("floor", [None, 0.01])
 def test_one_wild_value_leaves_the_other_states_alone(floor):
     values = np.tile(np.repeat([0, 5], 50), 10) + noise(1000)
     clean = fp.train(hmm(2), [{"V": values}]).model["V"]
     values[333] = 1e6
-    with pytest.warns(UserWarning, match="floor in 1 of its states"):
-        wild = fp.train(hmm(3, variance_floor=floor), [{"V": values}]).model["V"]
+    fit = fp.train(hmm(3, variance_floor=floor), [{"V": values}])
+    wild = fit.model["V"]
+    assert fit.floored == {"V": [(wild.means.argmax(),)]} and bool(fit.notes) == (floor is None)
     others = wild.variances[wild.means < 100]
     assert_allclose(np.sort(others), np.sort(clean.variances.ravel()), rtol=0.02)
 
