@@ -25,8 +25,7 @@ _RECENT, _INSTANT = 2.0, 0.07
 _LEAST_SPREAD, _LEAST_STEP = 0.01, 0.002
 # People differ in the side to which they turn, so a side counts only on stronger evidence.
 _SIDED_WEIGHT = 0.3
-# Faces differ in shape, so where a region lies also needs stronger evidence.
-_PLACE_WEIGHT = 0.8
+# The symmetric coordinates that are the face's, not the head's.
 PLACES = _HALF - 2
 # Frames at a time, so that the work stays in the processor's cache.
 _PIECE = 1024
@@ -60,9 +59,7 @@ class RunningMotion(ClipTransformer):
         """How much each column should count before any evidence; None for all alike."""
         if plain_values(example) is not None:
             return None
-        return np.repeat(
-            [1.0, _SIDED_WEIGHT, _PLACE_WEIGHT], [5 * _HALF, _HALF, PLACES * self.places]
-        )
+        return np.repeat([1.0, _SIDED_WEIGHT, 1.0], [5 * _HALF, _HALF, PLACES * self.places])
 
 
 class RunningStream:

@@ -106,6 +106,8 @@ def add_effects(report: Report, summary: Summary) -> None:
     effects = summary.effects
     if effects.empty:
         return
+    # A factor's repeats with other features stand beside it.
+    effects = pd.concat([rows for _, rows in effects.groupby("factor", sort=False)])
     section = report.section(
         "Gain over the baselines" if summary.is_evaluation else "What each factor changes"
     )

@@ -55,13 +55,14 @@ class Results:
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
-        parts = [f"<p><b>{html.escape(self.run['title'])}.</b> {html.escape(self.run['protocol'])}"]
+        title, protocol = (html.escape(self.run[key]) for key in ("title", "protocol"))
+        parts = [f"<p><b>{title}.</b> {protocol}</p>"]
         effects = self.effects[self.effects["target"] == MEAN].drop(columns=["target", "note"])
         parts.append(self.summary().round(3).to_html())
         if len(effects):
             table = effects.round(3).to_html(index=False)
             parts.append(f"<details><summary>Effects, second less first</summary>{table}</details>")
-        return "".join(parts + [f"<p>{html.escape(note)}" for note in self.run["notes"]])
+        return "".join(parts + [f"<p>{html.escape(note)}</p>" for note in self.run["notes"]])
 
     def summary(self, target: str = MEAN) -> pd.DataFrame:
         """A row an arm and a column a metric, for one target or for their mean."""
