@@ -120,7 +120,7 @@ def decoded_regimes(
 def _hankel_paths(outputs: Floats, known: int, states: int, seed: int) -> Ints:
     net = hankel_hmm(_WINDOWS.end_to_end(outputs[:known])[0], states, tied=True, seed=seed)
     clips = [{"H": windows.observations()} for windows in _WINDOWS.transform(outputs)]
-    model = fp.train(net, clips[:known], iterations=_ITERATIONS).model
+    model = fp.train(net, clips[:known], iterations=_ITERATIONS, tolerance=1e-4).model
     paths = np.array([path["S"] for path in model.decode(clips)])
     # A window speaks for its middle frame, and the first and last ones for the ends.
     margins = _WINDOWS.window // 2, (_WINDOWS.window - 1) // 2

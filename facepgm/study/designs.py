@@ -51,7 +51,9 @@ CONTRASTS = (
     Contrast("features", "state-dbn", LADDER[0], "Each region's velocity, then its displacement."),
     Contrast("covariance", *LADDER[:2], "Diagonal mixtures, then one tied, shrunk covariance."),
     Contrast("points", *LADDER[1:3], "Regions, then every point and its position, in five steps."),
-    Contrast("joint model", *LADDER[2:], "A network a label, then one for all: au-network."),
+    Contrast(
+        "joint model", *LADDER[2:], "A network a label, then one for all that favours rare AUs."
+    ),
     *(
         Contrast(OVER_BASELINE, baseline, arm, "Models with no chain, then the strongest DBNs.")
         for arm in LADDER[2:]
