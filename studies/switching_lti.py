@@ -136,7 +136,13 @@ def _gaussian_paths(outputs: Floats, known: int, states: int, seed: int, lags: i
     net.gaussian("X", outputs.shape[2], given=parents, covariance="full", order=max(lags, 1))
     clips = [{"X": frames} for frames in outputs]
     model = fp.train(
-        net, clips[:known], init="random", seed=seed, restarts=3, iterations=_ITERATIONS
+        net,
+        clips[:known],
+        init="random",
+        seed=seed,
+        restarts=3,
+        iterations=_ITERATIONS,
+        tolerance=1e-4,
     ).model
     return np.array([path["S"] for path in model.decode(clips)])
 
