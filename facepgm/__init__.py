@@ -28,7 +28,9 @@ if TYPE_CHECKING:
     from facepgm.learning.discriminative import refine as refine
     from facepgm.learning.em import Fit as Fit
     from facepgm.learning.em import train as train
+    from facepgm.learning.flattening import flatten as flatten
     from facepgm.learning.splitting import split_mixtures as split_mixtures
+    from facepgm.learning.structure import learn_structure as learn_structure
     from facepgm.recognition.recogniser import Recogniser as Recogniser
     from facepgm.recognition.training import train_recogniser as train_recogniser
     from facepgm.storage.archive import load as load
@@ -49,6 +51,8 @@ _HOMES = {
     "allowed": "graph.variables",
     "cyclic": "graph.variables",
     "ergodic": "graph.variables",
+    "flatten": "learning.flattening",
+    "learn_structure": "learning.structure",
     "left_to_right": "graph.variables",
     "load": "storage.archive",
     "previous": "graph.variables",

@@ -1,7 +1,7 @@
 """Pictures of networks and of their chains' states, with no system program needed."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ from facepgm.graph.network import Network
 from facepgm.report.drawing.diagram import Diagram
 from facepgm.report.drawing.networks import add_legend, network_diagram
 from facepgm.report.drawing.render import as_dot, as_figure
-from facepgm.report.drawing.states import state_diagram
+from facepgm.report.drawing.states import coupling_diagram, state_diagram
 from facepgm.report.style import figure_bytes, save_figure
 
 if TYPE_CHECKING:  # the engine brings Numba, which a picture does not need
@@ -97,6 +97,20 @@ def draw_states(
     threshold: transitions below it are left out.
     """
     return _finished(state_diagram(model, name, given or {}, threshold), path)
+
+
+def draw_couplings(
+    chains: Sequence[str],
+    strengths: Mapping[tuple[str, str], float],
+    path: str | os.PathLike[str] | None = None,
+) -> Drawing:
+    """Draw which chains follow which, as `learn_structure` finds it.
+
+    chains: their names.
+    strengths: {(from, to): nats a frame}.
+    path: also write it there, as .svg, .png, .pdf or .dot.
+    """
+    return _finished(coupling_diagram(chains, strengths), path)
 
 
 def _finished(diagram: Diagram, path: str | os.PathLike[str] | None) -> Drawing:

@@ -1,6 +1,6 @@
-"""The state diagram of a chain, with the probabilities that a model holds."""
+"""Diagrams with a number on each arrow: a chain's moves, and the couplings between chains."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -67,6 +67,21 @@ def state_diagram(
     return diagram
 
 
+def coupling_diagram(chains: Sequence[str], strengths: Mapping[tuple[str, str], float]) -> Diagram:
+    """A node for each chain, and an arrow to each that follows its past."""
+    nodes = {name: Node(name) for name in chains}
+    strongest = max([1e-12, *strengths.values()])
+    edges = [
+        Edge(nodes[source], nodes[target], BLUE, 0.7 + 1.8 * each / strongest, f"{each:.2g}")
+        for (source, target), each in strengths.items()
+    ]
+    diagram = _laid_out(list(nodes.values()), edges, in_a_row=len(nodes) < 2 or not edges)
+    diagram.title, extent = "couplings", diagram.extent()
+    note = "Nats a frame that each lagged edge adds" if edges else "No chain follows another"
+    diagram.labels.append(Label(note, (extent.left + extent.right) / 2, extent.bottom + 20))
+    return diagram
+
+
 def _settings(model: "Model", name: str, given: Mapping[str, str | int]) -> list[tuple[int, str]]:
     variable = model.network[name]
     assert isinstance(variable, Discrete)
@@ -104,7 +119,10 @@ def _panel(
         Edge(nodes[i], nodes[j], BLUE, 0.7 + 1.5 * transitions[i, j], _rounded(transitions[i, j]))
         for i, j in np.argwhere(shown)
     ]
-    in_a_row = len(nodes) <= 2 or not np.tril(shown, -1).any()
+    return _laid_out(nodes, edges, in_a_row=len(nodes) <= 2 or not np.tril(shown, -1).any())
+
+
+def _laid_out(nodes: list[Node], edges: list[Edge], in_a_row: bool) -> Diagram:
     crowding = 0 if in_a_row else max(0, len(edges) - 12)
     spacing = max(node.width for node in nodes) + 58 + 3 * min(crowding, 40)
     while True:
