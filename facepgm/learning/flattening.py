@@ -129,8 +129,8 @@ class _Joint:
         for each in self._members:
             moves &= self._spread(each, cells[each.name].probabilities) != ZERO
             start &= self._spread(each, cells[each.name].start) != ZERO
-        mask = moves.reshape(-1, self._size, self._size).any(axis=0)
-        starts = start.reshape(-1, self._size).any(axis=0)
+        mask = moves.reshape(-1, self._size, self._size).max(axis=0)
+        starts = start.reshape(-1, self._size).max(axis=0)
         if not (mask.all() and starts.all()):
             return Topology("allowed", self._end, mask=mask, start=starts)
         # With a move of probability 0, a product of chains may have several stationary laws.
@@ -194,7 +194,9 @@ class _Joint:
     def repeated(self, variable: Variable, values: Any) -> Any:
         """A variable's table or distribution, for each joint state."""
         axes = self._joined(variable.axes)
-        sizes = [self._size if a.name == self.name else self._network.shape(a.name)[-1] for a in axes]
+        sizes = [
+            self._size if a.name == self.name else self._network.shape(a.name)[-1] for a in axes
+        ]
         grid = {axis.name: each for axis, each in zip(axes, np.indices(sizes), strict=True)}
         grid |= {name: own[grid[self.name]] for name, own in self._states.items()}
         index = tuple(grid[axis.name] for axis in variable.axes)

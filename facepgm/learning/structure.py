@@ -78,9 +78,9 @@ def learn_structure(
     model, strengths = search.run()
     if model is not fit.model:
         fit = train(model, listed, **settings | {"init": None, "restarts": None})
-    notes = (*fit.notes, *dict.fromkeys(search.notes))
+    fit = replace(fit, notes=(*fit.notes, *dict.fromkeys(search.notes)))
     names = tuple(each.name for each in chains)
-    return StructureFit(**vars(fit) | {"notes": notes}, chains=names, strengths=strengths)
+    return StructureFit(**vars(fit), chains=names, strengths=strengths)
 
 
 def _chains(network: Network) -> list[Discrete]:
@@ -92,7 +92,9 @@ def _chains(network: Network) -> list[Discrete]:
         if each.has_lag or each.name in followed or all(network[n].static for n, _ in each.parents)
     ]
     if not chains:
-        raise ModelError(f"{network.name!r} has no per-frame discrete variable to take lagged edges")
+        raise ModelError(
+            f"{network.name!r} has no per-frame discrete variable to take lagged edges"
+        )
     return chains
 
 
@@ -114,7 +116,10 @@ class _Search:
     ) -> None:
         network = model.network
         self._clips, self._batch = clips, pack(network, clips)
-        self._reference, self._rng = settings.get("moments_from"), generator(settings.get("seed", 0))
+        self._reference, self._rng = (
+            settings.get("moments_from"),
+            generator(settings.get("seed", 0)),
+        )
         self._frames = int(self._batch.bounds[-1])
         self._price = math.log(max(self._frames, 2)) / 2
         shared = {each.same_as for each in network.variables}
@@ -156,7 +161,7 @@ class _Search:
         model = self._best.model
         try:
             for link in links:
-                model = _toggled(model, *link)
+                model = toggled(model, *link)
             tolerance = _SETTLED * self._price / self._frames
             effort = {"iterations": _TRIAL_STEPS, "tolerance": tolerance}
             fit = train(model, self._clips, moments_from=self._reference, **effort)  # type: ignore[arg-type]
@@ -182,7 +187,9 @@ class _Search:
             yield list(paid.values())
         yield from ([link] for link in ranked if shares[link] > _PROMISING)
 
-    def _paid_share(self, network: Network, link: Link, draws: Sequence[Mapping[str, Any]]) -> float:
+    def _paid_share(
+        self, network: Network, link: Link, draws: Sequence[Mapping[str, Any]]
+    ) -> float:
         """What an edge gains on the drawn paths, as a share of its price."""
         old = network[link[1]]
         new = replace(old, parents=(*old.parents, Parent(link[0], lagged=True)))
@@ -207,7 +214,7 @@ def _fit_of(counts: Floats) -> float:
     return float(xlogy(counts, counts).sum() - xlogy(totals, totals).sum())
 
 
-def _toggled(model: Model, source: str, target: str) -> Model:
+def toggled(model: Model, source: str, target: str) -> Model:
     """With the edge, whose rows start alike; or, if it is there, with their mean in its place."""
     network, edge = model.network, Parent(source, lagged=True)
     old = network[target]

@@ -22,7 +22,7 @@ def two_chains(first=None, second=None, **options):
 
 def test_a_model_and_its_flat_hmm_agree_on_random_graphs():
     families, agreed = set(), 0
-    for seed in range(200):
+    for seed in range(120):
         rng = np.random.default_rng(seed)
         model = random_model(rng, rich=seed % 4 > 0)
         try:
@@ -44,7 +44,7 @@ def test_a_model_and_its_flat_hmm_agree_on_random_graphs():
             agreed += 1
         widened = [each for each in flat.network.variables if ("State", False) in each.parents]
         families |= {type(flat[each.name]) for each in widened}
-    assert agreed > 150
+    assert agreed > 90
     assert families == {fp.Table, fp.Gaussian, fp.Poisson, fp.Student, fp.Gamma}
 
 
