@@ -20,7 +20,7 @@ LISTING = ".facepgm-files"
 TABLES = {".csv": ",", ".tsv": "\t"}
 STUDY_FILES = (
     "report.html", "run.json", "results.csv", "predictions.csv", "effects.csv", "timings.csv",
-    "failures.csv", "histories.csv",
+    "failures.csv", "histories.csv", "structure.csv",
 )  # fmt: skip
 _REPORTED = ".report-files"
 _Identity = tuple[int, int]
