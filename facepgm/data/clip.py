@@ -36,6 +36,7 @@ class Clip:
     source: the video or folder of frames, where there is one.
     timed: false if the source gave no times, so that DEFAULT_RATE was assumed.
     cuts: the times at which a new shot of the video begins.
+    measured_with: the `Extractor.record`, if our tracker placed the landmarks.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Clip:
     source: Path | None = None
     timed: bool = True
     cuts: tuple[float, ...] = ()
+    measured_with: str = ""
 
     def __post_init__(self) -> None:
         times = self._checked("times", self.times, (None,))
