@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from facepgm.graph.variables import left_to_right as left_to_right
     from facepgm.graph.variables import previous as previous
     from facepgm.inference.model import Model as Model
+    from facepgm.inference.tables import clips as clips
+    from facepgm.learning.bootstrap import Bootstrap as Bootstrap
+    from facepgm.learning.bootstrap import bootstrap as bootstrap
     from facepgm.learning.discriminative import refine as refine
     from facepgm.learning.em import Fit as Fit
     from facepgm.learning.em import train as train
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "AdditiveGaussian": "distributions.additive",
+    "Bootstrap": "learning.bootstrap",
     "Distribution": "distributions.own",
     "Fit": "learning.em",
     "Gamma": "distributions.gamma",
@@ -49,6 +53,8 @@ _HOMES = {
     "Student": "distributions.student",
     "Table": "distributions.table",
     "allowed": "graph.variables",
+    "bootstrap": "learning.bootstrap",
+    "clips": "inference.tables",
     "cyclic": "graph.variables",
     "ergodic": "graph.variables",
     "flatten": "learning.flattening",

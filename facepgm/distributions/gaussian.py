@@ -118,6 +118,11 @@ class GaussianOptions(Family):
     def movable(self) -> bool:
         return not self.frozen_means
 
+    @property
+    def frozen_parts(self) -> tuple[str, ...]:
+        means = ("means", "coefficients") if self.frozen_means else ()
+        return means + (self.tied_parts if self.frozen_covariances else ())
+
     def check(self, initial: object) -> None:
         for option, value, choices in (
             ("covariance", self.covariance, ("diagonal", "full")),

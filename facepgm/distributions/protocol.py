@@ -89,6 +89,11 @@ class Family(ABC):
         """Whether `started` and `parted` may choose where its states lie."""
         return True
 
+    @property
+    def frozen_parts(self) -> tuple[str, ...]:
+        """The fields that training leaves alone."""
+        return ()
+
     def check(self, initial: object) -> None:
         """Refuse options, or a kind of initial values, that cannot be."""
         floor = self.variance_floor

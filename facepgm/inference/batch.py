@@ -88,7 +88,7 @@ class Batch:
             if isinstance(each, Continuous) and not each.static:
                 values = columns.get(each.name, np.full((self.bounds[-1], each.dimension), np.nan))
                 values = np.insert(values[:, -each.dimension :], ends, np.nan, axis=0)
-                columns[each.name] = _with_lags(values, bounds, each.order)
+                columns[each.name] = with_lags(values, bounds, each.order)
             elif each.name in columns and not each.static:
                 columns[each.name] = np.insert(columns[each.name], ends, UNOBSERVED)
         inputs = {
@@ -236,12 +236,10 @@ def _column(variable: Declared, pieces: list[Any], bounds: Ints) -> NDArray[Any]
             index = int(np.searchsorted(bounds, error.row, side="right")) - 1
             frame = f" at frame {error.row - bounds[index]}"
         raise SequenceError(index, f"{variable.name!r}{frame} {error.problem}") from None
-    return (
-        _with_lags(column, bounds, variable.order) if isinstance(variable, Continuous) else column
-    )
+    return with_lags(column, bounds, variable.order) if isinstance(variable, Continuous) else column
 
 
-def _with_lags(values: Floats, bounds: Ints, order: int) -> Floats:
+def with_lags(values: Floats, bounds: Ints, order: int) -> Floats:
     """(frames, d) -> (frames, [x(t-1), ..., x(t-order), x(t)]); no lag crosses a clip's start."""
     if not order:
         return values

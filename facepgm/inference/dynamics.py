@@ -31,7 +31,7 @@ class LongRun:
         variable = network[name]
         if not isinstance(variable, Discrete) or variable.static:
             refuse(variable.name, "only a per-frame discrete variable has a long run")
-        members = _with_ancestors(network, variable)
+        members = with_ancestors(network, variable.name)
         statics = [Parent(each.name) for each in members if each.static]
         framewise = [each for each in members if not each.static]
         sizes = [each.size for each in framewise]
@@ -78,8 +78,9 @@ class LongRun:
         return np.asarray((self._start @ power)[..., 0, :])
 
 
-def _with_ancestors(network: Network, variable: Discrete) -> list[Discrete]:
-    names, waiting = set(), [variable.name]
+def with_ancestors(network: Network, name: str) -> list[Discrete]:
+    """In the order of declaration, and no further up than the first static ones."""
+    names, waiting = set(), [name]
     while waiting:
         if (name := waiting.pop()) not in names:
             names.add(name)

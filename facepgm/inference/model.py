@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from itertools import pairwise
-from typing import Any, Literal, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.threads import one_blas_thread
@@ -23,8 +23,14 @@ from facepgm.inference.engine import Engine
 from facepgm.inference.forecasting import ahead_of
 from facepgm.inference.online import OnlineFilter
 from facepgm.inference.parameters import Parameters
+from facepgm.inference.parts import Names
 from facepgm.inference.plan import cells_of
 from facepgm.inference.sampling import drawn
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from facepgm.inference.summary import Summary
 
 Scoring = Literal["forward", "viterbi"]
 Seed: TypeAlias = int | np.random.Generator | None
@@ -336,6 +342,37 @@ class Model:
         from facepgm.report.drawing import draw_states
 
         return draw_states(self, name, path, **options)
+
+    def summary(self, clips: Clips | None = None, names: Names | None = None) -> "Summary":
+        """Its values as tables with named rows, to print or to show in a notebook.
+
+        clips: adds their log-likelihood, AIC and BIC
+        names: for the numbers in a vector or an input, such as {"V": ["brow", "lip"]}
+        """
+        from facepgm.inference.summary import summary
+
+        return summary(self, clips, names or {})
+
+    def plot(
+        self,
+        clip: ClipValues,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        only: Iterable[str] | None = None,
+        names: Names | None = None,
+        times: ArrayLike | None = None,
+    ) -> "Figure":
+        """A Matplotlib figure of the clip's data under its decoded states.
+
+        clip:  one clip
+        path:  an .svg, .png or .pdf file to write, if any
+        only:  the variables or columns to show; by default the first eight columns
+        names: as for `summary`
+        times: (frames,) rising numbers for the horizontal axis, such as seconds or years
+        """
+        from facepgm.report.decoded import decoded_plot
+
+        return decoded_plot(self, clip, path, only, names or {}, times)
 
     def _repr_svg_(self) -> str:
         return self._network._repr_svg_()

@@ -59,6 +59,9 @@ class CellMap:
         sizes = [2, *(size for _, size in owners)]
         self.learned: Bools = np.repeat([False, *(not each.frozen for each, _ in owners)], sizes)
         self.declared: Bools = np.repeat([False, *(bool(e.initial) for e, _ in owners)], sizes)
+        self.is_driven: Bools = np.zeros(self.count, bool)
+        for driven in self.driven.values():
+            self.is_driven[driven.cells] = True
         self._stationary = {each: self._chain(each) for each, _ in owners if each.stationary}
         for chain in self._stationary.values():
             self.learned[chain.start] = False
@@ -257,6 +260,13 @@ class Parameters:
 
     def emission(self, variable: Continuous) -> Emission:
         return self.emissions[variable.same_as or variable.name]
+
+    def softened(self) -> "Parameters":
+        """With a little of every learned row spread evenly, so that all that it allows can be."""
+        cells = self.cells
+        mixed = 0.999 * self.values + 0.001 * cells.normalised(np.ones(cells.count))
+        values = cells.settled(np.where(cells.learned & ~cells.is_driven, mixed, self.values))
+        return Parameters(cells, values, self.emissions, self.slopes)
 
     def at(self, cells: Ints) -> tuple[Floats, Floats]:
         """The probabilities of these cells, and their logs."""

@@ -21,7 +21,10 @@ _QUIET_SECONDS = 3
 class Progress:
     """One line on stderr, once training has taken a while."""
 
-    def __init__(self, shown: bool) -> None:
+    def __init__(self, shown: bool | None) -> None:
+        """shown: None shows it in a terminal or a notebook."""
+        if shown is None:
+            shown = sys.stderr.isatty() or "ipykernel" in sys.modules
         self._due = time.monotonic() + _QUIET_SECONDS if shown else math.inf
         self._steps, self._width, self.stage = 0, 0, "training"
 
@@ -45,12 +48,14 @@ class Stop:
     tolerance: once an update gains less than this a frame; 0 is never, and None is at an optimum
     rough:     with no tolerance, once gains shrink and are below this a frame
     rival:     once it plainly cannot reach this objective
+    left:      once no more than this many nats are left to gain
     """
 
     iterations: int
     tolerance: float | None = None
     rough: float = 0.0
     rival: float = -math.inf
+    left: float = 0.0
 
     def is_due(self, history: list[float], frames: int) -> bool:
         if len(history) < 2 or self.tolerance == 0:
@@ -70,7 +75,7 @@ class Stop:
         # Gains that shrink by a steady ratio add up to this.
         left = gain / (1 - max(gain / before, before / earlier))
         cheap = len(history) < _CHEAP_STEPS and len(history) * frames < _CHEAP_FRAMES
-        return left < frames * (_FINE if cheap else _COARSE)
+        return left < (self.left or frames * (_FINE if cheap else _COARSE))
 
 
 class Run(NamedTuple):

@@ -1,13 +1,12 @@
 """Expectation-maximisation for every network."""
 
-import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from numbers import Real
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
@@ -29,6 +28,9 @@ from facepgm.learning.splitting import mixture_sizes, resized, split
 from facepgm.learning.starts import flat_start, random_start
 from facepgm.learning.step import Unused, floored_values, moments_of, owners, unused_rows, values_of
 
+if TYPE_CHECKING:
+    from facepgm.inference.summary import Summary
+
 Init = Literal["flat", "random", "segmental"]
 
 MOST_ITERATIONS = 2000
@@ -37,7 +39,7 @@ FIXED_ITERATIONS = 20
 SECOND_CHANCES = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Fit:
     """What training gives.
 
@@ -58,6 +60,23 @@ class Fit:
     unused: Unused
     floored: Unused = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+
+    def summary(self) -> "Summary":
+        """The model's summary, under a few lines on how training ended."""
+        summary, steps = self.model.summary(), len(self.history)
+        ended = "converged" if self.stop_reason == "converged" else "reached its iteration limit"
+        line = f"Training {ended} after {steps:,} update{'s' * (steps != 1)}"
+        if steps:
+            line += f"; log-likelihood, with any prior, {self.history[-1]:,.2f}"
+        unused = [f"no frame used {len(r)} of the states of {n!r}" for n, r in self.unused.items()]
+        summary.lines += [line, *(f"Note: {note}" for note in (*unused, *self.notes))]
+        return summary
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
 
 def train(
@@ -100,8 +119,8 @@ def train(
         raise DataError("training needs at least one clip")
     given = start.parameters if isinstance(start, Model) and init is None else None
     moments = moments_of(network, reference, given is None)
-    if progress is None:
-        progress = iterations is None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    if progress is None and iterations is not None:
+        progress = False
     limit = FIXED_ITERATIONS if tolerance == 0 else MOST_ITERATIONS
     stop = Stop(limit if iterations is None else iterations, tolerance)
     training = _Training(batch, reference, moments, stop, generator(seed), Progress(progress))

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from facepgm.arrays import Floats
 from facepgm.report.drawing.diagram import text_width
 from facepgm.report.style import printable, styled
 
 PAGE_WIDTH = 9.6
+_MOST_POINTS = 2000
 
 
 def new_figure(width: float = 6.4, height: float = 3.6) -> tuple[Figure, Axes]:
@@ -52,3 +55,12 @@ def shortened(text: object, most: int = 30) -> str:
 def room_for(labels: Iterable[str], size: float = 9) -> float:
     """The inches that the widest line of these labels takes."""
     return max(text_width(line, size) for label in labels for line in label.split("\n")) / 72
+
+
+def thinned(times: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """A long curve as the least and greatest value of each stretch, so that no peak is lost."""
+    if len(times) <= 2 * _MOST_POINTS:
+        return times, values
+    starts = np.arange(_MOST_POINTS) * len(times) // _MOST_POINTS
+    extremes = [extreme.reduceat(values, starts) for extreme in (np.fmin, np.fmax)]
+    return times[starts].repeat(2), np.column_stack(extremes).ravel()

@@ -11,11 +11,10 @@ from matplotlib.patches import Patch
 from facepgm.arrays import Bools, Floats
 from facepgm.errors import DataError
 from facepgm.recognition.timelines import Timeline
-from facepgm.report.figures import PAGE_WIDTH, panels, shortened
+from facepgm.report.figures import PAGE_WIDTH, panels, shortened, thinned
 from facepgm.report.style import INK, PALETTE, RULE, styled
 
 _MOST_PANELS = 60
-_MOST_POINTS = 2000
 # Bands below the curve, as (bottom, height).
 _EVENTS, _LABELS = (-0.2, 0.13), (-0.37, 0.13)
 
@@ -54,7 +53,7 @@ def _panel(axes: Axes, timeline: Timeline) -> None:
         curves, names = curves.sum(axis=0, keepdims=True), ("any",)
     lines = []
     for curve, name, colour in zip(curves, names, PALETTE, strict=False):
-        lines += axes.plot(*_thinned(timeline.times, curve), color=colour, linewidth=0.9)
+        lines += axes.plot(*thinned(timeline.times, curve), color=colour, linewidth=0.9)
         own = [event for event in timeline.events if len(names) == 1 or event.label == name]
         _band(axes, [(event.onset, event.offset) for event in own], _EVENTS, colour, 0.35)
         _band(axes, [(event.apex_start, event.apex_end) for event in own], _EVENTS, colour)
@@ -82,12 +81,3 @@ def _band(
 
 def _spans(timeline: Timeline, marked: Bools) -> list[tuple[float, float]]:
     return [(a, b) for a, b in timeline.seconds(timeline.runs_of(marked.astype(np.intp)))]
-
-
-def _thinned(times: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """A long curve as the least and greatest value of each stretch, so that no peak is lost."""
-    if len(times) <= 2 * _MOST_POINTS:
-        return times, values
-    starts = np.arange(_MOST_POINTS) * len(times) // _MOST_POINTS
-    extremes = [extreme.reduceat(values, starts) for extreme in (np.minimum, np.maximum)]
-    return times[starts].repeat(2), np.column_stack(extremes).ravel()
