@@ -128,7 +128,7 @@ def pack(network: Network, clips: Clips, lengths: Sequence[int] | None = None) -
         if variable.name in named or isinstance(variable, Input):
             values = [clip.get(variable.name) for clip in listed]
             if variable.static:
-                pieces[variable] = _each(as_one, variable, values)
+                pieces[variable] = _each(_as_static, variable, values)
             else:
                 pieces[variable] = _framewise(variable, values, counts)
     if not len(counts):
@@ -157,7 +157,7 @@ def _listed(network: Network, clips: Any) -> list[ClipValues]:
     if set(map(type, listed)) != {dict} or set().union(*listed).difference(names):
         for index, clip in enumerate(listed):
             if _is_table(clip):
-                clip = listed[index] = _from_table(network, clip, index)
+                clip = listed[index] = _from_table(network, clip)
             if not isinstance(clip, Mapping):
                 wanted = f"a clip is a dict such as {{{names[-1]!r}: values}}"
                 raise SequenceError(index, f"{wanted}, not {type(clip).__name__}")
@@ -166,21 +166,30 @@ def _listed(network: Network, clips: Any) -> list[ClipValues]:
     return listed
 
 
-def _from_table(network: Network, table: Any, index: int) -> ClipValues:
+def _from_table(network: Network, table: Any) -> ClipValues:
     """A DataFrame's columns by name; or all of them, if they are the only continuous variable's."""
-    declared: dict[str, Declared] = {e.name: e for e in (*network.inputs, *network.variables)}
+    declared = {each.name for each in network.inputs} | {each.name for each in network.variables}
     vectors = [each for each in network.variables if isinstance(each, Continuous)]
     names = list(dict.fromkeys(table.columns.get_level_values(0)))
-    if [e.dimension for e in vectors] == [table.shape[1]] and not declared.keys() & names:
+    if [e.dimension for e in vectors] == [table.shape[1]] and declared.isdisjoint(names):
         return {vectors[0].name: table}
-    clip = {name: table[name] for name in names}
-    for name in names:
-        if name in declared and declared[name].static:
-            distinct = table[name].dropna(how="all").drop_duplicates().to_numpy().tolist()
-            if len(distinct) > 1:
-                raise SequenceError(index, f"{name!r} is static, but its column changes")
-            clip[name] = distinct[0] if distinct else None
-    return clip
+    return {name: table[name] for name in names}
+
+
+def _as_static(variable: Declared, value: Any) -> Any:
+    """One value, which an array or a table's column may repeat in every frame."""
+    shape = getattr(value, "shape", ())
+    if not shape or (not isinstance(variable, Discrete) and shape == (variable.dimension,)):
+        return as_one(variable, value)
+    frames: Any = as_frames(variable, value)
+    if isinstance(variable, Discrete):
+        distinct = [each for each in dict.fromkeys(frames.tolist()) if not is_missing(each)]
+    else:
+        seen = frames[~np.isnan(frames).all(axis=1)]
+        distinct = list({row.tobytes(): row for row in seen}.values())
+    if len(distinct) > 1:
+        raise BadValueError(f"is static, but changes from {distinct[0]} to {distinct[1]}")
+    return as_one(variable, distinct[0] if distinct else None)
 
 
 def _each(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from facepgm.arrays import Bools, Floats
+from facepgm.arrays import Bools, Floats, Ints
 from facepgm.errors import ModelError, suggestion
 from facepgm.graph.checks import refuse
 from facepgm.graph.network import Network
@@ -22,7 +22,7 @@ class Part(NamedTuple):
 
     labels:  for each axis
     parents: those that its first axes follow; none for an array that is laid out otherwise
-    allowed: false where a topology forbids an entry
+    cells:   for a table, the cell of each entry, which is ZERO where a topology forbids it
     """
 
     name: str
@@ -31,7 +31,15 @@ class Part(NamedTuple):
     parents: tuple[Parent, ...]
     tied_axes: tuple[int, ...]
     frozen: bool
-    allowed: Bools
+    cells: Ints | None
+
+    @property
+    def allowed(self) -> Bools:
+        return np.asarray(True if self.cells is None else self.cells != ZERO)
+
+    @property
+    def are_probabilities(self) -> bool:
+        return self.cells is not None and self.name != "coefficients"
 
     def distinct(self, values: Any) -> Any:
         """An array of this part's shape, with what is tied kept once."""
@@ -59,15 +67,14 @@ def parts_of(cells: CellMap, variable: Variable, distribution: Any, names: Names
     declared = {each.name: each for each in network.inputs}
     inputs = [label for name in variable.inputs for label in columns_of(declared[name], names)]
     for name, values in arrays_of(variable, distribution).items():
-        parents, frozen, allowed = variable.axes, variable.frozen, np.ones((), bool)
+        parents, frozen, where = variable.axes, variable.frozen, None
         if isinstance(variable, Discrete):
             own, tied = [states_of(network, Parent(variable.name)), inputs], variable.tied_axes
             table = cells.tables[variable.name]
+            where = getattr(table, name, table.probabilities[..., None])
             if name == "start":
+                where = where[tuple(0 if each.lagged else slice(None) for each in parents)]
                 parents = tuple(each for each in parents if not each.lagged)
-            elif name != "end":
-                allowed = table.probabilities != ZERO
-                allowed = allowed[..., None] if name == "coefficients" else allowed
         else:
             columns, family = columns_of(variable, names), variable.family
             lags = [f"{each} at t-{lag + 1}" for lag in range(variable.order) for each in columns]
@@ -79,7 +86,7 @@ def parts_of(cells: CellMap, variable: Variable, distribution: Any, names: Names
         if tuple(map(len, labels)) != values.shape or values.ndim < len(parents):
             labels, parents = [[f"[{i}]" for i in range(size)] for size in values.shape], ()
         tied = tuple(i for i, each in enumerate(parents) if variable.axes.index(each) in tied)
-        parts.append(Part(name, values, labels, parents, tied, frozen, allowed))
+        parts.append(Part(name, values, labels, parents, tied, frozen, where))
     return parts
 
 

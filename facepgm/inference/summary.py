@@ -1,6 +1,6 @@
 """A model's values as tables with named rows, for a terminal or a notebook."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from html import escape
 from itertools import product
@@ -19,8 +19,8 @@ from facepgm.inference.parts import Names, Part, checked_names, parts_of, states
 if TYPE_CHECKING:
     from facepgm.inference.model import Model
 
-MOST_ROWS, MOST_COLUMNS, MOST_TABLES, LINE_WIDTH = 24, 12, 24, 100
-_LONGEST_LABEL = 60
+MOST_ROWS, MOST_COLUMNS, MOST_TABLES, LINE_WIDTH = 24, 20, 24, 100
+_FEWEST_COLUMNS, _LONGEST_LABEL = 5, 70
 
 
 class Section(NamedTuple):
@@ -50,45 +50,38 @@ class Summary(Mapping[str, pd.DataFrame]):
 
     def __repr__(self) -> str:
         text = []
-        for kind, block in self._blocks():
-            if isinstance(block, pd.DataFrame):
-                rows = block.to_string(line_width=LINE_WIDTH - 2, col_space=7).splitlines()
-                text += [f"  {row}".removesuffix("\\").rstrip() for row in rows]
-            else:
-                text.append({"heading": "\n", "key": "\n  "}.get(kind, "") + _visible(block))
+        for kind, block in self._blocks(_as_text):
+            lines = block.splitlines() if kind == "table" else [_visible(block)]
+            text += [""] * (kind in ("heading", "key"))
+            text += ["  " * (kind in ("key", "table")) + line.rstrip() for line in lines]
         return "\n".join(text)
 
     def _repr_html_(self) -> str:
         tags = {"heading": "<h4>{}</h4>", "key": "<p><code>{}</code></p>", "line": "<div>{}</div>"}
         html = [
-            block.to_html(border=0)
-            if isinstance(block, pd.DataFrame)
-            else tags[kind].format(escape(_visible(block)))
-            for kind, block in self._blocks()
+            block if kind == "table" else tags[kind].format(escape(_visible(block)))
+            for kind, block in self._blocks(_as_html)
         ]
         # A notebook would otherwise set names between dollar signs as mathematics.
         return '<div class="tex2jax_ignore mathjax_ignore">' + "\n".join(html) + "</div>"
 
-    def _blocks(self) -> Iterator[tuple[str, str | pd.DataFrame]]:
+    def _blocks(self, render: Callable[[pd.DataFrame], str]) -> Iterator[tuple[str, str]]:
         yield from (("line", line) for line in self.lines)
         count, cut = 0, []
         for index, (heading, tables) in enumerate(self.sections):
             if count >= MOST_TABLES:
-                yield "heading", f"… and {len(self.sections) - index:,} more variables"
+                yield "heading", f"… and {_counted(len(self.sections) - index, 'more variable')}"
                 cut += [key for each in self.sections[index:] for key in each.tables]
                 break
             yield "heading", heading
             for key, table in tables.items():
                 if len(tables) > 1:
                     yield "key", key
-                yield "table", _shown(table)
-                cut += [key] * (len(table) > MOST_ROWS or table.shape[1] > MOST_COLUMNS)
+                yield "table", (text := render(table))
+                cut += [key] * ("…" in text)
             count += max(len(tables), 1)
         if cut:
-            yield (
-                "heading",
-                f"A table that is cut is whole under its key, as in summary()[{cut[0]!r}].",
-            )
+            yield "heading", f"Whole tables are found by key, as in summary()[{cut[0]!r}]."
 
 
 def summary(model: "Model", clips: Clips | None, names: Names) -> Summary:
@@ -119,14 +112,17 @@ def intervals(
     sections = []
     for each in model.network.variables:
         parts = [] if each.same_as else parts_of(model.cells, each, model[each], names)
-        pieces = []
+        pieces, shares = [], 0
         for part in (part for part in parts if not part.frozen):
             columns = {"estimate": part.values}
             columns |= {key: getattr(of[each.name], part.name) for key, of in figures.items()}
             rows = [f"{part.name}: {place}".rstrip(": ") for place in part.places(slice(None))]
             table = pd.DataFrame({k: part.distinct(v).ravel() for k, v in columns.items()}, rows)
             pieces.append(table[part.distinct(part.allowed).ravel()])
+            shares += len(pieces[-1]) * part.are_probabilities
         tables = {each.name: pd.concat(pieces)} if pieces else {}
+        for table in tables.values():
+            table.attrs["probabilities"] = shares
         sections.append(Section(_heading(model, each, parts), tables))
     return Summary([line], sections)
 
@@ -134,7 +130,7 @@ def intervals(
 def _heading(model: "Model", variable: Variable, parts: list[Part]) -> str:
     if isinstance(variable, Discrete):
         kind, topology = _counted(variable.size, "state"), variable.topology
-        remarks = [topology.kind] if topology and topology.kind != "ergodic" else []
+        remarks = [str(topology.kind)] if topology and topology.kind != "ergodic" else []
         remarks += ["stationary start"] * variable.stationary
         remarks += ["ends in its last state"] * (variable.end == "last")
         remarks += ["probabilities are those at inputs of 0"] * bool(variable.inputs)
@@ -187,7 +183,7 @@ def _discrete_tables(
                 )
                 rows.append(_prefixed(title, table))
     table = pd.concat(rows)
-    table.attrs["shares"] = True
+    table.attrs["probabilities"] = len(table)
     return {name: table} | {f"{name}.{key}": each for key, each in found.items()}
 
 
@@ -204,21 +200,34 @@ def _continuous_tables(
         whole = [_matrix(part._replace(tied_axes=())) for part in parts]
         if all(len(table) == np.prod(parents) for table in whole):
             for part, table in zip(parts, whole, strict=True):
-                if part.values.ndim == len(parents) + 2:
-                    table.columns = [f"{part.name}: {column}" for column in table.columns]
-                elif table.shape[1] == 1:
-                    table.columns = [part.name]
+                slopes = part.name == "coefficients"
+                table.columns = [f"× {each}" if slopes else part.name for each in table.columns]
                 table.index = whole[0].index
             return {name: pd.concat(whole, axis=1)}
     return {f"{name}.{part.name}": _matrix(part) for part in parts}
 
 
-def _shown(table: pd.DataFrame) -> pd.DataFrame:
+def _as_text(table: pd.DataFrame) -> str:
+    """With as many columns as a line holds."""
+    for most in range(min(MOST_COLUMNS, max(table.shape[1], _FEWEST_COLUMNS)), 0, -1):
+        text = str(_shown(table, most).add_prefix(" ").to_string())
+        if most <= _FEWEST_COLUMNS or len(text.partition("\n")[0]) <= LINE_WIDTH - 2:
+            break
+    return text
+
+
+def _as_html(table: pd.DataFrame) -> str:
+    return str(_shown(table, MOST_COLUMNS).to_html(border=0))
+
+
+def _shown(table: pd.DataFrame, most_columns: int) -> pd.DataFrame:
     """As text, less the middle of what is too long or too wide."""
-    rows, columns = _kept(len(table), MOST_ROWS), _kept(table.shape[1], MOST_COLUMNS)
-    values, shares = table.to_numpy(), table.attrs.get("shares", False)
+    rows, columns = _kept(len(table), MOST_ROWS), _kept(table.shape[1], most_columns)
+    # The leading rows that hold probabilities.
+    values, shares = table.to_numpy(), table.attrs.get("probabilities", 0)
     cells = [
-        ["…" if None in (i, j) else _number(values[i, j], shares) for j in columns] for i in rows
+        ["…" if i is None or j is None else _number(values[i, j], i < shares) for j in columns]
+        for i in rows
     ]
     index, header = (
         [f"… {len(axis) - len(kept) + 1:,} more" if i is None else _short(axis[i]) for i in kept]
@@ -236,11 +245,11 @@ def _kept(count: int, most: int) -> list[int | None]:
 def _number(value: float, share: bool) -> str:
     if np.isnan(value):
         return "·"
-    if share and value < 1:
+    if share and value <= 1:
         return f"{value:.4f}"
     if 1000 <= abs(value) < 1e9:
         return f"{value:,.1f}"
-    return f"{value:#.{5 if share and value < 10 else 4}g}" if value else "0"
+    return f"{value:#.4g}" if value else "0"
 
 
 def _counted(count: int, noun: str) -> str:

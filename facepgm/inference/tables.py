@@ -88,11 +88,11 @@ def _values(table: pd.DataFrame, variable: str, columns: Columns) -> NDArray[Any
     if pd.api.types.is_list_like(columns):
         numbers = [_numbers(each, name, variable) for each, name in zip(found, names, strict=True)]
         return np.column_stack([each.to_numpy(np.float64, na_value=np.nan) for each in numbers])
+    if found[0].dtype.kind in "mM":
+        return np.asarray(_numbers(found[0], names[0], variable))
     if isinstance(found[0].dtype, np.dtype) and found[0].dtype.kind in "biuf":
         return np.asarray(found[0])
-    if found[0].dtype.kind in "mM":
-        _numbers(found[0], columns, variable)
-    return np.where(found[0].isna(), None, found[0].to_numpy(object))  # type: ignore[call-overload,no-any-return]
+    return np.asarray(found[0].astype(object).to_numpy(na_value=None))
 
 
 def _numbers(column: pd.Series, name: Hashable, role: str) -> pd.Series:

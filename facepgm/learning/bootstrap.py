@@ -121,7 +121,7 @@ def bootstrap(
         for name, parts in refits.parts.items():
             for part in parts:
                 draws = np.array([each[name][part.name] for each in found])
-                spread = _spread(part, draws, level, refits.counted(name, part))
+                spread = _spread(part, draws, level, refits.counted(part))
                 for figure, values in zip(figures, (*spread, draws), strict=True):
                     setattr(figure[name], part.name, values)
     errors, low, high, every = figures
@@ -153,9 +153,10 @@ class _Refits:
 
     def suitable(self) -> Resample:
         lengths = self._batch.lengths.astype(np.float64)
-        if lengths.sum() ** 2 >= 0.8 * ENOUGH_CLIPS * (lengths @ lengths):
-            if len(lengths) >= ENOUGH_CLIPS:
-                return "clips"
+        # Where a few clips hold most of the frames, the rest hardly count.
+        weighty = lengths.sum() ** 2 / (lengths @ lengths)
+        if len(lengths) >= ENOUGH_CLIPS and weighty >= ENOUGH_CLIPS / 2:
+            return "clips"
         try:
             self.drawn()
         except ModelError as error:
@@ -213,16 +214,11 @@ class _Refits:
             engine, self._start, Stop(_MOST_ITERATIONS, left=_CLOSE_ENOUGH), self._progress
         )
 
-    def counted(self, name: str, part: Part) -> tuple[Floats, Floats] | None:
+    def counted(self, part: Part) -> tuple[Floats, Floats] | None:
         """For probabilities, the expected count of each and of the rest of its row; NaN if void."""
-        cells, variable = self._cells, self._network[name]
-        if isinstance(variable, Continuous) or part.name == "coefficients":
+        cells, where = self._cells, part.cells
+        if not part.are_probabilities or cells.is_driven[where].any():
             return None
-        if variable.inputs and part.name != "start":
-            return None
-        where = getattr(cells.tables[name], part.name)
-        if part.name == "start":
-            where = where[tuple(0 if each.lagged else slice(None) for each in variable.parents)]
         counts, sizes = self._statistics.counts, np.bincount(cells.row)[cells.row]
         rest = np.bincount(cells.row, counts)[cells.row] - counts
         return np.where(cells.learned & (sizes > 1), counts, np.nan)[where], rest[where]

@@ -65,7 +65,7 @@ class Matcher:
             for part in parts:
                 values, axes = arrays[name][part.name], [*part.parents, Parent(name)]
                 grid = np.indices(values.shape, sparse=True)
-                index = list(grid)
+                index: list[Ints] = list(grid)
                 for place, axis in enumerate(axes[: values.ndim]):
                     if axis.name == symmetry.variable.name:
                         where = (grid[axes.index(each)] for each in symmetry.context)

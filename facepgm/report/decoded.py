@@ -23,7 +23,7 @@ from facepgm.inference.parts import Names, checked_names, columns_of
 from facepgm.report.figures import PAGE_WIDTH, room_for, shortened, thinned
 from facepgm.report.style import INK, MUTED, PALETTE, figure_bytes, save_figure, styled
 
-_MOST_CURVES, _MOST_BANDS, _MOST_KEYS, _MOST_TICKS = 8, 12, 20, 8
+_MOST_CURVES, _MOST_BANDS, _MOST_KEYS, _MOST_TICKS = 8, 12, 19, 8
 _STRIPES = 4000
 # Up to this many frames, each is a dot.
 _FEW_FRAMES = 150
@@ -195,9 +195,10 @@ def _band(axes: Axes, network: Network, name: str, states: Ints, at: Floats) -> 
     axes.spines[:].set_visible(False)
     labels, counts = _labels(variable), np.bincount(states)
     keys = np.sort(np.argsort(-counts)[: min(np.count_nonzero(counts), _MOST_KEYS)])
+    more = int(np.count_nonzero(counts)) > len(keys)
     axes.legend(
-        [Patch(color=colours[state], linewidth=0) for state in keys],
-        [labels[state] for state in keys],
+        [Patch(color=colours[state], linewidth=0) for state in keys] + [Patch(alpha=0)] * more,
+        [labels[state] for state in keys] + ["…"] * more,
         loc="upper left",
         bbox_to_anchor=(1, 1),
         ncols=max(int(2.4 / (0.3 + room_for(labels[state] for state in keys))), 1),
