@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtr, stdtrit
 
 from facepgm.arrays import Floats
 from facepgm.compute.threads import one_blas_thread
@@ -117,11 +117,12 @@ def bootstrap(
         for index in range(count):
             shown.stage = f"refit {index + 1} of {count}"
             found.append(refits.to(refits.resampled() if resample == "clips" else refits.drawn()))
+        tail = _tail(level, len(batch) if resample == "clips" else None)
         figures: list[Values] = [{name: SimpleNamespace() for name in found[0]} for _ in range(4)]
         for name, parts in refits.parts.items():
             for part in parts:
                 draws = np.array([each[name][part.name] for each in found])
-                spread = _spread(part, draws, level, refits.counted(part))
+                spread = _spread(part, draws, tail, refits.counted(part))
                 for figure, values in zip(figures, (*spread, draws), strict=True):
                     setattr(figure[name], part.name, values)
     errors, low, high, every = figures
@@ -224,15 +225,25 @@ class _Refits:
         return np.where(cells.learned & (sizes > 1), counts, np.nan)[where], rest[where]
 
 
+def _tail(level: float, clips: int | None) -> float:
+    """The share of refits beyond each end. Resampled clips understate the spread, as a normal
+    interval does where Student's is due (Hesterberg's expanded percentiles, 2015).
+    """
+    tail = (1 - level) / 2
+    if clips is None:
+        return tail
+    return float(ndtr(stdtrit(clips - 1, tail) * np.sqrt(clips / (clips - 1))))
+
+
 def _spread(
-    part: Part, draws: Floats, level: float, counted: tuple[Floats, Floats] | None
+    part: Part, draws: Floats, tail: float, counted: tuple[Floats, Floats] | None
 ) -> tuple[Floats, Floats, Floats]:
     """Standard errors, and the ends of percentile intervals.
 
     A move that the data never shows is 0 in every refit, which does not make it certain. So no
     probability is surer than if its states were seen, by Jeffreys' interval for its counts.
     """
-    tails = (1 - level) / 2, (1 + level) / 2
+    tails = tail, 1 - tail
     quantile = np.nanquantile if np.isnan(draws).any() else np.quantile
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # rows of NaN
         errors = np.nanstd(draws - part.values, axis=0, ddof=1)
