@@ -6,7 +6,7 @@ Names load on first use, so that importing the package costs next to nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from facepgm.errors import DataError, FacePGMError, ModelError, SequenceError
+from facepgm.errors import DataError, FacePGMError, ModelError, NoAnswerError, SequenceError
 
 if TYPE_CHECKING:
     from facepgm.compute.threads import threads as threads
@@ -68,7 +68,7 @@ _HOMES = {
     "train": "learning.em",
     "train_recogniser": "recognition.training",
 }
-__all__ = ["DataError", "FacePGMError", "ModelError", "SequenceError"]
+__all__ = ["DataError", "FacePGMError", "ModelError", "NoAnswerError", "SequenceError"]
 __all__ += _HOMES
 
 

@@ -18,6 +18,18 @@ class DataError(FacePGMError, ValueError):
     """Sequences, labels or an input file cannot be used as they are."""
 
 
+class NoAnswerError(DataError):
+    """A recogniser could only guess about this `clip`, for this `reason`."""
+
+    def __init__(self, clip: str, reason: str) -> None:
+        super().__init__(clip, reason)
+        self.clip = clip
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"no answer for {self.clip}: {self.reason}"
+
+
 class SequenceError(DataError):
     """One sequence of a list is at fault; `index` lets a caller give it its own name."""
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from facepgm.recognition.timelines import Timeline
 
 _Answer = TypeVar("_Answer")
+_BUILTIN = "builtin"
 
 
 def train(
@@ -75,7 +76,12 @@ def train(
 
 
 def predict(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `facepgm train` saved.")],
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE", help="What `facepgm train` saved, or builtin for action units."
+        ),
+    ],
     inputs: Annotated[
         list[Path], typer.Argument(metavar="INPUT...", help="Recordings, folders or manifests.")
     ],
@@ -98,6 +104,14 @@ def predict(
     causal: Annotated[
         bool, typer.Option("--causal", help="Use no later frame, as a live recogniser must.")
     ] = False,
+    neutral: Annotated[
+        str | None,
+        typer.Option(
+            metavar="first|START-END|PICTURE",
+            help="For builtin, the face at rest: the first frame, these seconds, or a picture.",
+            show_default="found in each recording",
+        ),
+    ] = None,
     rate: Annotated[
         float | None,
         typer.Option(
@@ -117,7 +131,7 @@ def predict(
         typer.Option(metavar="FILE.py", help="Your own file, if the model uses its classes."),
     ] = None,
 ) -> None:
-    """Apply a saved recogniser, and print CSV.
+    """Apply a saved recogniser or the built-in one, and print CSV.
 
     With several recordings, --elan and --plot write a file for each, named after it. One that
     cannot be used is named, the others are answered, and the exit code is 1.
@@ -127,7 +141,14 @@ def predict(
     from facepgm.recognition.recogniser import Recogniser
     from facepgm.recognition.timelines import event_table, frame_table
 
-    recogniser = Recogniser.load(file, code or ())
+    if file == _BUILTIN:
+        recogniser = Recogniser.builtin(neutral)
+    elif neutral is not None:
+        raise DataError(f"--neutral is for {_BUILTIN}; {file} finds the rest as it did in training")
+    else:
+        recogniser = Recogniser.load(Path(file), code or ())
+    if neutral and Path(neutral).is_file():
+        reading(Path(neutral))
     if code:
         reading(code)
     # Videos take long to measure, but their names are known; other inputs may hold several clips.
@@ -137,14 +158,16 @@ def predict(
     corpus = _read(inputs, rate, columns, recogniser.form, failures)
     plans = _plan([clip.name for clip in corpus], elan, elan_from, plot)
     if events or elan or plot or causal:
-        found = _answers(lambda clips: recogniser.timelines(clips, causal), corpus, failures)
+        found = _answers(
+            lambda clips, own: recogniser.timelines(clips, causal, own), corpus, failures
+        )
         timelines = [timeline for part in found for timeline in part]
         for clip, files in zip(corpus, plans, strict=True):
             if own := [timeline for timeline in timelines if timeline.clip == clip.name]:
                 _write(files, own, clip.source)
         tables = [(event_table if events else frame_table)(timelines)] if timelines else []
     else:
-        tables = _answers(recogniser.predict, corpus, failures)
+        tables = [each for each in _answers(recogniser.predict, corpus, failures) if len(each)]
     if tables:
         write_csv(pd.concat(tables), sys.stdout)
     for failure in failures:
@@ -154,16 +177,21 @@ def predict(
 
 
 def _answers(
-    ask: "Callable[[Corpus | Clip], _Answer]", corpus: "Corpus", failures: list[Exception]
+    ask: "Callable[[Corpus | Clip, list[Exception]], _Answer]",
+    corpus: "Corpus",
+    failures: list[Exception],
 ) -> list[_Answer]:
     """For all clips at once, which is faster; if that fails, for each that can be answered."""
     if len(corpus) > 1:
         with suppress(DataError):
-            return [ask(corpus)]
+            refused: list[Exception] = []
+            answer = ask(corpus, refused)
+            failures += refused
+            return [answer]
     answers = []
     for clip in corpus:
         try:
-            answers.append(ask(clip))
+            answers.append(ask(clip, failures))
         except DataError as error:
             failures.append(error)
     return answers
@@ -182,8 +210,15 @@ def _read(
     notes = [f"Left out {omission.item}: {omission.reason}" for omission in corpus.left_out]
     if rate is None:
         notes += rate_notes(corpus.clips, form.rate, "--rate sets another rate.")
-    if form.method and any(clip.flow and not clip.source for clip in corpus):
+    tables = [clip for clip in corpus if not clip.source]
+    if form.method and any(clip.flow and not clip.measured_with for clip in tables):
         notes.append(f"Flow in a table must come from `facepgm extract --flow {form.method}`.")
+    if (
+        form.points
+        and not form.screened
+        and any("landmarker=attention" in clip.measured_with for clip in tables)
+    ):
+        notes.append("This recogniser is from 0.1; extract its tables with `--landmarker mesh`.")
     for note in notes:
         print(f"Note: {note}", file=sys.stderr)
     return corpus

@@ -19,6 +19,15 @@ EMOTIONS = ("anger", "contempt", "disgust", "fear", "happiness", "sadness", "sur
 BLINK = "AU45"
 """Eyes that stay shut are AU43, which looks the same in any one frame."""
 
+LOOKS = {
+    "AU1": "inner brows up", "AU2": "outer brows up", "AU4": "brows down", "AU5": "upper lids up",
+    "AU6": "cheeks up", "AU7": "lids tight", "AU9": "nose wrinkled", "AU10": "upper lip up",
+    "AU12": "lip corners up", "AU14": "dimples", "AU15": "lip corners down",
+    "AU16": "lower lip down", "AU17": "chin up", "AU20": "lips stretched", "AU23": "lips tight",
+    "AU24": "lips pressed", "AU25": "lips parted", "AU26": "jaw dropped", "AU27": "mouth wide",
+    "AU43": "eyes shut", BLINK: "blink",
+}  # fmt: skip
+
 PAIN_AUS = ("AU4", "AU6", "AU7", "AU9", "AU10", "AU43")
 HIGHEST_CODE = 99
 

@@ -41,7 +41,10 @@ _FEWEST_RIGID = 12
 
 def has_pose(landmarks: Floats | None) -> bool:
     """Whether these (..., points, 2) landmarks are of a scheme whose depth is known."""
-    return landmarks is not None and landmarks.shape[-2] in (AAM_66.points, IBUG_68.points)
+    return landmarks is not None and landmarks.shape[-2:] in (
+        (AAM_66.points, 2),
+        (IBUG_68.points, 2),
+    )
 
 
 def rotations(angles: Floats) -> Floats:

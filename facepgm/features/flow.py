@@ -30,9 +30,11 @@ def measured(clip: Clip, extractor: Extractor, track: bool = False) -> Clip:
         raise DataError(f"{clip.source} has {len(found)} frames, but {clip.name} has {len(clip)}")
     # A corpus may know the frame rate better than a folder of pictures does.
     stretch = np.append(1, np.diff(seen.times) / np.diff(clip.times))[:, None]
+    ours = track or clip.landmarks is None
     return replace(
         clip,
-        landmarks=seen.landmarks if track or clip.landmarks is None else clip.landmarks,
+        landmarks=seen.landmarks if ours else clip.landmarks,
+        measured_with=found.record if ours or clip.measured_with else "",
         flow={region: velocities * stretch for region, velocities in seen.flow.items()},
         cuts=clip.cuts or tuple(np.interp(seen.cuts, seen.times, clip.times).tolist()),
     )

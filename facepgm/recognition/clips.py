@@ -1,10 +1,12 @@
 """Features and a classifier, joined into one estimator over clips."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import Any, Self, TypeVar
 
 import joblib
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
@@ -46,6 +48,21 @@ def between_pauses(clips: Sequence[Clip]) -> list[Clip]:
         return [clip.cut(part.start, part.stop) for part in parts] if len(parts) > 1 else []
 
     return [piece for clip in clips for piece in remembered(clip, "pieces", pieces) or [clip]]
+
+
+def in_one_shot(clip: Clip) -> Clip:
+    """The clip with all frames lost but those of its fullest shot."""
+    if not clip.cuts:
+        return clip
+    shots = np.searchsorted(clip.cuts, clip.times, "right")
+    kept = np.where(shots == np.bincount(shots, ~clip.lost).argmax(), 1.0, np.nan)[:, None]
+    return replace(
+        clip,
+        landmarks=None if clip.landmarks is None else kept[..., None] * clip.landmarks,
+        flow={region: kept * flow for region, flow in clip.flow.items()},
+        values=None if clip.values is None else kept * clip.values,
+        cuts=(),
+    )
 
 
 def final_step(estimator: Any) -> Any:

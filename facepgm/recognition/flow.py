@@ -25,18 +25,24 @@ class FlowModel(ClassifierMixin, BaseEstimator):
     """Tracks the face in each clip's pictures, and gives the flow to `model`.
 
     regions: a layout or its name, or "learned" for the 13 regions fitted to the training clips.
+    landmarker: as for `Extractor`; files from before there was a choice mean "mesh".
     """
 
     def __init__(
-        self, model: Any, flow: str = "lucas-kanade", regions: str | Layout = "landmarks"
+        self,
+        model: Any,
+        flow: str = "lucas-kanade",
+        regions: str | Layout = "landmarks",
+        landmarker: str = "mesh",
     ) -> None:
         self.model = model
         self.flow = flow
         self.regions = regions
+        self.landmarker = landmarker
 
     def fit(self, clips: Sequence[Clip], y: Any) -> Self:
         if self.regions == LEARNED:
-            self.layout_ = learn_regions(clips, Extractor(flow=self.flow), track=True)
+            self.layout_ = learn_regions(clips, self._extractor(), track=True)
         else:
             self.layout_ = Extractor(regions=self.regions).layout
         self.fitted_ = clone(self.model).fit(self._measured(clips), y)
@@ -55,20 +61,24 @@ class FlowModel(ClassifierMixin, BaseEstimator):
     def _measured(self, clips: Sequence[Clip]) -> list[Clip]:
         # Each fold learns other regions, but all are among the boxes that learning has measured.
         boxes = candidate_names(self.layout_) if self.regions == LEARNED else None
-        return [_tracked(clip, self.flow, self.layout_, boxes) for clip in clips]
+        extractor = replace(self._extractor(), regions=self.layout_)
+        return [_tracked(clip, extractor, boxes) for clip in clips]
+
+    def _extractor(self) -> Extractor:
+        return Extractor(landmarker=self.landmarker, flow=self.flow)
 
 
-def _tracked(clip: Clip, flow: str, layout: Layout, boxes: Sequence[str] | None = None) -> Clip:
+def _tracked(clip: Clip, extractor: Extractor, boxes: Sequence[str] | None = None) -> Clip:
     """`boxes` are the names in CANDIDATES of the layout's regions."""
 
     def measure(one: Clip) -> Clip:
         if boxes is None:
-            return measured(one, Extractor(flow=flow, regions=layout), track=True)
-        every = _tracked(one, flow, CANDIDATES)
-        pairs = zip(layout.names, boxes, strict=True)
+            return measured(one, extractor, track=True)
+        every = _tracked(one, replace(extractor, regions=CANDIDATES))
+        pairs = zip(extractor.layout.names, boxes, strict=True)
         return replace(every, flow={name: every.flow[box] for name, box in pairs})
 
-    return remembered(clip, (flow, layout), measure)
+    return remembered(clip, extractor, measure)
 
 
 def on_flow(
@@ -98,7 +108,8 @@ def on_flow(
 
     def builder(target: Any, seed: int = 0) -> FlowModel:
         targets = target if abilities(inner).jointly else [target]
-        return FlowModel(build(inner, list(map(seeing, targets)), options, seed), flow, regions)
+        built = build(inner, list(map(seeing, targets)), options, seed)
+        return FlowModel(built, flow, regions, "attention")
 
     named = f"{regions} regions" if isinstance(regions, str) else "a layout of one's own"
     builder.__doc__ = f"{describe(inner)} Flow: {flow}, in {named}."

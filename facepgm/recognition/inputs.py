@@ -6,22 +6,37 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from facepgm.data import Clip, Corpus, Omission, read_corpus
 from facepgm.data.reading import Names, Progress
 from facepgm.data.resampling import at_rate, resample, with_columns
-from facepgm.errors import DataError, check_count, check_positive
+from facepgm.errors import DataError, NoAnswerError, check_count, check_positive
+from facepgm.face.pose import has_pose
 from facepgm.face.schemes import AAM_66, IBUG_68, INNER_LIP_CORNERS
 from facepgm.features.base import check_alignable, plain_values
+from facepgm.recognition.measuring import (
+    FIRST_RELEASE,
+    differences,
+    extractor_of,
+    measure_flow,
+    usual_record,
+    words_of,
+)
+from facepgm.recognition.screening import screen, turn_is_noise, with_jumps
+
+if TYPE_CHECKING:
+    from facepgm.video import Extraction, Extractor
 
 Input: TypeAlias = Clip | Corpus | str | os.PathLike[str]
 Inputs: TypeAlias = Input | Iterable[Input]
 
 # Rates that differ by this factor come from times in different units, not from different cameras.
 _OTHER_UNIT = 200
+# The words of a record on which the points depend, and those on which only the flow does.
+_TRACKING, _FLOWING = ("detector", "landmarker"), ("flow", "regions", "eye_distance")
 
 
 def gather(
@@ -35,7 +50,7 @@ def gather(
     """Clips, corpora and anything that `read_corpus` reads, as one corpus.
 
     Given `failures`, a recording that cannot be read adds its error there and is passed over.
-    One that several paths lead to is taken once. `columns`, `rate` and `progress` are as in
+    One that several paths lead to is taken once. The other options are as in
     `read_corpus`, and bear on what is read from files.
     """
     read = partial(read_corpus, failures=failures, columns=columns, rate=rate, progress=progress)
@@ -87,7 +102,9 @@ class InputForm:
 
     rate: frames a second. points: landmarks a frame, or 0. flow: the regions whose optical flow
     the model reads, and method: how it was measured, if that is known. columns: those of a plain
-    table.
+    table. measured_with: the record of our tracker, or "" for another's points. screened: whether
+    68 or 66 points are searched for cuts and for frames that cannot be measured, and facing:
+    whether the head's turn is then taken out. The defaults are those of facepgm 0.1.
     """
 
     rate: float
@@ -95,6 +112,9 @@ class InputForm:
     flow: tuple[str, ...] = ()
     method: str | None = None
     columns: tuple[str, ...] = ()
+    measured_with: str = FIRST_RELEASE
+    screened: bool = False
+    facing: bool = False
 
     def __post_init__(self) -> None:
         check_positive("the frame rate", self.rate)
@@ -109,7 +129,8 @@ class InputForm:
         if plain_values(clips[0]) is not None:
             return cls(rate, columns=clips[0].columns)
         points = min(0 if clip.landmarks is None else clip.landmarks.shape[1] for clip in clips)
-        return cls(rate, points, tuple(clips[0].flow) if all(clip.flow for clip in clips) else ())
+        flow = tuple(clips[0].flow) if all(clip.flow for clip in clips) else ()
+        return cls(rate, points, flow, None, (), usual_record(clips), True, turn_is_noise(clips))
 
     def __str__(self) -> str:
         if self.columns:
@@ -121,10 +142,19 @@ class InputForm:
     def read(
         self, inputs: Inputs, failures: list[Exception] | None = None, **options: Any
     ) -> Corpus:
-        """`gather`, which takes the training columns from files that hold more."""
+        """`gather`, which measures videos, and picks columns, as for training."""
         if not (options.get("columns") or _unnamed(self.columns)):
             options["columns"] = self.columns
         return gather(inputs, failures, **options)
+
+    def extractor(self) -> "Extractor":
+        """Measures pictures as the training clips were, but no flow that the model ignores."""
+        if not self.flow:
+            return extractor_of(self.measured_with, flow="none", regions="landmarks")
+        return extractor_of(self.measured_with, **({"flow": self.method} if self.method else {}))
+
+    def _measure(self, path: Path) -> "Extraction":
+        return self.extractor().extract(path)
 
     def conform(self, clip: Clip) -> Clip:
         """The clip with the same kind of measurements, at the same rate."""
@@ -137,7 +167,10 @@ class InputForm:
                 f"{self.rate:.4g}; if its times are milliseconds, call their column time_ms, or "
                 "else state its true rate"
             )
-        return resample(self._table(clip) if self.columns else self._face(clip), self.rate)
+        clip = self._table(clip) if self.columns else self._face(clip)
+        if not (self.screened and has_pose(clip.landmarks)):
+            return resample(clip, self.rate)
+        return screen(resample(with_jumps(clip), self.rate), self.facing)
 
     def timed(self, clip: Clip) -> Clip:
         """A recording that gives no times is taken to have the training rate."""
@@ -164,8 +197,7 @@ class InputForm:
         return replace(clip, columns=self.columns)
 
     def _face(self, clip: Clip) -> Clip:
-        if self.flow and clip.source and (self.method or not clip.flow):
-            clip = measure_flow(Corpus([clip], clip.name), self.method)[0]
+        clip = self._measured_alike(clip)
         if self.flow and not clip.flow:
             raise DataError(
                 f"{clip.name} has no optical flow, on which the recogniser was trained; give the "
@@ -183,13 +215,23 @@ class InputForm:
             clip = replace(clip, landmarks=self.landmarks(clip.landmarks))
         return clip
 
-
-def measure_flow(corpus: Corpus, method: Any) -> Corpus:
-    """The corpus with the optical flow of its pictures, by the default method if None."""
-    from facepgm.features.flow import with_flow
-    from facepgm.video import Extractor
-
-    return with_flow(corpus, Extractor(flow=method) if method else None)
+    def _measured_alike(self, clip: Clip) -> Clip:
+        """The clip, measured again if it was measured in another way and its pictures are there."""
+        trained = self.measured_with + (f" flow={self.method}" if self.method else "")
+        track = bool(differences(trained, clip.measured_with, _TRACKING))
+        other_flow = differences(trained, clip.measured_with, _FLOWING) if self.flow else []
+        unknown = not clip.flow or (self.method and not clip.measured_with)
+        if clip.source and (track or other_flow or (self.flow and unknown)):
+            return measure_flow(Corpus([clip], clip.name), self.extractor(), track)[0]
+        if other_flow and clip.flow and self.screened:
+            ours, theirs = words_of(trained), words_of(clip.measured_with)
+            name = other_flow[0]
+            raise NoAnswerError(
+                clip.name,
+                f"it was measured with {name} {theirs[name]}, and the training clips with "
+                f"{ours[name]}; give the video, or extract it again",
+            )
+        return clip
 
 
 def _unnamed(columns: tuple[str, ...]) -> bool:

@@ -1,8 +1,9 @@
 """A recogniser that uses no later frame: over a recording, or a frame at a time."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from facepgm.arrays import Floats
 from facepgm.classifiers.calibration import Calibration, calibrated
 from facepgm.data.clip import Clip
 from facepgm.data.formats.frame_files import blanks_as_lost
+from facepgm.data.formats.points import in_scheme
 from facepgm.data.limits import check_frames
 from facepgm.data.resampling import LONGEST_STEP, PAUSE, SAME_RATE, SAME_TIME
 from facepgm.errors import (
@@ -19,18 +21,50 @@ from facepgm.errors import (
     check_count,
     check_rate,
 )
+from facepgm.face.alignment import align
+from facepgm.face.pose import has_pose
+from facepgm.face.screening import CALM_STEPS, jumps
 from facepgm.recognition.clips import ClipModel, between_pauses, features_of
-from facepgm.recognition.contract import Filtering, Streaming
+from facepgm.recognition.contract import Filtering, Stream, Streaming
+from facepgm.recognition.experience import Experience, shifted
 from facepgm.recognition.inputs import InputForm
+from facepgm.recognition.screening import screen
+
+if TYPE_CHECKING:
+    from facepgm.video.following import Follower
+
+
+class Chains(Protocol):
+    """Takes (1, dimension) features, and gives each target's (classes,) `lag` frames back."""
+
+    def step(self, row: Floats) -> dict[str, Floats] | None: ...
+
+    def finish(self) -> list[dict[str, Floats]]: ...
+
+
+class Causal(Protocol):
+    """A fitted estimator of frames, for one or more targets, that uses no later frame."""
+
+    @property
+    def features(self) -> object:
+        """Estimators whose features look alike share one stream of them."""
+
+    def filter(self, clip: Clip) -> dict[str, Floats]:
+        """Each target's (frames, classes)."""
+
+    def stream(self, earlier: Stream | None, cut: bool) -> Stream:
+        """Its features, from the start or after the pause or cut that ended the `earlier` ones."""
+
+    def online(self, lag: int) -> Chains: ...
 
 
 class CausalModel:
-    """A fitted estimator of frames, split into features that stream and a classifier that filters.
+    """The `Causal` made of features that stream and a classifier that filters.
 
     `name` is the model's, and `classes` counts the target's, of which training may have seen fewer.
     """
 
-    def __init__(self, estimator: object, name: str, classes: int) -> None:
+    def __init__(self, estimator: object, name: str, target: str, classes: int) -> None:
         if not (
             isinstance(estimator, ClipModel)
             and isinstance(estimator.features, Streaming)
@@ -41,19 +75,40 @@ class CausalModel:
                 "frame-by-frame or a network with a label on every frame"
             )
         self.features: Streaming = estimator.features
-        self.classifier: Filtering = estimator.classifier_
+        self._classifier: Filtering = estimator.classifier_
         self.features.stream()  # refuses features that need the whole recording
-        self._classes = classes
+        self._target, self._classes = target, classes
 
-    def filter(self, clip: Clip) -> Floats:
-        """(frames, classes)."""
+    def filter(self, clip: Clip) -> dict[str, Floats]:
         pieces = features_of(self.features, between_pauses([clip]))
-        return self.in_full(np.concatenate([self.classifier.filter(rows) for rows in pieces]))
+        return self._in_full(np.concatenate([self._classifier.filter(rows) for rows in pieces]))
 
-    def in_full(self, chances: Floats) -> Floats:
+    def stream(self, earlier: Stream | None, cut: bool) -> Stream:
+        return self.features.stream()
+
+    def online(self, lag: int) -> Chains:
+        return Answering(self._classifier.online(lag), self._in_full)
+
+    def _in_full(self, chances: Floats) -> dict[str, Floats]:
         full = np.zeros((*chances.shape[:-1], self._classes))
-        full[..., self.classifier.classes_] = chances
-        return full
+        full[..., self._classifier.classes_] = chances
+        return {self._target: full}
+
+
+@dataclass(frozen=True)
+class Answering:
+    """The `Chains` of a follower that takes `given(row)`, and whose answers are to be `named`."""
+
+    follower: Any
+    named: Callable[[Any], dict[str, Floats]]
+    given: Callable[[Floats], Any] = np.asarray
+
+    def step(self, row: Floats) -> dict[str, Floats] | None:
+        found = self.follower.step(self.given(row))
+        return None if found is None else self.named(found)
+
+    def finish(self) -> list[dict[str, Floats]]:
+        return list(map(self.named, self.follower.finish()))
 
 
 @dataclass(frozen=True)
@@ -69,21 +124,26 @@ class OnlineRecogniser:
 
     def __init__(
         self,
-        models: Mapping[str, CausalModel],
+        models: Sequence[Causal],
         calibrations: Mapping[str, Calibration],
         form: InputForm,
         lag: int,
         rate: float,
+        experience: Experience | None = None,
     ) -> None:
         check_count("lag", lag, least=0)
         check_rate(rate)
         if form.flow:
             raise ModelError("it was trained on optical flow, and live frames hold only landmarks")
         self._models, self._calibrations, self._form, self._rate = models, calibrations, form, rate
-        # Targets with the same features share one stream of them.
-        self._kinds = {name: repr(model.features) for name, model in models.items()}
-        self._lag, self._stepped, self._tracked = lag, np.inf, np.inf
-        self._begin()
+        self._kinds = [repr(model.features) for model in models]
+        self._lag, self._stepped, self._tracked, self._cut = lag, np.inf, np.inf, np.inf
+        self._streams: dict[str, Stream] = {}
+        self._begin(cut=False)
+        self._camera: Follower | None = None
+        self._adapting = experience
+        self._offset: Floats | None = None
+        self._recent = deque[Floats](maxlen=CALM_STEPS + 2)
         self._resampled = abs(rate / form.rate - 1) > SAME_RATE
         self._shape = (len(form.columns),) if form.columns else (form.points, 2)
         self._pushed = self._made = 0
@@ -92,8 +152,10 @@ class OnlineRecogniser:
         self._finished = False
 
     def push(self, frame: ArrayLike | None, time: float | None = None) -> list[Estimate]:
-        """Take (points, 2) landmarks, a plain table's row, or None for a lost frame.
+        """Take (points, 2) landmarks, a picture, a plain table's row, or None for a lost frame.
 
+        A picture is (height, width, 3) bytes in OpenCV's order, blue first. Landmarks are pixels,
+        and may be MediaPipe's mesh.
         `time` is in seconds, by default one step of the rate after the frame before. The result
         holds the estimates that this frame completes: one, once `lag` frames have passed. At
         another rate than the training rate there may be none, or several.
@@ -105,7 +167,8 @@ class OnlineRecogniser:
             time = self._last[0] + 1 / self._rate if self._pushed else 0.0
         if not self._last[0] < time < np.inf:
             raise DataError(f"{name}: its time, {time}, is not after that of the frame before")
-        values = self._checked(frame, name)
+        values, cut = self._measured(frame, name)
+        self._cut = min(self._cut, time) if cut else self._cut
         frames = self._at_training_rate(time, values, name)
         estimates = [estimate for each in frames for estimate in self._step(*each)]
         self._pushed, self._last = self._pushed + 1, (time, values)
@@ -118,15 +181,29 @@ class OnlineRecogniser:
         self._finished = True
         return self._held_back()
 
-    def _begin(self) -> None:
-        models = self._models.items()
-        self._streams = {self._kinds[name]: model.features.stream() for name, model in models}
-        self._followers = {name: model.classifier.online(self._lag) for name, model in models}
+    def _begin(self, cut: bool) -> None:
+        pairs = zip(self._kinds, self._models, strict=True)
+        self._streams = {kind: model.stream(self._streams.get(kind), cut) for kind, model in pairs}
+        self._chains = [model.online(self._lag) for model in self._models]
 
     def _held_back(self) -> list[Estimate]:
-        rest = {name: follower.finish() for name, follower in self._followers.items()}
-        frames = zip(*rest.values(), strict=True)
-        return [self._estimate(dict(zip(rest, each, strict=True))) for each in frames]
+        rest = zip(*(chains.finish() for chains in self._chains), strict=True)
+        return list(map(self._estimate, rest))
+
+    def _measured(self, frame: ArrayLike | None, name: str) -> tuple[Floats, bool]:
+        """The frame's points or values, and whether it begins a shot."""
+        cut = None
+        if isinstance(frame, np.ndarray) and frame.ndim == 3 and not self._form.columns:
+            if frame.dtype != np.uint8 or frame.shape[2] != 3:
+                raise DataError(f"{name}: a picture is (height, width, 3) bytes")
+            self._camera = self._camera or self._form.extractor().follower()
+            face = self._camera(frame)
+            frame, cut = face.points, face.cut
+        values = self._checked(frame, name)
+        if not (self._form.screened and has_pose(values)):
+            return values, bool(cut)
+        self._recent.append(values)
+        return values, jumps(np.array(self._recent))[-1] if cut is None else cut
 
     def _checked(self, frame: ArrayLike | None, name: str) -> Floats:
         if frame is None:
@@ -137,7 +214,7 @@ class OnlineRecogniser:
         except (TypeError, ValueError):
             raise DataError(f"{name} is not an array of numbers") from None
         if values.ndim == 2:
-            values = self._form.landmarks(values)
+            values = self._form.landmarks(in_scheme(values[None])[0])
         if values.shape != self._shape:
             raise DataError(f"{name} has shape {values.shape}, not {self._shape}")
         if np.isinf(values).any():
@@ -154,7 +231,7 @@ class OnlineRecogniser:
             return
         before, earlier = self._last
         check_frames((time - before) * self._form.rate, name)
-        paused = (time - before) * self._rate > LONGEST_STEP
+        paused = (time - before) * self._rate > LONGEST_STEP or self._cut == time
         change = np.nan if paused else values - earlier
         while True:
             wanted = self._first + self._made / self._form.rate
@@ -169,22 +246,34 @@ class OnlineRecogniser:
             frame = Clip("a frame", np.array([time]), values=values[None])
         else:
             frame = Clip("a frame", np.array([time]), landmarks=values[None])
+            frame = screen(frame, self._form.facing) if self._form.screened else frame
+            frame = self._adapted(frame)
         lost = frame.lost[0]
         since = self._stepped if lost else min(self._stepped, self._tracked)
-        if time - since > max(PAUSE, LONGEST_STEP / self._form.rate):
+        cut = time > self._cut - SAME_TIME
+        if cut or time - since > max(PAUSE, LONGEST_STEP / self._form.rate):
             yield from self._held_back()
-            self._begin()
+            self._begin(cut)
+            self._cut = np.inf if cut else self._cut
         self._stepped, self._tracked = time, self._tracked if lost else time
         rows = {kind: stream.describe(frame) for kind, stream in self._streams.items()}
         self._unanswered.append(time)
-        answers = {name: m.step(rows[self._kinds[name]]) for name, m in self._followers.items()}
-        due = {name: chances for name, chances in answers.items() if chances is not None}
-        if due:
+        pairs = zip(self._kinds, self._chains, strict=True)
+        answers = [chains.step(rows[kind]) for kind, chains in pairs]
+        if due := [each for each in answers if each is not None]:
             yield self._estimate(due)
 
-    def _estimate(self, answers: dict[str, Floats]) -> Estimate:
+    def _adapted(self, frame: Clip) -> Clip:
+        """The first whole face tells whether these points are another tracker's."""
+        if self._adapting and frame.landmarks is not None and not np.isnan(frame.landmarks).any():
+            self._offset = self._adapting.offset(align(frame.landmarks[0]), bool(self._camera))
+            self._adapting = None
+        return shifted(frame, self._offset)
+
+    def _estimate(self, answers: Sequence[dict[str, Floats]]) -> Estimate:
         probabilities = {
-            name: calibrated(self._calibrations.get(name), self._models[name].in_full(p[None]))[0]
-            for name, p in answers.items()
+            name: calibrated(self._calibrations.get(name), chances[None])[0]
+            for each in answers
+            for name, chances in each.items()
         }
         return Estimate(self._unanswered.popleft(), probabilities)

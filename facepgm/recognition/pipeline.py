@@ -13,7 +13,7 @@ from facepgm.classifiers.generative import GenerativeClassifier
 from facepgm.data.clip import Clip
 from facepgm.errors import ModelError
 from facepgm.recognition import fitting
-from facepgm.recognition.clips import between_pauses, final_step, without_labels
+from facepgm.recognition.clips import between_pauses, final_step, in_one_shot, without_labels
 from facepgm.recognition.contract import UNLABELLED, Target
 from facepgm.recognition.targets import encode
 
@@ -54,7 +54,7 @@ def fit_calibrated(
     folds: as `calibration_folds` in `train_recogniser`.
     """
     per_frame = targets[0].per_frame
-    clips = between_pauses(clips) if per_frame else clips
+    clips = _continuous(clips, per_frame)
     fitted = fitting.fit(estimator, clips, targets, jointly)
     folds = calibration_folds_for(fitted, len(clips), per_frame, folds)
     wanted = [target for target in targets if folds and _enough(_truth(clips, target), target)]
@@ -93,9 +93,14 @@ def calibrated_probabilities(
     targets: Sequence[Target],
 ) -> list[Floats]:
     """As `fitting.probabilities`, for what `fit_calibrated` gave."""
-    clips = between_pauses(clips) if targets[0].per_frame else clips
+    clips = _continuous(clips, targets[0].per_frame)
     answers = zip(targets, fitting.probabilities(fitted, clips, targets), strict=True)
     return [calibrated(calibrations.get(target.name), chances) for target, chances in answers]
+
+
+def _continuous(clips: Sequence[Clip], per_frame: bool) -> list[Clip]:
+    """Nothing is measured across a cut."""
+    return between_pauses(clips) if per_frame else list(map(in_one_shot, clips))
 
 
 def _has_every_class(truth: Ints, target: Target) -> bool:

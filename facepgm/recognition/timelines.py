@@ -41,7 +41,7 @@ class Timeline:
 
     times: (frames,). probabilities: (frames, classes), of which the first is neutral.
     lost: (frames,) where nothing was measured. phases: (frames, 1 + 3 × other classes), the
-    posterior of a phase HMM.
+    posterior of a phase HMM. cuts: the times at which a new shot begins.
     """
 
     clip: str
@@ -51,6 +51,7 @@ class Timeline:
     probabilities: Floats
     lost: Bools
     phases: Floats | None = None
+    cuts: tuple[float, ...] = ()
 
     def __repr__(self) -> str:
         return f"Timeline({self.clip!r}, {self.target!r}, {len(self.times)} frames)"
@@ -71,7 +72,7 @@ class Timeline:
     @cached_property
     def _stretches(self) -> list[slice]:
         values = np.where(self.lost, np.nan, 0.0)[:, None]
-        return stretches(Clip(self.clip, self.times, values=values))
+        return stretches(Clip(self.clip, self.times, values=values, cuts=self.cuts))
 
     def runs_of(self, labels: Ints) -> Ints:
         """(runs, 2) start and stop of each run of one class above 0; a pause ends any run."""

@@ -15,13 +15,16 @@ from facepgm.errors import ModelError
 from facepgm.recognition import catalogue, fitting
 from facepgm.recognition.conditions import Conditions
 from facepgm.recognition.contract import Builder, Target, abilities
-from facepgm.recognition.inputs import InputForm, Inputs, gather, measure_flow
+from facepgm.recognition.experience import Experience
+from facepgm.recognition.inputs import InputForm, Inputs, gather
+from facepgm.recognition.measuring import extractor_of, measure_flow, usual_record
 from facepgm.recognition.pipeline import (
     calibration_folds_for,
     check_calibration_folds,
     fit_calibrated,
 )
 from facepgm.recognition.recogniser import Recogniser
+from facepgm.recognition.screening import measurable
 from facepgm.recognition.targets import is_labelled, targets_and_notes
 
 _PROBES = 20
@@ -54,9 +57,12 @@ def train_recogniser(
     builder = catalogue.find(model)
     name = catalogue.name_of(model)
     settled = catalogue.options_of(builder, options or {}, seed)
-    corpus = measure_flow(gather(data), flow) if flow else gather(data)
+    corpus = gather(data)
+    if flow:
+        corpus = measure_flow(corpus, extractor_of(usual_record(corpus.clips), flow=flow))
     targets, notes = targets_and_notes(corpus, target)
     clips = [clip for clip in corpus if any(is_labelled(clip, each) for each in targets)]
+    clips, left_out = measurable(clips)
     form = InputForm.of(clips)
     clips = [form.conform(clip) for clip in clips]
     targets = tuple(replace(each, example=form.conform(each.example)) for each in targets)
@@ -93,7 +99,8 @@ def train_recogniser(
         replace(form, method=flow) if reads_flow else replace(form, flow=()),
         estimators,
         calibrations,
-        (_about(corpus, len(clips), subjects), *notes),
+        (_about(corpus, len(clips), subjects), *left_out, *notes),
+        Experience.of(clips, targets[0].per_frame),
     )
 
 

@@ -57,6 +57,7 @@ SAVED: dict[str, tuple[str, str]] = {
 
     # Classifiers
     "Calibration": ("classifiers.calibration", "classes_ lowest_ slope_ offsets_"),
+    "Perceptron": ("classifiers.perceptron", "weights biases"),
     "MajorityClassifier": ("classifiers.baselines", "answer per_frame_ classes_ answer_"),
     "StaticClassifier": ("classifiers.baselines", f"C balanced levels per_frame_ {_REGRESSION}"),
     "HMMClassifier": ("classifiers.hmm", _HMM),
@@ -101,6 +102,7 @@ SAVED: dict[str, tuple[str, str]] = {
     "RegionMotion": ("features.motion", _MOTION),
     "PolarMotion": ("features.flow", _MOTION),
     "RunningMotion": ("features.running", "memory places"),
+    "FromRest": ("features.rest", "neutral"),
     "Shape": ("features.shape", ""),
     "Statistics": ("features.shape", ""),
     "ApexDisplacement": ("features.shape", ""),
@@ -123,12 +125,17 @@ SAVED: dict[str, tuple[str, str]] = {
 
     # Recognisers
     "Recogniser": ("recognition.recogniser", "model options classes per_frame form estimators "
-                   "calibrations notes"),
-    "InputForm": ("recognition.inputs", "rate points flow method columns"),
+                   "calibrations notes experience"),
+    "InputForm": ("recognition.inputs", "rate points flow method columns measured_with screened "
+                  "facing"),
+    "Experience": ("recognition.experience", "per_frame least_frames calm moving shapes tracked "
+                   "bounds"),
+    "Shapes": ("recognition.experience", "mean axes reach"),
+    "UnitDetector": ("recognition.builtin.model", "units features regression model"),
     "Conditions": ("recognition.conditions", "labelling sampling samples features regions states "
                    f"mixtures topology covariance {_EM}"),
     "ClipModel": ("recognition.clips", _CLIP_MODEL),
-    "FlowModel": ("recognition.flow", "model flow regions layout_ fitted_ classes_"),
+    "FlowModel": ("recognition.flow", "model flow regions landmarker layout_ fitted_ classes_"),
     "FrameLabelledModel": ("recognition.models.popa", f"label {_CLIP_MODEL}"),
     "CombinationModel": ("recognition.models.units", _CLIP_MODEL),
     "DescriptorPipeline": ("recognition.models.hankel", "steps"),

@@ -1,0 +1,1 @@
+"""The recogniser of action units that comes with facepgm, and needs no training data."""
