@@ -21,8 +21,8 @@ _JOINT = (
     "variances_ weight_ model_ histories_ columns_"
 )
 _REGRESSION = "classes_ mean_ scale_ coef_ intercept_ columns_"
-_DYNAMICS = "order centring seed classes_ n_features_in_"
-_NEAREST = "representation classes_ n_features_in_ sequences_ class_bounds_"
+_DYNAMICS = "order centring seed classes_ n_features_in_ columns_"
+_NEAREST = "representation classes_ n_features_in_ sequences_ class_bounds_ columns_"
 _MOTION = "regions kind samples source head per_frame"
 _CLIP_MODEL = "features classifier classifier_ classes_"
 

@@ -7,6 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from facepgm.classifiers.baselines import MajorityClassifier, StaticClassifier
+from facepgm.classifiers.hankel.svm import KernelClassifier
 from facepgm.classifiers.hmm import HMMClassifier
 from facepgm.errors import SequenceError
 from tests.classifiers.sequences import ramps
@@ -27,7 +28,9 @@ def test_majority_does_not_count_unlabelled_frames():
     assert [frames.tolist() for frames in fitted.predict(sequences)] == [[1] * 4, [1] * 3]
 
 
-@pytest.mark.parametrize("classifier", [StaticClassifier(), HMMClassifier(2, 1)])
+@pytest.mark.parametrize(
+    "classifier", [StaticClassifier(), HMMClassifier(2, 1), KernelClassifier()]
+)
 def test_the_columns_of_data_frames_are_matched_by_name(classifier):
     sequences, labels, _ = ramps()
     tables = [pd.DataFrame(values).add_prefix("x") for values in sequences]

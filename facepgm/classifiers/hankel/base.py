@@ -8,13 +8,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.classifiers.sequences import as_sequences, class_indices, counting_among
+from facepgm.classifiers.sequences import NamedColumns, class_indices, counting_among
 from facepgm.errors import DataError, SequenceError, check_count
 from facepgm.hankel.dissimilarity import ROUNDING
 from facepgm.hankel.matrices import HIGHEST_ORDER
 
 
-class DynamicsClassifier(ClassifierMixin, BaseEstimator):
+class DynamicsClassifier(NamedColumns, ClassifierMixin, BaseEstimator):
     """Base of the classifiers of whole (frames, dimension) sequences.
 
     A sequence with too few tracked frames in a row to fill one column of a Hankel matrix says
@@ -29,7 +29,7 @@ class DynamicsClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """(sequences, classes). Rows sum to 1 and rank the classes, but are not calibrated."""
         check_is_fitted(self)
-        sequences = as_sequences(X, self.n_features_in_)
+        sequences = self._sequences(X, self.n_features_in_)
         chances = np.full((len(sequences), len(self.classes_)), 1 / len(self.classes_))
         usable = np.flatnonzero(self._usable(sequences))
         if len(usable):
@@ -54,7 +54,7 @@ class DynamicsClassifier(ClassifierMixin, BaseEstimator):
 
     def _begin(self, X: Any, y: ArrayLike) -> tuple[list[Floats], Ints, Ints]:
         """The usable sequences, their indices into `classes_`, and their places in X."""
-        sequences = as_sequences(X)
+        sequences = self._training_sequences(X)
         classes, labels = class_indices(y, len(sequences))
         usable = np.flatnonzero(self._usable(sequences))
         kept, labels = np.unique(labels[usable], return_inverse=True)

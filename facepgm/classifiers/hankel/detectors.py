@@ -11,7 +11,7 @@ from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.hankel.base import closeness
 from facepgm.classifiers.hankel.representations import HankelCodebook
 from facepgm.classifiers.hankel.svm import Margins
-from facepgm.classifiers.sequences import as_sequences, frame_labels
+from facepgm.classifiers.sequences import NamedColumns, frame_labels
 from facepgm.errors import DataError
 from facepgm.hankel import Stack, dissimilarities, medoids
 from facepgm.hankel.dissimilarity import blocks, sample_size
@@ -22,7 +22,7 @@ from facepgm.hankel.stacks import bounds_of
 SVM_WINDOWS = 3000
 
 
-class _Detector(ClassifierMixin, BaseEstimator):
+class _Detector(NamedColumns, ClassifierMixin, BaseEstimator):
     """Takes a (frames,) array of labels a sequence, with -1 for unlabelled frames.
 
     A frame's window starts `window // 2` frames before it, and stays within the recording. A
@@ -35,7 +35,7 @@ class _Detector(ClassifierMixin, BaseEstimator):
     seed: int
 
     def fit(self, X: Any, y: Sequence[Ints]) -> Self:
-        sequences = as_sequences(X)
+        sequences = self._training_sequences(X)
         labels = np.concatenate(frame_labels(y, sequences))
         series = Series(sequences, self.order, self.centring)
         starts = series.around(self.window)
@@ -54,7 +54,7 @@ class _Detector(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> list[Floats]:
         """A (frames, classes) array a sequence. Every class has had the same weight in training."""
         check_is_fitted(self)
-        series = Series(as_sequences(X, self.n_features_in_), self.order, self.centring)
+        series = Series(self._sequences(X, self.n_features_in_), self.order, self.centring)
         starts = series.around(self.window)
         chances = np.empty((len(starts), len(self.classes_)))
         for block in blocks(len(starts), self.window * self.order * self.n_features_in_):
