@@ -161,10 +161,11 @@ def main(
     run: Run, part: Literal["all", "units", "emotions", "damage"] = "all", folds: str = "10"
 ) -> None:
     """What each extension gives or costs, and accuracy as regions are hidden or frames lost."""
+    studies = [study for study in (units, emotions, damage) if part in ("all", study.__name__)]
+    run.will_write(*(study.__name__ for study in studies))
     corpus = run.corpus()
-    for study in (units, emotions, damage):
-        possible = study is not emotions or "emotion" in corpus.label_names
-        if part == study.__name__ or (part == "all" and possible):
+    for study in studies:
+        if part != "all" or study is not emotions or "emotion" in corpus.label_names:
             study(run, corpus, folds)
 
 

@@ -34,6 +34,7 @@ def main(run: Run, repeats: int = 10, folds: str = "loso") -> None:
 
     DATA is CK+, or any corpus with the label "emotion"; without it, simulated faces.
     """
+    run.will_write("table1.csv")
     settings = {"target": "emotion", "folds": folds, "title": "Emotions from Hankel dynamics"}
     results = run.cross_validate(run.corpus(), arms(repeats, run.seed), **settings)
     results.save(run.out)

@@ -32,6 +32,7 @@ def main(run: Run, folds: str = "loso", alignment: str = "all", centring: str = 
     DATA is UNBC-McMaster; without it, simulated recordings of that size. A corpus without PSPI,
     such as GFE, is scored on its own frame labels.
     """
+    run.will_write("table2.csv")
     corpus = run.corpus(lambda: simulate_pain(seed=run.seed))
     if "PSPI" in corpus.frame_label_names:
         corpus = with_pain_windows(corpus)

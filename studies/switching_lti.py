@@ -36,6 +36,7 @@ _ITERATIONS = 40
 
 def main(run: Run, states: int = 3, recordings: int = 10, frames: int = 600) -> None:
     """Decode simulated switching linear systems by a Hankel HMM, an autoregression and an HMM."""
+    run.will_write("accuracy.csv")
     if run.data is not None:
         raise fp.DataError("this study simulates its own data, and takes no DATA")
     report = Report("Regimes of switching linear systems")

@@ -18,6 +18,7 @@ def main(
 
     The headline figure is nested; the paper's way of choosing stands beside it.
     """
+    run.will_write("table3.csv")
     grid = {"states": states, "mixtures": mixtures, "nested": nested}
     found = run.study(search, run.corpus(), **grid, target=target, folds=folds)
     run.table("table3", readable(found.best()), "The best setting for each target")

@@ -1,6 +1,7 @@
 """A command replaces its own earlier output, and loses nothing else."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -120,6 +121,25 @@ def test_a_study_refuses_a_file_in_its_way_before_it_starts(name):
     assert study() == (1, False)
     assert Path("d", name).read_text() == "mine"
     assert study("--overwrite") == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("extensions", "damage/results.csv"),
+        ("hankel_emotion", "table1.csv"),
+        ("hankel_pain", "table2.csv"),
+        ("topology_search", "table3.csv"),
+        ("switching_lti", "accuracy.csv"),
+    ],
+)
+def test_each_script_looks_at_its_own_tables_before_its_data(name, file, capsys):
+    Path("d/damage").mkdir(parents=True)
+    Path("d", file).write_text("mine")
+    main = runpy.run_path(str(Path(__file__).parents[2] / "studies" / f"{name}.py"))["main"]
+    with pytest.raises(SystemExit):
+        script(main, ["absent", "--out", "d"])
+    assert "is there already" in capsys.readouterr().err
 
 
 def test_a_study_runs_again_beside_other_files_but_not_over_an_edited_table():
