@@ -182,6 +182,9 @@ def _scores(recordings: Sequence[tuple[Floats, ...]]) -> dict[str, float]:
         errors.append(matched_errors(*spans))
     values, apart = np.hstack(coded), pd.DataFrame(np.concatenate(errors)).abs().median()
     matched = sum(map(len, errors))
+    # One who only says present or absent does not disagree about an intensity.
+    if np.isin(values, (0, 1)).all(axis=1).any() and np.isin(values, range(6)).all():
+        values = np.sign(values)
     # Kappa is undefined where all frames are alike, and means nothing for continuous ratings.
     levels = len(np.unique(values)) > 1 and (values % 1 == 0).all()
     return {

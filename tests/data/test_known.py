@@ -275,3 +275,51 @@ def test_a_clip_keeps_what_it_was_given():
     form = InputForm(1, columns=("a", "b"))
     for clip in (Clip("a", [0, 1], values=table, columns=names) for names in ((), ("a", "b"))):
         assert form.conform(clip).values[0].tolist() == [1, 2]
+
+
+def test_rows_are_parted_by_their_files_and_pictures_put_in_order(read):
+    points = faces(5)
+    names = ["a1.jpg", "a10.jpg", "bo.jpg", "a2.jpg", "cy.jpg"]
+    series, *others = read(tracker_table(points, image=names))
+    assert_array_equal(series.landmarks, points[[0, 3, 1]])
+    assert list(map(len, others)) == [1, 1]
+    assert len(read(tracker_table(points, image=names, time=np.arange(5) / 25))) == 1
+    assert len(read(tracker_table(points, filename=[f"f{i}" for i in range(5)]))) == 1
+    for column in ("file", "clip"):
+        assert list(map(len, read(tracker_table(points, **{column: "aabbb"})))) == [2, 3]
+
+
+def test_pyfeats_boxes_can_be_chosen(tmp_path):
+    boxes = {"FaceRectX": [9, 500] * 2, "FaceRectY": [1] * 4, "FaceRectWidth": [99] * 4}
+    path = write(tmp_path, "t.csv", tracker_table(faces(4), frame=[0, 0, 1, 1], **boxes))
+    corpus = read_corpus(path, columns="FaceRect*")
+    assert [clip.values.tolist() for clip in corpus] == [[[9, 1, 99]] * 2, [[500, 1, 99]] * 2]
+
+
+def test_other_marks_of_a_lost_face(read):
+    for content in (
+        columns(u=[0.5, -1, 0.2], v=[0.3, -1, 0.1]),
+        columns(u=[0.5, 0, 0.2], face_detected=[True, False, True]),
+        columns(u=[0.5, -3.4028235e38, 0.2]),
+    ):
+        assert read(content)[0].lost.tolist() == [False, True, False]
+    for others in ([-0.5, 0.2], [0, 1]):
+        assert not read(columns(u=[-1, *others], v=[-1, 1, 0]))[0].lost.any()
+    points = faces(4)
+    points[1, 48:], points[2, 48:], points[3, 30] = 0, -1, 0
+    assert read(tracker_table(points))[0].lost.tolist() == [False, True, True, False]
+
+
+def test_an_unsteady_clock_and_late_remarks_are_no_features_but_a_ramp_is(read):
+    clock = np.random.default_rng(0).uniform(20, 60, 250).cumsum()
+    ticks, remarks = np.arange(250), [""] * 249 + ["cough"]
+    (clip,) = read(
+        columns(time_us=40_000 * ticks, zeit=clock, trial=ticks // 50, AU12=ticks / 50, why=remarks)
+    )
+    assert (clip.columns, clip.rate) == (("AU12",), 25)
+
+
+def test_shares_of_a_face_that_leaves_the_picture(read):
+    points = faces(2) - [340, 0]
+    corpus = read(tracker_table(points / [640, 480]), width=640, height=480)
+    assert_allclose(corpus[0].landmarks, points)

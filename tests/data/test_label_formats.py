@@ -100,8 +100,8 @@ def test_tiers_are_kept_apart(read, tmp_path):
     document.add_ref_annotation("size", "Bo", 150, "small")
     document.to_file(tmp_path / "p.eaf")
     assert read("p.eaf") == {
-        "AU12": SMILE,
-        "AU4": RAISE,
+        "AU12": "0220000300",
+        "AU4": "0022200000",
         "ann: nod": "1000000000",
         "bo: nod": "0100000000",
         "small": "0100000000",
@@ -109,6 +109,52 @@ def test_tiers_are_kept_apart(read, tmp_path):
         "blink": "0000000001",
     }
     assert read("p.eaf", tiers="Bo") == {"nod": "0100000000"}
+
+
+@pytest.mark.parametrize(
+    ("tier", "texts", "labels"),
+    [
+        ("AU12", ["R12b", "3"], {"AU12": "23"}),
+        ("AU4", ["4", "AU4 E"], {"AU4": "45"}),
+        ("AU12", ["C", "AU12"], {"AU12": "11"}),
+        ("AU12", ["onset", "apex"], {"AU12": "11", "onset": "10", "apex": "01"}),
+        ("AU4 brow", ["A", "D"], {"au4 brow": "14"}),
+        ("FACS", ["6+12b", "12"], {"AU6": "10", "AU12": "11"}),
+        ("face", ["AU1+AU2", "audible"], {"AU1": "10", "AU2": "10", "audible": "01"}),
+        ("smile", ["x", "no"], {"smile": "10"}),
+    ],
+)
+def test_what_coders_write_on_a_tier(read, tier, texts, labels):
+    rows = f"tier,start,end,label\n{tier},0,0.1,{texts[0]}\n{tier},0.1,0.2,{texts[1]}\n"
+    assert read("p.csv", rows) == {name: marks + "0" * 8 for name, marks in labels.items()}
+
+
+def test_a_coders_tier_beside_a_corrected_one_of_ours(read, tmp_path):
+    document = eaf([("smile", 0, 100, "smile"), ("smile (facepgm)", 100, 200, "smile")])
+    document.to_file(tmp_path / "p.eaf")
+    own, ours = "1000000000", "0100000000"
+    assert read("p.eaf") == {"smile": own, "smile (facepgm)": ours}
+    assert read("p.eaf", tiers="smile") == {"smile": own}
+    assert read("p.eaf", tiers="smile (facepgm)") == {"smile": ours}
+    document.remove_all_annotations_from_tier("smile")
+    document.to_file(tmp_path / "none.eaf")
+    with pytest.raises(DataError, match=r"'smile' is empty and .* either could be the label"):
+        read("none.eaf")
+    manifest = "path,frame_labels,tiers\na.csv,p.eaf,smile\nb.csv,none.eaf,smile\n"
+    write(tmp_path, "b.csv", (tmp_path / "a.csv").read_text())
+    clips = read_corpus(write(tmp_path, "m.csv", manifest))
+    assert shown(clips[1].frame_labels) == {"smile": "0" * 10}
+
+
+@pytest.mark.parametrize(("rating", "first"), [(1, "."), (3, "-5")])
+def test_affwild2s_mark_is_known_by_the_scale(read, rating, first):
+    rows = "arousal,valence,notes\n-5,-5,\n" + f"0,{rating},\n" * 9
+    assert read("p.csv", rows)["valence"] == first + str(rating) * 9
+
+
+def test_an_index_is_no_label_and_a_sentinel_is_no_value(read):
+    rows = "".join(f"{i},{mark}\n" for i, mark in enumerate([-9999, *SMILE[1:]]))
+    assert read("p.csv", "index,smile\n" + rows) == {"smile": "." + SMILE[1:]}
 
 
 @pytest.mark.parametrize(

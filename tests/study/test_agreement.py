@@ -79,3 +79,13 @@ def test_recordings_are_paired_by_name_and_nothing_in_common_is_refused():
         agreement(a, events("z.csv", "1,2,smile"))
     with pytest.raises(DataError, match=r"z\.csv has smile; y\.csv has nod"):
         agreement("z.csv", events("y.csv", "1,2,nod"))
+
+
+def test_grades_are_compared_with_presence_as_presence():
+    header = "start,end,tier,label"
+    graded = events("a.csv", "1,2,AU12,B", "3,4,AU12,D", header=header)
+    marked = events("b.csv", "1,2,AU12,", "3,4,AU12,", header=header)
+    other = events("c.csv", "1,2,AU12,B", "3,4,AU12,C", header=header)
+    assert agreement(graded, marked, duration=5).loc[0, "kappa"] == 1
+    expected = cohen_kappa_score([0, 2, 0, 4, 0], [0, 2, 0, 3, 0])
+    assert agreement(graded, other, duration=5).loc[0, "kappa"] == pytest.approx(expected)

@@ -6,7 +6,7 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
-from facepgm.data.formats.labels import is_unit, label_name
+from facepgm.data.formats.tiers import CODED, UNUSED
 from facepgm.data.limits import check_file
 from facepgm.data.tables.numerals import is_number, to_number
 from facepgm.data.tables.sheets import SAMPLE, Row, encoding_of, text_lines, text_rows, tidy
@@ -14,7 +14,7 @@ from facepgm.data.tables.table import Table, table_of
 from facepgm.errors import DataError
 
 EVENT_COLUMNS = ("tier", "start", "end", "label")
-"""A row with neither start nor end says that its tier was coded, though it may have no events."""
+"""A row with neither start nor end only declares its tier, as CODED or UNUSED."""
 
 _OUR_NAME = re.compile(r"(.+?)( phase)?'*( \(facepgm[ 0-9]*\))?")
 _SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
@@ -54,14 +54,20 @@ def elan(path: Path) -> Table:
             and any(_OUR_NAME.sub(r"\1", t) == ours[1] for t in eaf.tiers if t != tier)
         ):
             continue
-        if ours or is_unit(label_name(tier)):
-            rows.append((0, [tier, "", "", ""]))
         try:
             spans = [((a + origin) / 1000, (b + origin) / 1000, t) for a, b, t in _spans(eaf, tier)]
         except (KeyError, TypeError, RecursionError):
             raise DataError(f"{path}: an annotation of the tier {tier!r} has no times") from None
-        rows += [(0, [tier, repr(start), repr(end), text]) for start, end, text in spans]
+        if ours:
+            rows.append((0, [tier, "", "", CODED]))
+        if spans or not ours:
+            rows += _tier_rows(tier, spans)
     return table_of(path, EVENT_COLUMNS, rows)
+
+
+def _tier_rows(tier: str, spans: Iterable[tuple[float, float, str]]) -> list[Row]:
+    rows = [(0, [tier, repr(start), repr(end), text]) for start, end, text in spans]
+    return rows or [(0, [tier, "", "", UNUSED])]
 
 
 def _spans(eaf: Any, tier: str) -> Iterator[tuple[float, float, str]]:
@@ -100,12 +106,10 @@ def textgrid(path: Path) -> Table:
         raise
     except Exception as error:
         raise DataError(f"{path} is damaged or is no TextGrid in Unicode ({error!r})") from None
-    rows = [
-        (0, [tier.name, repr(times[0]), repr(times[-1]), text])
-        for tier in tiers
-        for *times, text in tier.intervals
-        if text.strip()
-    ]
+    rows = list[Row]()
+    for tier in tiers:
+        spans = [(times[0], times[-1], text) for *times, text in tier.intervals if text.strip()]
+        rows += _tier_rows(tier.name, spans)
     return table_of(path, EVENT_COLUMNS, rows)
 
 

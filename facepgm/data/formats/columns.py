@@ -51,10 +51,14 @@ _BOOKKEEPING = frozenset(
     )
 )
 _CLOCKLIKE = re.compile(
-    r".*(time|clock|frame|stamp).*|(row|sample)?(index|idx|id|n[or]|number)?|ms|secs?"
+    r".*(time|clock|frame|stamp|elapsed).*|ms|secs?"
+    r"|(row|sample|trial|block)?(index|idx|id|n[or]|number)?"
 )
 _LONG_RISE = 20
-"""A column that rises steadily through this many rows is a counter, whatever its name."""
+"""A column that rises steadily through this many rows is a counter, unless it is an AU's.
+
+So is one that rises unsteadily, as a webcam's clock does, through ten times as many.
+"""
 
 
 def listed(names: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -152,7 +156,7 @@ def label_columns(table: Table, names: Collection[str]) -> list[int]:
 
 def number_columns(table: Table, among: Sequence[int]) -> tuple[list[int], list[Omission]]:
     """Those that hold numbers and are no bookkeeping."""
-    columns, left_out = [], []
+    columns, left_out, late = [], [], _late_texts(table, among)
     for column in among:
         name = table.names[column]
         if table.keys[column] in _BOOKKEEPING or (column, name) == (0, "index"):
@@ -161,7 +165,7 @@ def number_columns(table: Table, among: Sequence[int]) -> tuple[list[int], list[
             # The first column has no name when it is a data frame's index.
             if column and not all(is_missing(cells[column]) for cells in table.sample):
                 raise table.fault(table.header_row, f"column {column + 1} has values but no name")
-        elif _holds_text(table, column):
+        elif column in late or _holds_text(table, column):
             left_out.append(Omission(f"column {name!r} of {table.path.name}", "it holds text"))
         else:
             columns.append(column)
@@ -179,7 +183,9 @@ def counters_in(names: Sequence[str], values: Floats, groups: Sequence[Ints]) ->
     steady = (steps > 0).all(axis=0) & (len(steps) >= _LONG_RISE)
     if steady.any():
         usual = np.median(steps, axis=0)
-        steady &= (abs(steps - usual) <= 0.1 * usual).mean(axis=0) > 0.8
+        even = (abs(steps - usual) <= 0.1 * usual).mean(axis=0) > 0.8
+        steady &= even | (len(steps) >= 10 * _LONG_RISE)
+        steady &= [not re.match("(au|actionunit)[0-9]", key(name)) for name in names]
     return np.asarray((named & rising) | steady)
 
 
@@ -198,6 +204,22 @@ def _holds_text(table: Table, column: int) -> bool:
     given = (cell for cell in cells if not is_missing(cell))
     first = next(given, None)
     return first is not None and not _is_numeral(first) and not any(map(_is_numeral, given))
+
+
+def _late_texts(table: Table, among: Sequence[int]) -> set[int]:
+    """The columns that are empty in the first rows and then hold text, as one of remarks does."""
+    empty = {c for c in among if all(is_missing(cells[c]) for cells in table.sample)}
+    texts: set[int] = set()
+    for _, cells in table.rows() if empty else ():
+        given = {column for column in empty if not is_missing(cells[column])}
+        empty -= given
+        texts |= {c for c in given if cells[c] not in table.words and not _is_numeral(cells[c])}
+        if not empty:
+            break
+    # A word where measurements begin is a slip among them.
+    for _, cells in table.rows() if texts else ():
+        texts = {column for column in texts if not _is_numeral(cells[column])}
+    return texts
 
 
 def _is_numeral(cell: str) -> bool:

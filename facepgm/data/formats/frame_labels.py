@@ -35,7 +35,7 @@ _SOURCES = [
 _CODERS = [w + e for w in ("coder", "rater", "annotator", "observer") for e in ("", "_id", "_name")]
 _OWNERS = frozenset(map(key, [*_SOURCES, *SUBJECT, *_CODERS, "input", "face_id"]))
 _REMARKS = ("", "comment", "comments", "notes", "remarks")
-_NO_LABELS = _OWNERS.union(map(key, ["path", *_REMARKS, *LENGTH_NAMES, *FRAME, *TIME]))
+_NO_LABELS = _OWNERS.union(map(key, ["path", "index", *_REMARKS, *LENGTH_NAMES, *FRAME, *TIME]))
 _BOUNDS = frozenset(map(key, BOUND_NAMES))
 _SLOWEST_FRAMES = 0.11
 """Seconds. Rows that follow each other faster than this are frames, not events."""

@@ -5,40 +5,39 @@ import re
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.data.formats.known import Format
+from facepgm.data.formats.known import FILE, Format
 from facepgm.data.formats.labels import subjects_in
+from facepgm.data.tables.sheets import key
 from facepgm.data.tables.table import Columns, Table, by_text
 from facepgm.files import IMAGE_SUFFIXES, natural_order
 
 Group = tuple[str, str, str]
 """Subject, video and face; each is empty if the table does not say."""
 
+_LAST_NUMBER = re.compile(r"[0-9]+(?=[^0-9/\\]*$)")
+
 
 def group_columns(table: Table, known: Format) -> list[int]:
     """The columns that `groups_in` needs as text."""
     names = [known.subject, known.video, known.face, known.source[:1] if known.source else ()]
-    names += [["Identity"], *([name] for name in known.box)] if known.box else []
+    names += [["Identity"]] if known.box else []
     return [column for each in names if (column := table.find(*each)) is not None]
 
 
 def groups_in(
     table: Table, known: Format, cells: Columns, frames: Floats | None
 ) -> dict[Group, Ints]:
-    """The indices of each track's rows. Pictures as inputs are frames of one recording."""
+    """The indices of each track's rows, in the order of its frames unless those are given."""
     person, source, face = (table.find(*n) for n in (known.subject, known.video, known.face))
+    timed = table.find(*known.time) is not None
     groups = {("", "", ""): np.flatnonzero(_of_the_face(table, known, cells, frames))}
     if person is not None:
         groups = _parted(groups, 0, subjects_in(table, cells.rows, cells.texts[person]))
     if source is not None:
-        names = {
-            v: "" if v.lower().endswith(IMAGE_SUFFIXES) else v for v in set(cells.texts[source])
-        }
-        groups = _parted(groups, 1, [names[video] for video in cells.texts[source]])
+        groups = _by_source(table, groups, source, cells.texts[source], timed)
     if face is not None:
         ids = table.numbers_in(cells.rows, face, cells.texts[face])
-        for index in np.flatnonzero(
-            np.isnan(ids) & (frames is None and table.find(*known.time) is None)
-        )[:1]:
+        for index in np.flatnonzero(np.isnan(ids) & (frames is None and not timed))[:1]:
             raise table.fault(cells.rows[index], f"column {table.names[face]!r} has no value")
         # A frame without a face has no id, and a lone track keeps such frames.
         ids = np.where(np.isnan(ids), np.fmin.reduce(ids, initial=np.inf), ids)
@@ -46,14 +45,33 @@ def groups_in(
         groups = _parted(groups, 2, np.array([f"{n:g}" for n in distinct], object)[places].tolist())
     elif known.box and frames is not None:
         faces = np.full(len(frames), "", object)
-        for members in groups.values():
-            if len(np.unique(frames[members])) < len(members):
-                faces[members] = _people(table, known, cells, members, frames[members])
+        if crowded := [m for m in groups.values() if len(np.unique(frames[m])) < len(m)]:
+            boxes = table.read([c for name in known.box if (c := table.find(name)) is not None])
+            for members in crowded:
+                faces[members] = _people(table, cells, members, boxes.numbers, frames[members])
         groups = _parted(groups, 2, faces.tolist())
     if known.source and frames is not None:
         # Rows of several sensors at once repeat the last frame.
         groups = {g: m[np.diff(frames[m], prepend=np.nan) != 0] for g, m in groups.items()}
     return {g: groups[g] for g in sorted(groups, key=lambda g: natural_order(str(g)))}
+
+
+def _by_source(
+    table: Table, groups: dict[Group, Ints], column: int, names: list[str], timed: bool
+) -> dict[Group, Ints]:
+    """Pictures are frames of one recording if they have times, or differ only in a last number."""
+    distinct = set(names)
+    each_its_own = table.keys[column] in map(key, FILE) and len(distinct) == len(names)
+    pictures = {name for name in distinct if each_its_own or name.lower().endswith(IMAGE_SUFFIXES)}
+    series = {name: "" if timed else _LAST_NUMBER.sub("*", name) for name in pictures}
+    groups = _parted(groups, 1, [series.get(name, name) for name in names])
+    if timed or not pictures:
+        return groups
+    # A folder is listed as 1, 10, 11, 2, or in no order at all.
+    return {
+        group: np.array(sorted(members, key=lambda index: natural_order(names[index])))
+        for group, members in groups.items()
+    }
 
 
 def _parted(groups: dict[Group, Ints], place: int, names: list[str]) -> dict[Group, Ints]:
@@ -81,17 +99,15 @@ def _of_the_face(table: Table, known: Format, cells: Columns, frames: Floats | N
 
 
 def _people(
-    table: Table, known: Format, cells: Columns, members: Ints, frames: Floats
+    table: Table, cells: Columns, members: Ints, boxes: Floats, frames: Floats
 ) -> list[str]:
     """Each row's face: by `Identity` where that settles it, and else by where its box lies."""
-    columns = [column for name in known.box if (column := table.find(name)) is not None]
-    boxes = np.column_stack([table.numbers_in(cells.rows, c, cells.texts[c]) for c in columns])
     boxes, seen = boxes[members], ~np.isnan(boxes[members, 0])
     if (identity := table.find("Identity")) is not None:
         names = np.array([cells.texts[identity][i].removeprefix("Person_") for i in members])
         if all(names[seen]) and len(set(zip(names, frames, strict=True))) == len(names):
             return [str(name) for name in np.where(seen, names, names[seen.argmax()])]
-    if len(columns) < len(known.box):
+    if boxes.shape[1] < 3:
         return [""] * len(members)
     places: list[Floats] = []
     faces, order = np.zeros(len(members), np.intp), np.lexsort((boxes[:, 0], frames))

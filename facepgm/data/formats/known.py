@@ -4,8 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from facepgm.data.formats.columns import FRAME, SUBJECT, matching
+from facepgm.data.formats.labels import GRADES
 from facepgm.data.tables.clock import TIME
 from facepgm.data.tables.table import Table
+
+VIDEO = ("input", "video", "video_id", "video_name", "clip", "clip_id", "clip_name", "recording")
+FILE = ("file", "file_name", "path", "file_path", "image", "image_name", "image_path", "picture")
+"""Columns that name each row's video, or else its own picture."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +52,11 @@ class Format:
     time: Sequence[str] = (*TIME, "t_s", "t")
     units: Sequence[float] = (1,)
     whole_seconds: Sequence[str] = ()
-    tracked: Sequence[str] = ("success",)
+    tracked: Sequence[str] = ("success", "face_detected", "face_found", "has_face")
     cut: Sequence[str] = ()
     words: Mapping[str, str] = field(default_factory=dict)
     subject: Sequence[str] = SUBJECT
-    video: Sequence[str] = ("input", "video", "video_id", "video_name")
+    video: Sequence[str] = (*VIDEO, *FILE)
     face: Sequence[str] = ("face_id",)
     box: Sequence[str] = ()
     source: tuple[str, str] | None = None
@@ -61,7 +66,7 @@ class Format:
 
 
 _EITHER = (1, 1000)
-_GRADES = {"NotActive": "0", "A": "1", "B": "2", "C": "3", "D": "4", "E": "5"}
+_GRADES = {"NotActive": "0"} | {grade.upper(): level for grade, level in GRADES.items()}
 _PY_FEAT = ("FaceRectX", "FaceRectY", "FaceRectWidth")
 
 FORMATS = (

@@ -137,6 +137,17 @@ def _class_numbers(table: Table) -> Table:
     return _with(table, table.names, rows)
 
 
+def _is_affect(table: Table) -> bool:
+    """Ratings from -1 to 1, and -5; on a wider scale, -5 is a rating."""
+    columns = [column for column, name in enumerate(table.keys) if name in ("valence", "arousal")]
+    if len(columns) != 2:
+        return False
+    cells = {cells[column] for _, cells in table.rows() for column in columns}
+    ratings = set(map(to_number, filter(is_number, cells)))
+    bare = len(table.names) == 2 and table.path.suffix.lower() == ".txt"
+    return (bare or -5 in ratings) and all(abs(rating) <= 1 for rating in ratings - {-5})
+
+
 def _counts_frames(table: Table) -> bool:
     cells = [tidy(cells[0]) for cells in table.sample]
     if len(table.names) < 2 or len(cells) < 3 or not all(map(str.isdecimal, cells)):
@@ -214,11 +225,7 @@ LABEL_FORMATS = (
         ),
         _class_numbers,
     ),
-    LabelFormat(
-        "Aff-Wild2 valence and arousal",
-        lambda table: table.keys == ["valence", "arousal"] and table.path.suffix.lower() == ".txt",
-        uncoded=-5,
-    ),
+    LabelFormat("Aff-Wild2 valence and arousal", _is_affect, uncoded=-5),
     LabelFormat(
         "Aff-Wild2 action units",
         lambda table: all(is_unit(label_name(name)) for name in table.names),

@@ -15,8 +15,8 @@ from facepgm.data.tables.table import Table
 from facepgm.errors import DataError
 from facepgm.face.facs import EMOTIONS, parse_codes
 
-_TRUTHS = {"yes": "1", "no": "0", "true": "1", "false": "0", "present": "1", "absent": "0"}
-_GRADES = {grade: str(level) for level, grade in enumerate("abcde", 1)}
+TRUTHS = {"yes": "1", "no": "0", "true": "1", "false": "0", "present": "1", "absent": "0"}
+GRADES = {grade: str(level) for level, grade in enumerate("abcde", 1)}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 
 
@@ -65,7 +65,7 @@ def column_values(
     A word among mostly numbers is a slip if they are 0 and 1, have decimals, or are `graded`.
     """
     name, unit = table.names[column], is_unit(label)
-    words = _TRUTHS | _GRADES if unit else _TRUTHS
+    words = TRUTHS | GRADES if unit else TRUTHS
     narrow = {text: unicodedata.normalize("NFKC", text) for text in set(texts)}
     spelt = {text: words.get(n.casefold(), n) for text, n in narrow.items() if not is_missing(text)}
     # A leading zero marks a code, such as 007, and no quantity.

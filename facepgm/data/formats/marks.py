@@ -10,6 +10,7 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.data.formats.columns import CODES, LABEL_COLUMN
 from facepgm.data.formats.labels import codes_in, column_values, label_name
+from facepgm.data.formats.sentinels import sentinels_in
 from facepgm.data.limits import MAX_FRAME_LABELS
 from facepgm.data.tables.sheets import key
 from facepgm.data.tables.table import Table
@@ -107,7 +108,8 @@ def marks_in_columns(table: Table, rows: Sequence[int], texts: Mapping[int, list
         else:
             values = column_values(table, rows, column, cells, name, graded=True)
             if not isinstance(values, list):
-                _add(table, marks, name, values)
+                uncoded = sentinels_in(values[:, None])[:, 0]
+                _add(table, marks, name, np.where(uncoded, np.nan, values))
                 continue
             sets = {word: frozenset([label_name(word)]) for word in set(values) if word is not None}
             present = [None if word is None else sets[word] for word in values]

@@ -119,7 +119,8 @@ def as_pictured(
     # A face may reach a little past the picture's edge.
     seen = landmarks[~np.isnan(landmarks).all(axis=(1, 2))]
     seen = seen[:: len(seen) // _FRAMES_LOOKED_AT + 1]
-    if len(seen) and ((seen < -0.1) | (seen > 1.2)).mean() < 0.05:
+    shares = len(seen) and ((seen < -0.1) | (seen > 1.2)).mean() < 0.05
+    if shares or (size and not (abs(seen) > 2).any()):
         if size is None:
             raise DataError(f"{where}: the points are shares of the width and height; {remedy}")
         landmarks = landmarks * size

@@ -9,7 +9,7 @@ from facepgm.data.limits import check_frames
 from facepgm.data.tables.table import Table
 from facepgm.errors import DataError
 
-STATE_RATE = "state the rate, with --rate or in a manifest's column rate"
+STATE_RATE = "state the rate, in a manifest's column rate or with predict's --rate"
 
 _SLOWEST, _FASTEST = 1.001, 300
 """Frames a second that a clock of unknown unit may give. Frame numbers give 1 or less."""

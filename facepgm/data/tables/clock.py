@@ -16,14 +16,12 @@ MILLISECONDS = ("_ms", "_msec", "_millis", "_milliseconds")
 """How the name of a column ends to give its unit."""
 
 _STEMS = ("timestamp", "time", "video_time", "elapsed_time")
-_IN_MILLISECONDS = (*(stem + unit for stem in _STEMS for unit in MILLISECONDS), "t_ms")
-TIME = (*(stem + unit for stem in _STEMS for unit in SECONDS), "seconds", *_IN_MILLISECONDS)
+_FINE = dict.fromkeys(MILLISECONDS, 1000) | {"_us": 10**6, "_usec": 10**6, "_ns": 10**9}
+_PER_SECOND = {stem + unit: 1 for stem in _STEMS for unit in SECONDS} | {"seconds": 1}
+_PER_SECOND |= {stem + unit: n for stem in _STEMS for unit, n in _FINE.items()} | {"t_ms": 1000}
+TIME = tuple(_PER_SECOND)
 
-_NAMED_UNITS = {
-    key(name): 1000 if name in _IN_MILLISECONDS else 1
-    for name in (*TIME, "t_s")
-    if name not in _STEMS
-}
+_NAMED_UNITS = {key(name): n for name, n in _PER_SECOND.items() if name not in _STEMS} | {"ts": 1}
 
 _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 _FULL_CLOCKS = re.compile(r"(?:[0-9]{2}:[0-5][0-9]:[0-5][0-9]\.[0-9]{3})++")

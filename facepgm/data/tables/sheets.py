@@ -30,7 +30,7 @@ SAMPLE = 60
 """Rows that are looked at to tell what a table is."""
 
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
-_MANY_NUMBERS = re.compile(r"(?:[0-9][-+.,;|\t e]{0,4}){40}")
+_MANY_NUMBERS = re.compile(r"(?:[0-9][-+.,;|\t e]{0,4}){16}")
 
 
 def encoding_of(path: Path) -> str:
