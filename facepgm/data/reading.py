@@ -14,7 +14,7 @@ from facepgm.data.formats.ckplus import is_ckplus, read_ckplus
 from facepgm.data.formats.columns import listed
 from facepgm.data.formats.frame_files import inputs_in
 from facepgm.data.formats.gfe import is_gfe, read_gfe
-from facepgm.data.formats.known import Statements
+from facepgm.data.formats.known import Measure, Statements
 from facepgm.data.formats.manifest import (
     Manifest,
     is_manifest,
@@ -54,6 +54,7 @@ def read_corpus(
     columns: Names = None,
     rate: float | None = None,
     progress: Progress | None = None,
+    measure: "Measure | None" = None,
 ) -> Corpus:
     """Read CK+, UNBC-McMaster, GFE, a manifest, a folder of recordings, or one recording.
 
@@ -64,8 +65,9 @@ def read_corpus(
         tables of just these measurements.
     rate: frames a second, in place of the recordings' own times.
     progress: is told how many recordings of a manifest or a folder are done, and of how many.
+    measure: is given each video or folder of pictures, in place of `Extractor().extract`.
     """
-    path, stated = Path(path), _statements(columns, rate)
+    path, stated = Path(path), replace(_statements(columns, rate), measure=measure)
     progress = progress or (lambda done, total: None)
     if not path.exists():
         raise DataError(f"{path}: there is no such file or folder")

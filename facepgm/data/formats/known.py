@@ -1,12 +1,19 @@
 """The table of known formats of recordings, and what a user may state that a file does not."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from facepgm.data.formats.columns import FRAME, SUBJECT, matching
 from facepgm.data.formats.labels import GRADES
 from facepgm.data.tables.clock import TIME
 from facepgm.data.tables.table import Table
+
+if TYPE_CHECKING:
+    from facepgm.video import Extraction
+
+Measure: TypeAlias = "Callable[[Path], Extraction]"
 
 VIDEO = ("input", "video", "video_id", "video_name", "clip", "clip_id", "clip_name", "recording")
 FILE = ("file", "file_name", "path", "file_path", "image", "image_name", "image_path", "picture")
@@ -18,7 +25,7 @@ class Statements:
     """columns: names or patterns of the measurements. label_names: columns of frame labels.
 
     rate: frames a second, in place of the clock. per_second: the clock's units in a second.
-    size: the picture's width and height.
+    size: the picture's width and height. measure: gives the `Extraction` of pictures.
     """
 
     columns: tuple[str, ...] = ()
@@ -26,6 +33,7 @@ class Statements:
     rate: float | None = None
     per_second: float | None = None
     size: tuple[float, float] | None = None
+    measure: "Measure | None" = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class Format:
     units: the clock's units in a second; of several, the one that gives a camera's rate.
     whole_seconds: a clock too coarse to time frames, from which the rate follows.
     tracked: is 0 or empty where the face was lost. words: cells that stand for numbers.
-    cut: is 1 in the first frame of a new shot.
+    cut: is 1 in the first frame of a new shot. record: says how our tracker measured.
     subject, video, face: part the rows into clips. box: tells faces apart where no column does.
     source: a column, and what it holds in the face's rows, where other sensors have rows too.
     measures: patterns; None leaves landmarks, or else every column of numbers.
@@ -54,6 +62,7 @@ class Format:
     whole_seconds: Sequence[str] = ()
     tracked: Sequence[str] = ("success", "face_detected", "face_found", "has_face")
     cut: Sequence[str] = ()
+    record: Sequence[str] = ()
     words: Mapping[str, str] = field(default_factory=dict)
     subject: Sequence[str] = SUBJECT
     video: Sequence[str] = (*VIDEO, *FILE)
@@ -146,7 +155,7 @@ FORMATS = (
         ["timestamp", "success", "measured_with|*_vx"],
         first=0,
         cut=["cut"],
-        ignored=["measured_with"],
+        record=["measured_with"],
     ),
     Format("table", []),
 )

@@ -70,7 +70,7 @@ def _tracks(path: Path, stated: Statements) -> list[Track]:
     if suffix == ".pts":
         return [_landmark_files(path, {0: path}, stated)]
     if suffix in VIDEO_SUFFIXES + IMAGE_SUFFIXES:
-        return [_video(path)]
+        return [_video(path, stated)]
     raise DataError(
         f"{path} is of no known kind; a recording is a video, a picture, a folder of frames, or a "
         f"{', '.join(TABLE_SUFFIXES)}, .npy or .pts file"
@@ -123,7 +123,7 @@ def _folder(folder: Path, stated: Statements) -> Track:
             return _landmark_files(folder, numbered or {0: found[0]}, stated)
     if not any(path.suffix.lower() in IMAGE_SUFFIXES for path in files):
         raise DataError(f"{folder} holds no pictures and no .pts files")
-    return _video(folder)
+    return _video(folder, stated)
 
 
 def _landmark_files(path: Path, files: dict[int, Path], stated: Statements) -> Track:
@@ -177,15 +177,14 @@ def _array(path: Path, stated: Statements) -> Track:
     return Track(clip, np.arange(len(clip)), left_out=left_out, formats=["NumPy array"])
 
 
-def _video(path: Path) -> Track:
+def _video(path: Path, stated: Statements) -> Track:
     from facepgm.video import Extractor
 
-    found = Extractor().extract(path)
+    found = (stated.measure or Extractor().extract)(path)
     name, timed = path.absolute().name, path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
     cuts = tuple(found.times[np.flatnonzero(found.cuts)].tolist())
-    clip = Clip(
-        name, found.times, None, found.landmarks, found.flow, source=path, timed=timed, cuts=cuts
-    )
+    clip = Clip(name, found.times, None, found.landmarks, found.flow, source=path, timed=timed)
+    clip = replace(clip, cuts=cuts, measured_with=found.record)
     others = Omission(
         f"other faces in {name}", "only the face that is largest at first is followed"
     )

@@ -102,8 +102,8 @@ class _Reader:
         self.frame, self.time = table.find(*known.frame), table.find(*known.time)
         self.tracked, self.coarse = table.find(*known.tracked), table.find(*known.whole_seconds)
         self.labels = label_columns(table, stated.label_names)
-        self.cut = table.find(*known.cut)
-        roles = {self.coarse, *self.labels, *group_columns(table, known)}
+        self.cut, self.record = table.find(*known.cut), table.find(*known.record)
+        roles = {self.coarse, self.record, *self.labels, *group_columns(table, known)}
         self.texts = {column for column in roles if column is not None}
         self._choose_measurements({self.frame, self.time, self.tracked, self.cut, *self.texts})
         # Flow was measured against the file's own clock, so it needs that one in any case.
@@ -167,6 +167,9 @@ class _Reader:
             if self.cut is not None:
                 cuts = track.clip.times[(chosen >= 0) & (given[self.cut][chosen] > 0)]
                 track = replace(track, clip=replace(track.clip, cuts=tuple(cuts.tolist())))
+            if self.record is not None and self.points:
+                record = cells.texts[self.record][members[0]].strip()
+                track = replace(track, clip=replace(track.clip, measured_with=record))
             tracks.append(replace(track, face=face or None, marks=marks.at(chosen)))
         return tracks
 
