@@ -41,6 +41,8 @@ class AdditiveGaussian:
     padding: Floats
 
     partial: ClassVar[bool] = True
+    frozen_parts: ClassVar = ("design", "ridge", "padding")
+    shared_parts: ClassVar = ("effects", "covariance", "ridge", "padding")
 
     def __post_init__(self) -> None:
         for name in ("design", "effects", "covariance", "ridge", "padding"):

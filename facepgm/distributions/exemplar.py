@@ -33,6 +33,8 @@ class HankelExemplar:
     tied: bool
     highest_rate: float
 
+    frozen_parts = ("exemplars", "highest_rate")
+
     def __init__(
         self,
         exemplars: ArrayLike | Stack,

@@ -118,8 +118,7 @@ class GaussianOptions(Family):
     def movable(self) -> bool:
         return not self.frozen_means
 
-    @property
-    def frozen_parts(self) -> tuple[str, ...]:
+    def frozen_parts(self, distribution: Gaussian) -> tuple[str, ...]:
         means = ("means", "coefficients") if self.frozen_means else ()
         return means + (self.tied_parts if self.frozen_covariances else ())
 

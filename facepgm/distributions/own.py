@@ -21,7 +21,9 @@ class Distribution(Protocol):
     sample(parents, rng): (frames, dimension), from an index array for each parent
     prepare(values):      (frames, any), worked out once; the other methods get it as `values`
     means:                (*parent sizes, dimension), for forecasts
-    free_parameters:      for AIC and BIC; by default, every number in its fields
+    free_parameters:      for AIC and BIC; by default, every number in its learned fields
+    frozen_parts:         for summaries, the names of the fields that are never learned
+    shared_parts:         and of those whose first axes are not the parents'
     log_prior():          what a prior in `updated` adds to the objective
     partial = True:       it is also given frames in which only some values are NaN
     """
@@ -145,8 +147,15 @@ class OwnOptions(Family):
         parts = super().named(distribution) if is_dataclass(distribution) else {}
         return {n: np.asarray(p) for n, p in parts.items() if isinstance(p, np.ndarray | float)}
 
+    def frozen_parts(self, distribution: Any) -> tuple[str, ...]:
+        return tuple(getattr(distribution, "frozen_parts", ()))
+
+    def shared_parts(self, distribution: Any) -> tuple[str, ...]:
+        return tuple(getattr(distribution, "shared_parts", ()))
+
     def free_parameters(self, distribution: Any, node: Node) -> int:
-        count = sum(part.size for part in self.named(distribution).values())
-        if not (count or hasattr(distribution, "free_parameters")):
+        parts, frozen = self.named(distribution), self.frozen_parts(distribution)
+        count = sum(part.size for name, part in parts.items() if name not in frozen)
+        if not (parts or hasattr(distribution, "free_parameters")):
             raise ModelError(f"give {type(distribution).__name__} a `free_parameters` attribute")
         return int(getattr(distribution, "free_parameters", count))

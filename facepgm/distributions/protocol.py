@@ -89,11 +89,6 @@ class Family(ABC):
         """Whether `started` and `parted` may choose where its states lie."""
         return True
 
-    @property
-    def frozen_parts(self) -> tuple[str, ...]:
-        """The fields that training leaves alone."""
-        return ()
-
     def check(self, initial: object) -> None:
         """Refuse options, or a kind of initial values, that cannot be."""
         floor = self.variance_floor
@@ -173,6 +168,14 @@ class Family(ABC):
         """The parameters by name, each with the parents' axes first."""
         parts = {each.name: getattr(distribution, each.name) for each in fields(distribution)}
         return {name: part for name, part in parts.items() if part is not None}
+
+    def frozen_parts(self, distribution: Any) -> tuple[str, ...]:
+        """Those of `named` that training leaves alone."""
+        return ()
+
+    def shared_parts(self, distribution: Any) -> tuple[str, ...]:
+        """Those of `named` that have no axes for the parents after all."""
+        return ()
 
     def free_parameters(self, distribution: Any, node: Node) -> int:
         """How many numbers training chooses."""

@@ -1,6 +1,7 @@
 """What a model's chains do: in the long run, and within given clips."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from facepgm.arrays import Floats
-from facepgm.errors import DataError, SequenceError
+from facepgm.errors import DataError, ModelError, SequenceError
 from facepgm.graph.checks import refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Discrete, Parent
@@ -31,6 +32,8 @@ class LongRun:
         variable = network[name]
         if not isinstance(variable, Discrete) or variable.static:
             refuse(variable.name, "only a per-frame discrete variable has a long run")
+        for unknown in inputs.keys() - (known := {each.name for each in network.inputs}):
+            raise ModelError(f"no input {unknown!r}; the network has {sorted(known) or 'none'}")
         members = with_ancestors(network, variable.name)
         statics = [Parent(each.name) for each in members if each.static]
         framewise = [each for each in members if not each.static]
@@ -98,11 +101,14 @@ def _rows(
     values = []
     for name in variable.inputs:
         if name not in inputs:
-            refuse(
-                variable.name, f"it depends on {name!r}; hold that with inputs={{{name!r}: value}}"
+            warnings.warn(
+                f"{variable.name!r} depends on {name!r}, which is taken as 0; hold it where you "
+                f"mean with inputs={{{name!r}: value}}",
+                stacklevel=4,
             )
         try:
-            values.append(encoded(declared[name], [as_one(declared[name], inputs[name])])[0])
+            value = inputs.get(name, np.zeros(declared[name].dimension))
+            values.append(encoded(declared[name], [as_one(declared[name], value)])[0])
         except BadValueError as error:
             raise DataError(f"{name!r} {error.problem}") from None
     with np.errstate(divide="ignore"):

@@ -288,7 +288,7 @@ class Model:
         """(*static ancestors, states): the share of frames in each state, in the long run.
 
         name:   a per-frame discrete variable
-        inputs: the values at which any inputs are held, by name
+        inputs: the values at which any inputs are held, by name; otherwise 0, with a warning
         """
         return LongRun(self._network, self._given, name, inputs or {}).shares()
 

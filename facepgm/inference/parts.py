@@ -81,10 +81,17 @@ def parts_of(cells: CellMap, variable: Variable, distribution: Any, names: Names
             second = lags + inputs if name == "coefficients" else columns
             own = [columns if len(columns) > 1 else [""], second]
             tied = family.tied_axes if name in family.tied_parts else ()
-            frozen = frozen or name in family.frozen_parts
-        labels = [*(states_of(network, each) for each in parents), *own][: values.ndim]
-        if tuple(map(len, labels)) != values.shape or values.ndim < len(parents):
-            labels, parents = [[f"[{i}]" for i in range(size)] for size in values.shape], ()
+            frozen = frozen or name in family.frozen_parts(distribution)
+            parents = () if name in family.shared_parts(distribution) else parents
+        labels = [states_of(network, each) for each in parents]
+        if tuple(map(len, labels)) != values.shape[: len(labels)]:
+            labels, parents = [], ()
+        rest = values.shape[len(labels) :]
+        if len(parents) < len(variable.axes) and where is None:
+            own = []
+        if tuple(map(len, own := own[: len(rest)])) != rest:
+            own = [[f"[{i}]" for i in range(size)] for size in rest]
+        labels += own
         tied = tuple(i for i, each in enumerate(parents) if variable.axes.index(each) in tied)
         parts.append(Part(name, values, labels, parents, tied, frozen, where))
     return parts

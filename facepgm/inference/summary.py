@@ -1,5 +1,6 @@
 """A model's values as tables with named rows, for a terminal or a notebook."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from html import escape
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 MOST_ROWS, MOST_COLUMNS, MOST_TABLES, LINE_WIDTH = 24, 20, 24, 100
 _FEWEST_COLUMNS, _LONGEST_LABEL = 5, 70
+# The long run of more would make printing slow.
+_MOST_JOINT_STATES = 256
 
 
 class Section(NamedTuple):
@@ -133,7 +136,8 @@ def _heading(model: "Model", variable: Variable, parts: list[Part]) -> str:
         remarks = [str(topology.kind)] if topology and topology.kind != "ergodic" else []
         remarks += ["stationary start"] * variable.stationary
         remarks += ["ends in its last state"] * (variable.end == "last")
-        remarks += ["probabilities are those at inputs of 0"] * bool(variable.inputs)
+        above = with_ancestors(model.network, variable.name) if variable.has_lag else [variable]
+        remarks += ["shown at inputs of 0"] * any(each.inputs for each in above)
     else:
         title = variable.family.title
         kind = type(model[variable]).__name__ if title == "custom" else title
@@ -147,7 +151,7 @@ def _heading(model: "Model", variable: Variable, parts: list[Part]) -> str:
         across = ", ".join(title_of(tied[0].parents[axis]) for axis in tied[0].tied_axes)
         remarks.append(f"{' and '.join(part.name for part in tied)} tied across {across}")
     if frozen := [part.name for part in parts if part.frozen]:
-        remarks.append("frozen" if variable.frozen else f"{' and '.join(frozen)} frozen")
+        remarks.append("frozen" if variable.frozen else f"{', '.join(frozen)} frozen")
     return "; ".join([f"{variable.name}: {kind}", *remarks])
 
 
@@ -172,11 +176,12 @@ def _discrete_tables(
         rows = [pd.concat([main, found.pop("end")], axis=1)]
     if "start" in found:
         rows.insert(0, _prefixed("start", found.pop("start")))
-    if Parent(name, lagged=True) in variable.parents and len(states) <= 256:
+    above = with_ancestors(network, name)
+    if (name, True) in variable.parents and math.prod(e.size for e in above) <= _MOST_JOINT_STATES:
         for title, answer in (("long-run share", model.stationary), ("mean stay", model.dwell)):
-            with suppress(ModelError):  # Exits, inputs or very many joint states rule it out.
-                values = answer(name)
-                statics = [Parent(e.name) for e in with_ancestors(network, name) if e.static]
+            with suppress(ModelError):  # A chain with exits has no long run.
+                values = answer(name, {e.name: np.zeros(e.dimension) for e in network.inputs})
+                statics = [Parent(e.name) for e in above if e.static]
                 places = product(*(states_of(network, each) for each in statics))
                 table = pd.DataFrame(
                     values.reshape(-1, len(states)), map(", ".join, places), states
@@ -198,7 +203,8 @@ def _continuous_tables(
     name, parents = variable.name, model.network.shape(variable.name)[:-1]
     if model.network.shape(name)[-1] == 1 and all(p.parents == variable.axes for p in parts):
         whole = [_matrix(part._replace(tied_axes=())) for part in parts]
-        if all(len(table) == np.prod(parents) for table in whole):
+        narrow = all(p.name == "coefficients" or p.values.size == np.prod(parents) for p in parts)
+        if narrow and all(len(table) == np.prod(parents) for table in whole):
             for part, table in zip(parts, whole, strict=True):
                 slopes = part.name == "coefficients"
                 table.columns = [f"× {each}" if slopes else part.name for each in table.columns]

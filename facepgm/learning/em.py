@@ -242,7 +242,10 @@ class _Training:
         for name, driven in parameters.cells.driven.items():
             logs = parameters.logs[driven.cells]
             if logs[logs > -np.inf].min() < -0.9 * LARGEST_INTERCEPT:
-                notes.append(f"{name!r} is held by the limit of its odds: centre its inputs on 0")
+                notes.append(
+                    f"{name!r} is held by the limit of its odds: centre its inputs on 0; if they "
+                    "are, they decide some moves outright, and those slopes mean little"
+                )
         return tuple(notes)
 
     def objective(self, fit: Fit, wary: bool = False) -> float:

@@ -21,8 +21,8 @@ from facepgm.inference.batch import Batch
 from facepgm.learning.starts import features_of, k_means
 
 # How a frame is seen: by its values; by those of the frames about it, averaged; by how often each
-# kind of value occurs about it; or beside the frames before and after it.
-View = Literal["values", "average", "mix", "neighbours"]
+# kind of value occurs about it; or beside the frames before and after it. By chance, it is not seen.
+View = Literal["values", "average", "mix", "neighbours", "chance"]
 VIEWS: tuple[View, ...] = ("values", "average", "mix", "neighbours")
 _MOST_ARRANGED, _MOST_KINDS, _FEWEST_SPLIT = 27, 32, 6
 # What cutting one normal cluster in two seems to gain a frame; a true split gains more.
@@ -73,6 +73,9 @@ class Group:
         """Labels for these frames by k-means: all at once by their values, or else the first
         variable by the view, and the rest within its states.
         """
+        if view == "chance":
+            runs = np.cumsum(self._rng.random(len(frames)) < 1 / self._rng.choice([2, 5, 10]))
+            return self._rng.integers(self.size, size=runs[-1] + 1)[runs]
         if view == "values" and self.size <= _MOST_ARRANGED:
             return self.arranged(k_means(self._points[frames], self.size, self._rng))
         labels, rest = (

@@ -5,7 +5,7 @@ another, for as long as that gains. Large data is searched on a sample of it.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import cycle, islice, pairwise
 from typing import NamedTuple, TypeVar
 
@@ -30,6 +30,8 @@ from facepgm.learning.step import floored_values, owners
 Item = TypeVar("Item")
 
 STARTS, FINALISTS = 12, 3
+# Up to this many frames, there are this many more starts.
+FEW_FRAMES, CHANCES = 1000, 36
 SHORT_RUN, LONG_RUN = 12, 120
 # Within the search, a run ends once it gains less than this a frame.
 ROUGH = 2e-5
@@ -106,12 +108,15 @@ class Search:
     def starts(self) -> Iterator[Parameters]:
         """The flat start, and then others of every kind, without end."""
         yield self._flat
+        yield from self._guesses(_KINDS)
+
+    def _guesses(self, kinds: Sequence[View | None]) -> Iterator[Parameters]:
         try:
             drawn = self._sampler.paths(self._flat, self._rng)
         except SequenceError:  # Name the clip by its place among all.
             Engine(self._cells, self._whole).statistics(self._flat)
             raise
-        for view in cycle(_KINDS):
+        for view in cycle(kinds):
             if view is None or not self._groups:
                 data = self._reference, self._moments, self._rng
                 yield random_start(self._network, *data, self._cells)
@@ -125,17 +130,16 @@ class Search:
             yield self._fitted(states)
 
     def best(self) -> Parameters:
-        brief = [
-            self._run(each, Stop(SHORT_RUN, rough=ROUGH)) for each in islice(self.starts(), STARTS)
-        ]
-        best = Candidate(-math.inf, self._flat)
-        for each in sorted(brief, key=lambda each: -each.score)[:FINALISTS]:
-            best = max(best, self._challenge(each.parameters, best), key=lambda c: c.score)
+        best = self._best_of(islice(self.starts(), STARTS), Candidate(-math.inf, self._flat))
         patience = sum(16 * len(group.shape) + min(group.size, 16) for group in self._groups)
         best = self._improved(best, patience)
+        if self._groups and self._whole.bounds[-1] <= FEW_FRAMES:
+            # Little data has many optima, and its best need not look like clusters.
+            lucky = self._best_of(islice(self._guesses(["chance"]), CHANCES), best)
+            best = self._improved(lucky, patience) if lucky.score > best.score + 1 else lucky
         if self._batch is self._whole:
             return best.parameters
-        start = self._softened(best.parameters)
+        start = best.parameters.softened()  # What the sample never showed must stay possible.
         if sum(group.size for group in self._groups) * self._whole.bounds[-1] > _MOST_WEIGHTS:
             return start
         # A rare state may lie wholly outside the sample.
@@ -143,16 +147,11 @@ class Search:
         best = self._run(start, Stop(LONG_RUN, rough=ROUGH))
         return self._improved(best, 4 * len(self._groups)).parameters
 
-    def _softened(self, parameters: Parameters) -> Parameters:
-        """What the sample never showed must stay possible."""
-        values = np.where(
-            self._cells.learned,
-            0.999 * parameters.values + 0.001 * self._flat.values,
-            parameters.values,
-        )
-        return Parameters(
-            self._cells, self._cells.settled(values), parameters.emissions, parameters.slopes
-        )
+    def _best_of(self, starts: Iterable[Parameters], best: Candidate) -> Candidate:
+        brief = [self._run(each, Stop(SHORT_RUN, rough=ROUGH)) for each in starts]
+        for each in sorted(brief, key=lambda each: -each.score)[:FINALISTS]:
+            best = max(best, self._challenge(each.parameters, best), key=lambda c: c.score)
+        return best
 
     def _run(self, parameters: Parameters, stop: Stop) -> Candidate:
         try:

@@ -202,6 +202,10 @@ def test_inputs_must_be_given_and_are_not_exported():
     moved = 0.1 * np.e**2 / (0.9 + 0.1 * np.e**2)
     assert_allclose(ahead["V"], [[3 * (1 - moved) - moved]])
     assert_allclose(model.dwell("S", {"X": 2})[0], 1 / moved)
+    with pytest.warns(UserWarning, match="'X', which is taken as 0"):
+        assert_allclose(model.dwell("S")[0], 10)
+    with pytest.raises(fp.ModelError, match="no input 'x'"):
+        model.dwell("S", {"x": 2})
 
 
 EXPONENTIAL = """

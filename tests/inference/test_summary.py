@@ -85,6 +85,15 @@ def test_a_distribution_of_ones_own_need_not_follow_the_parents():
     assert found["V.table"].loc["[2]", "[2]"] == 1 and "V: Odd, given S" in str(found)
 
 
+def test_an_array_is_not_taken_for_the_parents_by_its_shape_alone():
+    net, eye = fp.Network(), np.eye(2)
+    net.custom("V", 2, fp.AdditiveGaussian(eye, eye, eye, [1, 1], eye), net.discrete("S", 2, PAST))
+    found = fp.Model(net, {"S": MOVES}).summary()
+    assert list(found["V.design"].index) == ["S=0", "S=1"]
+    assert list(found["V.covariance"].index) == ["[0]", "[1]"]
+    assert "design, ridge, padding frozen" in str(found)
+
+
 def test_large_tables_are_cut_in_print_and_whole_by_key():
     net, means = fp.Network(), np.arange(200 * 40).reshape(200, 40)
     net.gaussian("V", 40, net.discrete("S", 200, PAST))

@@ -91,6 +91,17 @@ def test_components_are_grouped_into_their_states():
     assert reaches(fp.Model(net, values | {"S": sticky(4)}), "V")
 
 
+def test_three_regimes_of_the_federal_funds_rate():
+    # Its optimum, as Stata and statsmodels give it, looks nothing like clusters.
+    from statsmodels.tsa.regime_switching.tests.test_markov_regression import fedfunds, inf, ogap
+
+    net, clip = fp.Network(), {"V": fedfunds[4:], "X": np.c_[fedfunds[3:-1], ogap[4:], inf[4:]]}
+    s = net.discrete("S", 3, PAST, topology=fp.ergodic(start="stationary"))
+    net.gaussian("V", 1, [s, net.input("X", 3)], tied=True)
+    model = fp.train(net, [clip], seed=2).model
+    assert model.log_likelihood(clip) == pytest.approx(-180.806, abs=1e-3)
+
+
 def test_labels_or_order_need_no_search(monkeypatch):
     monkeypatch.delattr(em, "Search")
     clip, ordered = {"V": np.repeat([0, 9], 30) + noise(60)}, fp.Network()
