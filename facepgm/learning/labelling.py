@@ -21,7 +21,7 @@ from facepgm.inference.batch import Batch
 from facepgm.learning.starts import features_of, k_means
 
 # How a frame is seen: by its values; by those of the frames about it, averaged; by how often each
-# kind of value occurs about it; or beside the frames before and after it. By chance, it is not seen.
+# kind of value occurs about it; or beside the frames before and after it. "chance" ignores it.
 View = Literal["values", "average", "mix", "neighbours", "chance"]
 VIEWS: tuple[View, ...] = ("values", "average", "mix", "neighbours")
 _MOST_ARRANGED, _MOST_KINDS, _FEWEST_SPLIT = 27, 32, 6

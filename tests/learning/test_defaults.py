@@ -91,6 +91,7 @@ def test_components_are_grouped_into_their_states():
     assert reaches(fp.Model(net, values | {"S": sticky(4)}), "V")
 
 
+@pytest.mark.filterwarnings("ignore:Unknown pytest.mark")
 def test_three_regimes_of_the_federal_funds_rate():
     # Its optimum, as Stata and statsmodels give it, looks nothing like clusters.
     from statsmodels.tsa.regime_switching.tests.test_markov_regression import fedfunds, inf, ogap
