@@ -75,7 +75,7 @@ class Group:
         """
         if view == "chance":
             runs = np.cumsum(self._rng.random(len(frames)) < 1 / self._rng.choice([2, 5, 10]))
-            return self._rng.integers(self.size, size=runs[-1] + 1)[runs]
+            return np.asarray(self._rng.integers(self.size, size=runs[-1] + 1)[runs])
         if view == "values" and self.size <= _MOST_ARRANGED:
             return self.arranged(k_means(self._points[frames], self.size, self._rng))
         labels, rest = (
