@@ -22,7 +22,16 @@ from facepgm.inference.engine import Engine
 from facepgm.inference.model import Model
 from facepgm.inference.parameters import CellMap, Parameters
 from facepgm.learning.climbing import Progress, Stop, StopReason, climb
-from facepgm.learning.search import Search, collapse_cost, needs_search, open_variables
+from facepgm.learning.search import (
+    FINALISTS,
+    ROUGH,
+    SHORT_RUN,
+    Search,
+    collapse_cost,
+    has_spare_state,
+    needs_search,
+    open_variables,
+)
 from facepgm.learning.segmental import segmental_start
 from facepgm.learning.splitting import mixture_sizes, resized, split
 from facepgm.learning.starts import flat_start, random_start
@@ -36,6 +45,7 @@ Init = Literal["flat", "random", "segmental"]
 MOST_ITERATIONS = 2000
 # With tolerance=0 nothing else would end a run.
 FIXED_ITERATIONS = 20
+REORDERINGS = 24
 SECOND_CHANCES = 6
 
 
@@ -160,7 +170,7 @@ class _Training:
             self.progress.stage = "training"
             fit = self.run(start, [])
         else:
-            fit = self.afresh(network, "flat")
+            fit = self._reordered(self.afresh(network, "flat"))
         if not (self._has_collapsed(fit) and open_variables(network, self.batch)):
             return fit
         fits = [fit]
@@ -169,6 +179,22 @@ class _Training:
             if not (fit := max(fits, key=lambda each: self.objective(each, wary=True))).floored:
                 break
         return fit
+
+    def _reordered(self, fit: Fit) -> Fit:
+        """Where order left a chain with a spare state, another may hold two: try random starts."""
+        network, cells = fit.model.network, fit.model.cells
+        parameters = Parameters.of(cells, fit.model.parameters, self.moments)
+        if fit.splits or not has_spare_state(parameters, self.batch):
+            return fit
+        engine, runs = Engine(cells, self.batch), []
+        for _ in range(REORDERINGS):
+            start = random_start(network, self.reference, self.moments, self.rng, cells)
+            runs.append(climb(engine, start, Stop(SHORT_RUN, rough=ROUGH), self.progress))
+        runs.sort(key=lambda each: -each.history[-1])
+        other = max(
+            (self.run(each.parameters, []) for each in runs[:FINALISTS]), key=self.objective
+        )
+        return other if self.objective(other, True) > self.objective(fit, True) + 1 else fit
 
     def _has_collapsed(self, fit: Fit) -> bool:
         """Whether a floored state holds so few frames that it may be chance."""

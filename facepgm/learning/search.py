@@ -73,6 +73,28 @@ def collapse_cost(parameters: Parameters, moments: Mapping[str, Moments]) -> flo
     return COLLAPSE * sum(int(floored[name].sum()) for name in floored.keys() & unasked)
 
 
+def has_spare_state(parameters: Parameters, batch: Batch) -> bool:
+    """Whether an unlabelled left-to-right chain hardly uses a state, or confuses it with others."""
+    network = parameters.cells.network
+    chains = [
+        each.name
+        for each in network.variables
+        if isinstance(each, Discrete) and each.topology and each.topology.kind == "left-to-right"
+        if each.name not in batch.columns
+        if all(c.initial is None for c in network.variables if Parent(each.name) in c.parents)
+    ]
+    # A random start would also move what is frozen at the data's mean.
+    fixed = any(e.initial is None and (e.frozen or not e.family.movable) for e in owners(network))
+    if fixed or not chains:
+        return False
+    marginals = Engine(parameters.cells, batch, marginals=True).smoothed(parameters)
+    for name in chains:
+        frames, agreed = (np.sum(marginals[name] ** power, axis=0) for power in (1, 2))
+        if (frames < 2 * len(batch)).any() or (agreed < 0.85 * frames).any():
+            return True
+    return False
+
+
 class Search:
     """`batch` is the data, and `reference` that from which flat and random starts are taken."""
 

@@ -103,6 +103,17 @@ def test_three_regimes_of_the_federal_funds_rate():
     assert model.log_likelihood(clip) == pytest.approx(-180.806, abs=1e-3)
 
 
+def test_an_order_that_leaves_a_state_spare_gets_other_starts():
+    net, moves = fp.Network(), 0.9 * np.eye(6) + 0.1 * np.eye(6, k=1)
+    net.gaussian("V", 2, net.discrete("S", 6, PAST, topology=fp.left_to_right()))
+    moves[5, 5] = 1
+    values = {"S": fp.Table(moves, np.eye(6)[0]), "V": fp.Gaussian(3 * noise(6, 2), [1, 1])}
+    clips = [{"V": clip["V"]} for clip in fp.Model(net, values).sample(80, 20)]
+    models = [fp.train(net, clips, init=init).model for init in ("flat", None)]
+    flat, found, true = (m.log_likelihood(clips).sum() for m in (*models, fp.Model(net, values)))
+    assert flat < true < found
+
+
 def test_labels_or_order_need_no_search(monkeypatch):
     monkeypatch.delattr(em, "Search")
     clip, ordered = {"V": np.repeat([0, 9], 30) + noise(60)}, fp.Network()
