@@ -63,7 +63,25 @@ def show_table(table: pd.DataFrame, title: str = "") -> None:
 
 
 def show_results(results: "Results") -> None:
-    """Scores by target and on average, the effects, and whatever qualifies them."""
+    """The scores, any learning curves, and whatever qualifies them."""
+    from facepgm.report.structure import gains_table
+
+    if results.run["targets"]:
+        _show_scores(results)
+    if found := results.structure:
+        title = "Held-out nats a frame above no-chain, by training frames, with 95% intervals"
+        show_table(gains_table(found), title)
+        streams = (f"{name}={','.join(own)}" for name, own in found.run["streams"].items())
+        print(f"Streams: {';'.join(streams)}\n{found.run['protocol']}")
+    print()
+    for note in results.run["notes"]:
+        print(f"Note: {note}")
+    for failure in results.failures.drop_duplicates(["arm", "error"]).head(5).itertuples():
+        print(f"Failed: {failure.arm}, {failure.target}, fold {failure.fold}: {failure.error}")
+
+
+def _show_scores(results: "Results") -> None:
+    """By target and on average, and the effects."""
     from facepgm.report.sentences import Summary
 
     run, summary, lead = results.run, results.summary(), Summary(results).headline
@@ -90,11 +108,6 @@ def show_results(results: "Results") -> None:
         shown = dict.fromkeys([lead, "event_f1" if "event_f1" in summary else "accuracy", "auc"])
         effects = pd.concat([effects[effects["metric"] == metric] for metric in shown])
         show_table(_effects(effects), "Effects: second less first, with 95% intervals by subject")
-    print()
-    for note in run["notes"]:
-        print(f"Note: {note}")
-    for failure in results.failures.drop_duplicates(["arm", "error"]).head(5).itertuples():
-        print(f"Failed: {failure.arm}, {failure.target}, fold {failure.fold}: {failure.error}")
 
 
 def _effects(effects: pd.DataFrame) -> pd.DataFrame:

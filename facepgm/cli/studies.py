@@ -1,14 +1,18 @@
 """`facepgm compare`, `evaluate` and `models`."""
 
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
 from facepgm.cli import options
 from facepgm.cli.scripts import Run
 from facepgm.errors import ModelError
+
+if TYPE_CHECKING:
+    from facepgm.data import Corpus
 
 
 def _condition(text: str, metavar: str = "N") -> Any:
@@ -21,9 +25,29 @@ def compare(
     target: Annotated[
         str | None, typer.Option(help="Labels to recognise: by default the AUs, or else all.")
     ] = None,
-    folds: options.Folds = "10",
+    folds: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N|loso",
+            help="Folds by subject, or leave one subject out.",
+            show_default="10, and 5 for structure",
+        ),
+    ] = None,
     arms: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Run only these arms, and the baselines.")
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help="Run only these arms, and the baselines. 'structure' is that part, and "
+            "file.py:function a network of your own.",
+        ),
+    ] = None,
+    streams: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME=COLUMNS;...",
+            help="The columns that share a chain, as in 'brows=AU01*,AU02*;mouth=AU12*,AU25*'.",
+            show_default="upper face, lower face and head",
+        ),
     ] = None,
     toolbox: Annotated[
         bool, typer.Option("--toolbox", help="Add the arm hmm-pomegranate, which is slow.")
@@ -48,28 +72,61 @@ def compare(
 ) -> None:
     """Compare HMMs with DBNs under matched conditions.
 
+    It finds how much training data a DBN and its flat HMM need, which takes no labels. With labels,
+    it also runs the arms of Popa et al.
     `facepgm models hmm` shows the default conditions.
     """
     from facepgm import study
+    from facepgm.study.comparison import STRUCTURE
     from facepgm.study.designs import ARMS, TOOLBOX
 
     given: dict[str, Any] = {"states": states, "mixtures": mixtures, "iterations": iterations}
     given |= {"samples": samples, "features": features, "scoring": scoring, "regions": regions}
     given |= {"topology": topology, "covariance": covariance}
     conditions = study.Conditions(**{k: v for k, v in given.items() if v is not None})
-    shared = {"conditions": conditions, "target": target, "folds": folds}
-    if factorial and (arms or toolbox):
-        raise ModelError("--factorial makes its own arms, so it cannot go with --arms or --toolbox")
-    names = arms.casefold().replace(",", " ").split() if arms else list(ARMS)
+    shared = {"conditions": conditions, "target": target} | ({"folds": folds} if folds else {})
+    if factorial and (arms or toolbox or streams):
+        raise ModelError(
+            "--factorial makes its own arms, so it cannot go with --arms, --toolbox or --streams"
+        )
+    names = _arm_names(arms) if arms else [*ARMS, STRUCTURE] if toolbox else None
     with Run(data, out, seed, workers, scheduler, flow, columns) as run:
         if factorial:
             results = run.study(study.factorial, run.corpus(), **shared)
         else:
-            names += [TOOLBOX] * toolbox
-            results = run.study(study.compare, run.corpus(), arms=names, **shared)
+            corpus, names = run.corpus(), names and names + [TOOLBOX] * toolbox
+            parts = {"arms": names, "streams": streams}
+            results = run.study(
+                study.compare, _with_streams(run, corpus, streams), **parts | shared
+            )
         run.finish(results)
-        if not (factorial or arms or toolbox) and find_spec("pomegranate"):
+        unasked = not (factorial or arms or toolbox)
+        if unasked and results.run["targets"] and find_spec("pomegranate"):
             print(f"pomegranate is installed: --toolbox adds the slow arm {TOOLBOX}.")
+
+
+def _arm_names(text: str) -> list[str]:
+    """A file's name keeps its case and its spaces."""
+    parts = [part.strip() for part in text.split(",")]
+    return [name for p in parts for name in ([p] if ".py" in p else p.casefold().split())]
+
+
+def _with_streams(run: Run, corpus: "Corpus", streams: str | None) -> "Corpus":
+    """A file with landmarks is read for those alone, so fetch the columns that streams name."""
+    from facepgm.data.formats.columns import matching
+    from facepgm.features.streams import patterns_of
+
+    patterns = [each for own in patterns_of(streams).values() for each in own] if streams else []
+    unread = [pattern for pattern in patterns if matching(corpus.unread, pattern)]
+    if run.columns or not unread:
+        return corpus
+    wanted = ",".join([*corpus[0].columns, *unread])
+    tables = {clip.name: clip for clip in replace(run, columns=wanted, flow=None).corpus()}
+    clips = [
+        replace(clip, values=tables[clip.name].values, columns=tables[clip.name].columns)
+        for clip in corpus
+    ]
+    return replace(corpus, clips=clips)
 
 
 def evaluate(

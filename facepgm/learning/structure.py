@@ -33,7 +33,7 @@ Link: TypeAlias = tuple[str, str]
 _DRAWS = 4
 # An edge is tried if the drawn paths show this share of its price.
 _PROMISING = 0.2
-# A trial ends after this many updates, or once one gains this share of the price of a parameter.
+# A trial ends after this many updates, or once one gains this share of its edges' price.
 _TRIAL_STEPS, _SETTLED = 30, 0.02
 
 
@@ -135,6 +135,8 @@ class _Search:
 
     def run(self) -> tuple[Model, dict[Link, float]]:
         """Every step raises the score, so it ends."""
+        # What training would have gained anyway must not be credited to the first edge.
+        self._accepts(self._trial([]))
         while True:
             if any(self._accepts(self._trial(links)) for links in self._additions()):
                 continue
@@ -162,11 +164,12 @@ class _Search:
         try:
             for link in links:
                 model = toggled(model, *link)
-            tolerance = _SETTLED * self._price / self._frames
+            added = abs(model.cells.free_parameters - self._best.model.cells.free_parameters)
+            tolerance = _SETTLED * self._price * max(added, 1) / self._frames
             effort = {"iterations": _TRIAL_STEPS, "tolerance": tolerance}
             fit = train(model, self._clips, moments_from=self._reference, **effort)  # type: ignore[arg-type]
         except ModelError as error:
-            self.notes.append(f"an edge from {links[0][0]!r} could not be tried: {error}")
+            self.notes.append(f"an edge could not be tried: {error}")
             return None
         return self._scored(fit.model)
 

@@ -15,6 +15,7 @@ from facepgm.report.page import Report, Section
 from facepgm.report.plots import face_plot, training_plot
 from facepgm.report.scores import add_effects, add_errors, add_scores
 from facepgm.report.sentences import Summary, answer
+from facepgm.report.structure import add_structure, structure_answer
 from facepgm.study.results import Results
 
 _MOST_NETWORKS = 6
@@ -37,15 +38,20 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
 
 def study_report(results: Results) -> Report:
     """The standard report of `results`, to which a study may add sections before it writes it."""
-    summary, run = Summary(results), results.run
+    summary, run, found = Summary(results), results.run, results.structure
     data = run["data"]
     sizes = [counted(data[f"{u}s"], u) for u in ("clip", "subject", "frame") if data.get(f"{u}s")]
     report = Report(
         title=run.get("title") or f"Recognising {run['target']} in {data['name']}",
-        answer=answer(results),
-        subtitle=f"{data['name']}: {', '.join(sizes)}. {run['protocol']}",
+        answer="\n".join(_answers(results)),
+        subtitle=f"{data['name']}: {', '.join(sizes)}. {run.get('protocol', '')}",
         warnings=_warnings(results),
     )
+    if found:
+        add_structure(report.section("When a DBN beats an HMM"), found)
+    if not run["targets"]:
+        _add_run(report.section("Data", " ".join(run["notes"]), appendix=True), results)
+        return report
     for add in (add_scores, add_effects) if summary.is_evaluation else (add_effects, add_scores):
         add(report, summary)
     add_errors(report, summary)
@@ -54,11 +60,19 @@ def study_report(results: Results) -> Report:
     return report
 
 
+def _answers(results: Results) -> list[str]:
+    if not results.structure:
+        return [answer(results)]
+    simulated = "On simulated data: " * results.run["data"]["simulated"]
+    recognition = [answer(results)] if results.run["targets"] else []
+    return [simulated + structure_answer(results.structure), *recognition]
+
+
 def _warnings(results: Results) -> list[str]:
     warnings = []
     if results.run["data"].get("simulated"):
         warnings.append("The data is simulated: these figures say nothing about real faces.")
-    if not results.run["subject_independent"]:
+    if not results.run.get("subject_independent", True):
         warnings.append("These scores are not subject-independent, so expect less on new people.")
     if not results.failures.empty:
         arms = ", ".join(results.failures["arm"].unique())
@@ -136,12 +150,17 @@ def _add_conditions(section: Section, summary: Summary) -> None:
             table = pd.DataFrame({"Target": list(used), "Regions": names})
             section.table("regions", table, "The regions that each target moves.", folded=True)
     _add_arms(section, summary)
+    _add_run(section, results)
+
+
+def _add_run(section: Section, results: Results) -> None:
+    run = results.run
     if not results.failures.empty:
         section.table("failures", results.failures, "Fits that failed.")
     facts = {
         "Data": run["data"]["name"] + " (simulated)" * bool(run["data"].get("simulated")),
         "Digest of the data": run["data"]["digest"],
-        "Protocol": run["protocol"],
+        "Protocol": run.get("protocol") or run["structure"]["protocol"],
         "Seed": run["seed"],
         "Versions": ", ".join(f"{name} {version}" for name, version in run["versions"].items()),
     }

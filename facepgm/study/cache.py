@@ -121,6 +121,7 @@ def _roots() -> tuple[str, ...]:
 class Outcome:
     """`probabilities` holds a (rows, classes) array for each stage and, within it, each target.
 
+    `measures` are those of a job that predicts no labels.
     `imported` names the user's Python files that the process had imported by the end of the fit.
     """
 
@@ -128,6 +129,7 @@ class Outcome:
     train_seconds: float = np.nan
     predict_seconds: float = np.nan
     histories: dict[str, Floats] = field(default_factory=dict)
+    measures: dict[str, Floats] = field(default_factory=dict)
     model: Any = None
     warnings: tuple[str, ...] = ()
     imported: tuple[str, ...] = ()

@@ -65,35 +65,24 @@ MODELS = ("hmm", "state-dbn", "causal-dbn")
 FACTORS = {"labelling": ("clip", "frame"), "init": ("flat", "random"), "sampling": ("all", "fixed")}
 
 
-def compare(
+def compare_recognition(
     corpus: Corpus,
-    conditions: Conditions | None = None,
-    *,
-    target: str | Sequence[str] | None = None,
-    arms: Sequence[str] | None = None,
+    conditions: Conditions,
+    target: str | Sequence[str] | None,
+    names: Sequence[str],
+    own: Sequence[tuple[Arm, Arm]],
     **settings: Any,
 ) -> Results:
-    """Run the study's arms and baselines under shared `conditions`, and measure each factor.
-
-    conditions: what all arms share.
-    target: as for `cross_validate`; by default the AUs, or else every label.
-    arms: names of those to run. "hmm-pomegranate" is too slow to be run unasked, and brings "hmm"
-        with it. A full study repeats each clear effect among the paper's arms with the other kind
-        of features.
-    Other keywords are those of `cross_validate`.
-    """
-    conditions = conditions or Conditions()
+    """The part of `compare` that needs labels. `own` pairs users' arms with their flat HMMs."""
     for factor in ("init", "labelling", "sampling"):
         if getattr(conditions, factor) != getattr(Conditions(), factor):
             raise ModelError(f"the study varies {factor} itself, so it cannot be set for all arms")
-    known = (*ARMS, TOOLBOX)
-    names = list(ARMS) if arms is None else [arms] if isinstance(arms, str) else list(arms)
-    for name in names:
-        if name not in known and name not in BASELINES:
-            raise ModelError(f"the study has no arm {name!r}; {suggestion(name, known)}")
-    if TOOLBOX in names:
-        names.append("hmm")  # the arm against which the toolbox is measured
-    chosen = [_arm(name, conditions) for name in known if name in names]
+    names = [*names, *["hmm"] * (TOOLBOX in names)]  # against which the toolbox is measured
+    chosen = [_arm(name, conditions) for name in (*ARMS, TOOLBOX) if name in names]
+    contrasts = [c for c in CONTRASTS if {c.first, c.second} <= {*names, *BASELINES}]
+    for arm, flat in own:
+        chosen += [arm, flat]
+        contrasts.append(Contrast("flattening", arm.name, flat.name, "Then on its joint states."))
     corpus, target = as_labelled_clips(corpus, target)
     notes = []
     if {"hmm", "state-dbn"} <= set(names):
@@ -103,7 +92,6 @@ def compare(
         )
     if "causal-dbn" in names:
         notes.append(frame_label_note(corpus, target))
-    settings.setdefault("title", f"HMM against DBN on {corpus.name}")
     if set(PAPER_ARMS) <= set(names):
         metric = headline({t.name: t.classes for t in select_targets(corpus, target)}, False)
         settings["follow_up"] = partial(_with_other_features, conditions, names, metric)
@@ -111,7 +99,7 @@ def compare(
         corpus,
         [*chosen, *BASELINES],
         target=target,
-        contrasts=[c for c in CONTRASTS if {c.first, c.second} <= {*names, *BASELINES}],
+        contrasts=contrasts,
         notes=notes,
         **settings,
     )

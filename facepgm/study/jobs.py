@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -78,6 +78,20 @@ class Bench:
         return [remembered(self.clips[i], form, changed) or self.clips[i] for i in indices]
 
 
+class Task(Protocol):
+    """What the runner sends, keeps and resumes."""
+
+    @property
+    def key(self) -> str:
+        """A digest of all on which its outcome depends."""
+
+    def prepare(self) -> None:
+        """Load whatever must not count in its time."""
+
+    def perform(self, bench: Bench) -> dict[str, Any]:
+        """The fields of its `Outcome`."""
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     """`targets`, `train` and `test` index the bench; `estimator` is pickled and unfitted."""
@@ -97,19 +111,24 @@ class Job:
     keep_histories: bool
     keep_model: bool
 
-
-def run_job(bench: Bench, job: Job) -> Outcome:
-    """Fit and predict. Whatever goes wrong becomes the outcome's `error`."""
-    try:
-        estimator = pickle.loads(job.estimator)
-        if isinstance(decider := final_step(estimator), WarmsUp):
+    def prepare(self) -> None:
+        if isinstance(decider := final_step(pickle.loads(self.estimator)), WarmsUp):
             _warm_up(type(decider))
+
+    def perform(self, bench: Bench) -> dict[str, Any]:
+        return _fit_and_predict(bench, self, pickle.loads(self.estimator))
+
+
+def run_job(bench: Bench, job: Task) -> Outcome:
+    """Whatever goes wrong becomes the outcome's `error`."""
+    try:
+        job.prepare()
         # Sums split over BLAS threads round differently, and results must not depend on cores.
         with (
             _thread_pools(len(sys.modules)).limit(limits=1),
             warnings.catch_warnings(record=True) as caught,
         ):
-            parts = _fit_and_predict(bench, job, estimator)
+            parts = job.perform(bench)
         warned = tuple(sorted({str(item.message) for item in caught}))
         return Outcome(**parts, warnings=warned, imported=_own_files(len(sys.modules)))
     except FacePGMError as error:

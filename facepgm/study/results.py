@@ -5,7 +5,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,46 @@ METRICS = (
     "accuracy", "balanced_accuracy", "f1", "auc", "icc",
     "kappa", "event_f1", "onset_error", "offset_error", "time_ratio",
 )  # fmt: skip
+_TABLES = ("predictions", "results", "effects", "timings", "failures", "histories")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curves:
+    """What the structure study gives, in nats a held-out frame; `frames` counts training frames.
+
+    curves: for each arm and amount, its likelihood, its gain over the baseline, and its costs.
+    effects: the `second` arm's likelihood less the `first`'s.
+    edges: for each amount, the learned edges: in how many folds, and their mean strength.
+    """
+
+    curves: pd.DataFrame
+    effects: pd.DataFrame
+    edges: pd.DataFrame
+    failures: pd.DataFrame
+    run: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"Nats a frame above the baseline. {self.run['protocol']}\n{self.summary().round(3)}"
+
+    def _repr_html_(self) -> str:
+        heading = html.escape(repr(self).partition("\n")[0])
+        return f"<p>{heading}{self.summary().round(3).to_html()}"
+
+    def summary(self) -> pd.DataFrame:
+        """A row an arm and a column an amount of training data: the gain over the baseline."""
+        table = self.curves.pivot(index="arm", columns="frames", values="gain")
+        return table.loc[self.curves["arm"].unique()]
+
+    def difference(self, first: str, second: str) -> pd.DataFrame:
+        """value, low and high of one of the `effects`, by training frames."""
+        rows = self.effects[(self.effects["first"] == first) & (self.effects["second"] == second)]
+        return rows.set_index("frames")[["value", "low", "high"]]
+
+    def usual_edges(self) -> dict[tuple[str, str], float]:
+        """The strength of each edge (from, to) that most folds learn from the most frames."""
+        rows = self.edges[self.edges["frames"] == self.curves["frames"].max()]
+        rows = rows[2 * rows["folds"] > self.run["folds"]]
+        return {(row.source, row.target): row.strength for row in rows.itertuples()}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +77,8 @@ class Results:
     """The tables are those of the CSV files of the same names; scores are fractions of 1.
 
     `histories` hold the first fold of each target, and `networks` each arm's first fit. `example`
-    is one clip of the data, without labels.
+    is one clip of the data, without labels. `structure` is that part of `compare`; if it ran alone,
+    the other tables are empty.
     """
 
     predictions: pd.DataFrame
@@ -49,12 +90,31 @@ class Results:
     networks: Mapping[str, Any]
     run: dict[str, Any]
     example: Clip
+    structure: Curves | None = None
+
+    @classmethod
+    def without_labels(cls, corpus: Corpus, title: str, seed: int) -> "Results":
+        """A study that recognised nothing, to which `with_structure` adds."""
+        run = {"title": title, "targets": {}, "notes": list(corpus.notes), **_sources(corpus, seed)}
+        tables = dict.fromkeys(_TABLES, pd.DataFrame())
+        return cls(**tables, networks={}, run=run, example=corpus[0].unlabelled())
+
+    def with_structure(self, found: Curves) -> "Results":
+        failures = pd.concat([self.failures, found.failures], ignore_index=True)
+        run = self.run | {"structure": found.run}
+        return replace(self, failures=failures, run=run, structure=found)
 
     def __repr__(self) -> str:
-        return f"{self.run['title']}. {self.run['protocol']}\n{self.summary().round(3)}"
+        if not self.run["targets"]:
+            return f"{self.run['title']}. {self.structure!r}"
+        text = f"{self.run['title']}. {self.run['protocol']}\n{self.summary().round(3)}"
+        return text + f"\n\n{self.structure!r}" * bool(self.structure)
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
+        curves = self.structure._repr_html_() if self.structure else ""
+        if not self.run["targets"]:
+            return curves
         title, protocol = (html.escape(self.run[key]) for key in ("title", "protocol"))
         parts = [f"<p><b>{title}.</b> {protocol}</p>"]
         effects = self.effects[self.effects["target"] == MEAN].drop(columns=["target", "note"])
@@ -62,10 +122,14 @@ class Results:
         if len(effects):
             table = effects.round(3).to_html(index=False)
             parts.append(f"<details><summary>Effects, second less first</summary>{table}</details>")
-        return "".join(parts + [f"<p>{html.escape(note)}</p>" for note in self.run["notes"]])
+        return "".join(
+            [*parts, curves] + [f"<p>{html.escape(note)}</p>" for note in self.run["notes"]]
+        )
 
     def summary(self, target: str = MEAN) -> pd.DataFrame:
         """A row an arm and a column a metric, for one target or for their mean."""
+        if self.structure and not self.run["targets"]:
+            return self.structure.summary()
         rows = self._rows("target", target)
         table = rows.pivot(index="arm", columns="metric", values="value")
         return table.loc[rows["arm"].unique(), [name for name in METRICS if name in table]]
@@ -77,8 +141,9 @@ class Results:
         return table.loc[rows["target"].unique(), rows["arm"].unique()]
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        names = ("predictions", "results", "effects", "timings", "failures", "histories")
-        return {name: getattr(self, name) for name in names}
+        tables = {name: getattr(self, name) for name in _TABLES}
+        tables = {name: table for name, table in tables.items() if len(table.columns)}
+        return tables | ({"structure": self.structure.curves} if self.structure else {})
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write each table as CSV, and the record as run.json."""
@@ -89,6 +154,8 @@ class Results:
             draft.write_text(text + "\n", encoding="utf-8")
 
     def _rows(self, column: str, value: str) -> pd.DataFrame:
+        if not self.run["targets"]:
+            raise ModelError("this study recognised no labels; its results are in `structure`")
         known = list(self.results[column].unique())
         if value not in known:
             raise ModelError(f"the results have no {column} {value!r}; {suggestion(value, known)}")
@@ -108,12 +175,20 @@ def record(
             conditions[name] = {"model": label} | options_of(builder, arm.options, seed)
             descriptions[name] = describe(builder)
     return {
-        "format": 1,
+        **_sources(corpus, seed),
         "targets": {target.name: list(target.classes) for target in bench.targets},
-        "seed": seed,
         "folds": folds.count,
         "subject_independent": folds.subject_independent,
         "protocol": folds.protocol,
+        "conditions": conditions,
+        "descriptions": descriptions,
+    }
+
+
+def _sources(corpus: Corpus, seed: int) -> dict[str, Any]:
+    return {
+        "format": 1,
+        "seed": seed,
         "data": {
             "name": corpus.name,
             "clips": len(corpus),
@@ -123,8 +198,6 @@ def record(
             "motion": " and ".join(sorted({motion_source(clip) for clip in corpus})),
             "digest": corpus.digest,
         },
-        "conditions": conditions,
-        "descriptions": descriptions,
         "versions": versions() | {"source": package_digest()},
     }
 

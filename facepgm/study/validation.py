@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import replace
 from functools import cache
 from itertools import compress
@@ -34,7 +33,7 @@ from facepgm.study.scores import (
     results_table,
     score,
 )
-from facepgm.study.workers import run_locally, run_on_cluster
+from facepgm.study.workers import complete
 
 FollowUp = Callable[[pd.DataFrame], tuple[Sequence[Arm], Sequence[Contrast]]]
 
@@ -96,7 +95,7 @@ def cross_validate(
         nonlocal reused
         jobs = plan(bench, more, split.of_clip, seed, used.digest, calibration_folds)
         before, report = len(done), progress or (lambda finished, total: None)
-        outcomes, kept = _complete(
+        outcomes, kept = complete(
             bench, jobs, store, workers, scheduler, lambda n, of: report(before + n, before + of)
         )
         position = {arm.name: index for index, arm in enumerate(more)}
@@ -135,32 +134,6 @@ def cross_validate(
         },
         example=targets[0].example,
     )
-
-
-def _complete(
-    bench: Bench,
-    jobs: Sequence[Job],
-    store: Store,
-    workers: int | None,
-    scheduler: str | None,
-    report: Callable[[int, int], None],
-) -> tuple[dict[Job, Outcome], int]:
-    """Every job's outcome, and how many of them the store already held."""
-    done = {job: kept for job in jobs if (kept := store.get(job.key)) is not None}
-    reused = len(done)
-    report(reused, len(jobs))
-    if left := [job for job in jobs if job not in done]:
-        outcomes = (
-            run_on_cluster(bench, left, scheduler)
-            if scheduler
-            else run_locally(bench, left, workers)
-        )
-        with closing(outcomes):
-            for job, outcome in outcomes:
-                store.put(job.key, outcome)
-                done[job] = outcome
-                report(len(done), len(jobs))
-    return done, reused
 
 
 def check_names(arms: Sequence[Arm], contrasts: Sequence[Contrast]) -> None:

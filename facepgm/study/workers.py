@@ -5,19 +5,20 @@ import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from itertools import islice
 from statistics import median
+from typing import TypeVar
 
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
 from facepgm.compute.threads import threads
 from facepgm.errors import FacePGMError
-from facepgm.study.cache import Outcome, package_digest
-from facepgm.study.jobs import Bench, Job, run_job
+from facepgm.study.cache import Outcome, Store, package_digest
+from facepgm.study.jobs import Bench, Task, run_job
 
 # Work shorter than this is over before new processes have imported their libraries.
 _WORTH_PROCESSES_SECONDS = 6.0
@@ -31,6 +32,33 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 _ONE_AT_A_TIME = threading.Lock()
 
 _bench: Bench
+Job = TypeVar("Job", bound=Task)
+
+
+def complete(
+    bench: Bench,
+    jobs: Sequence[Job],
+    store: Store,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Callable[[int, int], None] | None,
+) -> tuple[dict[Job, Outcome], int]:
+    """Every job's outcome, and how many of them the store already held."""
+    done = {job: kept for job in jobs if (kept := store.get(job.key)) is not None}
+    reused, report = len(done), progress or (lambda finished, total: None)
+    report(reused, len(jobs))
+    if left := [job for job in jobs if job not in done]:
+        outcomes = (
+            run_on_cluster(bench, left, scheduler)
+            if scheduler
+            else run_locally(bench, left, workers)
+        )
+        with closing(outcomes):
+            for job, outcome in outcomes:
+                store.put(job.key, outcome)
+                done[job] = outcome
+                report(len(done), len(jobs))
+    return done, reused
 
 
 def run_locally(
@@ -97,7 +125,7 @@ def _receive(bench: Bench) -> None:
     _bench = bench
 
 
-def _run(batch: list[Job]) -> tuple[list[Outcome], float]:
+def _run(batch: Sequence[Task]) -> tuple[list[Outcome], float]:
     started = time.perf_counter()
     with threads(1):
         return [run_job(_bench, job) for job in batch], time.perf_counter() - started
@@ -135,7 +163,7 @@ def run_on_cluster(
             yield running.pop(future), outcome
 
 
-def _run_remotely(bench: Bench, job: Job, code: str) -> Outcome:
+def _run_remotely(bench: Bench, job: Task, code: str) -> Outcome:
     if package_digest() != code:
         return Outcome(error="the worker has a different facepgm; install the same one everywhere")
     with _ONE_AT_A_TIME, threads(1):

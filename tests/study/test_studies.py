@@ -22,7 +22,7 @@ def scores(results, arm):
 
 
 def test_each_effect_compares_arms_that_differ_in_one_condition():
-    found = compare(faces(), QUICK, **SMALL)
+    found = compare(faces(), QUICK, arms=ARMS, **SMALL)
     assert found.failures.empty and set(found.summary().index) >= {*ARMS, *BASELINES}
     assert_allclose(scores(found, "state-dbn"), scores(found, "hmm"), atol=1e-8)
     conditions, differences = found.run["conditions"], {}
@@ -49,7 +49,7 @@ def test_a_factor_of_the_study_cannot_be_set_for_all_arms():
 
 
 def test_labelled_recordings_are_cut_into_clips_that_keep_their_frame_labels():
-    found = compare(recordings(), QUICK, workers=1)
+    found = compare(recordings(), QUICK, arms=ARMS, workers=1)
     assert found.failures.empty and found.run["data"]["clips"] == 30
     assert "The causal DBN's frame labels are the corpus's own." in found.run["notes"]
     assert found.summary().loc["causal-dbn", "auc"] > 0.95
@@ -62,8 +62,9 @@ def test_flow_is_used_as_landmark_motion_is():
         return replace(clip, landmarks=None, flow=flow)
 
     flow = compare(Corpus([as_flow(clip) for clip in faces()]), QUICK, **SMALL)
-    landmarks = compare(faces(), QUICK, **SMALL)
+    landmarks = compare(faces(), QUICK, arms=ARMS, **SMALL)
     assert flow.failures.empty and flow.run["data"]["motion"] == "flow"
+    assert list(flow.run["structure"]["streams"]) == ["upper", "lower"]
     for arm in ("hmm", "state-dbn-fixed", "causal-dbn"):
         assert_allclose(scores(flow, arm), scores(landmarks, arm), atol=1e-6)
     assert flow.summary().loc["static", "auc"] > 0.7
