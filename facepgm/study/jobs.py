@@ -21,6 +21,7 @@ from facepgm.errors import FacePGMError, ModelError
 from facepgm.recognition.clips import ClipModel, features_of, final_step, network_of, without_labels
 from facepgm.recognition.conditions import Conditions
 from facepgm.recognition.contract import Builder, Target, WarmsUp
+from facepgm.recognition.experience import Experience
 from facepgm.recognition.fitting import staged_probabilities
 from facepgm.recognition.inputs import InputForm
 from facepgm.recognition.pipeline import calibrated_probabilities, fit_calibrated
@@ -141,6 +142,9 @@ def _fit_and_predict(bench: Bench, job: Job, estimator: Any) -> dict[str, Any]:
     targets = [bench.targets[index] for index in job.targets]
     test = list(map(without_labels, bench.conformed(job.test, job.form)))
     train = bench.conformed(job.train, job.form)
+    key = (Experience, job.train.tobytes(), targets[0].per_frame)
+    experience = remembered(train[0], key, lambda _: Experience.of(train, targets[0].per_frame))
+    test = [experience.adapted(clip) for clip in test]
     if isinstance(estimator, ClipModel):
         # Arms share features, so none is timed for them. The fit meets any error again.
         with suppress(FacePGMError):
@@ -156,6 +160,7 @@ def _fit_and_predict(bench: Bench, job: Job, estimator: Any) -> dict[str, Any]:
     else:
         answers = [calibrated_probabilities(fitted, calibrations, test, targets)]
         answers *= max(job.stages, 1)
+    answers = [experience.calmed(stage, test, targets) for stage in answers]
     if targets[0].per_frame:
         rows = _own_frames([job.form.timed(bench.clips[index]) for index in job.test], test)
         answers = [[chances[rows] for chances in stage] for stage in answers]

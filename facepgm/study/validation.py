@@ -19,6 +19,7 @@ from facepgm.recognition.catalogue import build, find
 from facepgm.recognition.contract import UNLABELLED, abilities
 from facepgm.recognition.inputs import InputForm
 from facepgm.recognition.pipeline import check_calibration_folds
+from facepgm.recognition.screening import measurable
 from facepgm.recognition.targets import encode, is_labelled, targets_and_notes
 from facepgm.study.cache import Outcome, Store, code_digest, digest, estimator_digest
 from facepgm.study.folds import assign_folds, left_out_for_balance
@@ -85,6 +86,8 @@ def cross_validate(
     used = replace(corpus, clips=[c for c in corpus if any(is_labelled(c, t) for t in targets)])
     if unlabelled := len(corpus) - len(used):
         left_out.append(f"{unlabelled} of the {len(corpus)} clips have no label and are not used.")
+    kept, turned = measurable(used.clips)
+    used, left_out = replace(used, clips=kept), left_out + turned
     form = InputForm.of(used.clips)
     bench = Bench(used.clips, [replace(t, example=form.conform(t.example)) for t in targets])
     split = assign_folds([clip.subject for clip in used], folds, seed, _examples(bench))
