@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from facepgm.ownership import TABLES, before_replacing
-from facepgm.ownership import is_result as is_result
-from facepgm.ownership import reading as reading
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -16,6 +16,7 @@ from itertools import accumulate, count
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, ParseError, SubElement, indent, parse
 
+from facepgm.data.formats.spans import DAY
 from facepgm.errors import DataError
 from facepgm.files import replacing
 from facepgm.recognition.timelines import Timeline
@@ -246,7 +247,7 @@ def _tiers(timelines: Sequence[Timeline]) -> dict[str, list[tuple[int, int, str]
     for timeline in timelines:
         # ELAN counts from the start of the video; a clock's times would lie far past its end.
         first = timeline.times[0]
-        zero = first if not 0 <= first < 24 * 3600 else 0.0
+        zero = first if not 0 <= first < DAY else 0.0
         spans: dict[str, list[_Span]] = {
             timeline.target: [(each.onset, each.offset, each.label) for each in timeline.events]
         }

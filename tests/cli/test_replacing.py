@@ -14,8 +14,8 @@ import typer
 
 from facepgm.cli.application import execute, guarded, new_application
 from facepgm.cli.scripts import Run, script
-from facepgm.files import is_result, replacing, write_csv
-from facepgm.ownership import LISTING
+from facepgm.files import replacing, write_csv
+from facepgm.ownership import LISTING, is_result
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from facepgm.data.formats.tiers import CODED, UNUSED
-from facepgm.data.limits import check_file
 from facepgm.data.tables.numerals import is_number, to_number
 from facepgm.data.tables.sheets import SAMPLE, Row, encoding_of, text_lines, text_rows, tidy
 from facepgm.data.tables.table import Table, table_of
@@ -23,11 +22,10 @@ _TIME = re.compile(r"[\d:.,]*\d([eE][-+]?\d+)?")
 _BRIEFEST_MS = 20
 
 
-def open_eaf(path: Path) -> Any:
+def _open_eaf(path: Path) -> Any:
     """An ELAN file as a `pympi.Eaf`."""
     from pympi.Elan import Eaf, parse_eaf
 
-    check_file(path)
     eaf = Eaf()
     eaf.tiers.clear()
     eaf.properties.clear()
@@ -44,7 +42,7 @@ def open_eaf(path: Path) -> Any:
 
 def elan(path: Path) -> Table:
     """Times are the video's. Our own tiers give the labels that they were predicted for."""
-    eaf, rows = open_eaf(path), list[Row]()
+    eaf, rows = _open_eaf(path), list[Row]()
     origin = sum(to_number(media.get("TIME_ORIGIN", "0")) for media in eaf.media_descriptors[:1])
     for tier, (_, _, about, _) in eaf.tiers.items():
         ours = _OUR_NAME.fullmatch(tier) if about.get("ANNOTATOR") == "facepgm" else None
@@ -99,7 +97,6 @@ def textgrid(path: Path) -> Table:
     """An interval without text lies between events."""
     from pympi.Praat import TextGrid
 
-    check_file(path)
     try:
         tiers = TextGrid(str(path), codec=encoding_of(path)).tiers
     except OSError:
@@ -115,7 +112,6 @@ def textgrid(path: Path) -> Table:
 
 def htk(path: Path) -> Table:
     """Whole numbers count 100 ns; other programs write seconds in files of this name."""
-    check_file(path)
     rows = [(number, cells) for number, cells in text_rows(path, " ", 1) if cells]
     for number, cells in rows:
         if len(cells) < 3 or not all(map(is_number, cells[:2])):

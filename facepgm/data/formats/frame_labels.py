@@ -21,7 +21,7 @@ from facepgm.data.formats.tiers import marks_on_tiers
 from facepgm.data.formats.timing import check_rising, frame_numbers
 from facepgm.data.formats.tracks import Track
 from facepgm.data.resampling import nearest_frames
-from facepgm.data.tables.clock import TIME, named_unit, seconds_in, time_column
+from facepgm.data.tables.clock import CLOCKS, TIME, named_unit, seconds_in
 from facepgm.data.tables.numerals import is_missing
 from facepgm.data.tables.sheets import key
 from facepgm.data.tables.table import Table
@@ -96,7 +96,8 @@ class LabelFile:
         self._check_one_owner(track)
         if spans := Spans.of(self.table):
             timed = self.timed_events(spans)
-            frames = dict(zip(timed, self._frames_of(spans, timed, track), strict=True))
+            events = self.only(timed)
+            frames = dict(zip(timed, spans.frames(events.rows, events.texts, track), strict=True))
             return _painted(self._events(), frames, len(track.clip))
         numbers, times = self.numbers(), self.times()
         if numbers is None and times is not None and self.rows:
@@ -116,7 +117,7 @@ class LabelFile:
         return frame_numbers(table, self.rows.__getitem__, numbers)
 
     def times(self) -> Floats | None:
-        table, time = self.table, time_column(self.table)
+        table, time = self.table, self.table.find(*CLOCKS)
         if time is None:
             return None
         return seconds_in(table, self.rows, time, self.texts[time]) / (named_unit(table, time) or 1)
@@ -150,12 +151,8 @@ class LabelFile:
             "duration, with 0 for a moment, or a column end",
         )
 
-    def _frames_of(self, spans: Spans, indices: list[int], track: Track) -> list[slice]:
-        events = self.only(indices)
-        return spans.frames(events.rows, events.texts, track)
-
     def _label_columns(self) -> list[int]:
-        keys, time = self.table.keys, time_column(self.table)
+        keys, time = self.table.keys, self.table.find(*CLOCKS)
         return [c for c in self.texts if keys[c] not in _NO_LABELS and c != time]
 
     def _by_row(self) -> Marks:
@@ -202,7 +199,7 @@ class LabelFile:
 
     def _by_time(self, times: Floats, track: Track) -> Marks:
         table, clip, clock = self.table, track.clip, label_clock(track, times)
-        column = time_column(table) or 0
+        column = table.find(*CLOCKS) or 0
         for index in np.flatnonzero(np.isnan(times))[:1]:
             raise table.fault(self.rows[index], f"column {table.names[column]!r} has no value")
         kind = self.kind(times, 0 if track.endless else clock[0], 1 / clip.rate)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from facepgm.data.formats.columns import FRAME, SUBJECT, matching
 from facepgm.data.formats.labels import GRADES
-from facepgm.data.tables.clock import TIME
+from facepgm.data.tables.clock import CLOCKS
 from facepgm.data.tables.table import Table
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Format:
     signs: Sequence[str]
     frame: Sequence[str] = FRAME
     first: int | None = None
-    time: Sequence[str] = (*TIME, "t_s", "t")
+    time: Sequence[str] = CLOCKS
     units: Sequence[float] = (1,)
     whole_seconds: Sequence[str] = ()
     tracked: Sequence[str] = ("success", "face_detected", "face_found", "has_face")

@@ -20,6 +20,8 @@ _FINE = dict.fromkeys(MILLISECONDS, 1000) | {"_us": 10**6, "_usec": 10**6, "_ns"
 _PER_SECOND = {stem + unit: 1 for stem in _STEMS for unit in SECONDS} | {"seconds": 1}
 _PER_SECOND |= {stem + unit: n for stem in _STEMS for unit, n in _FINE.items()} | {"t_ms": 1000}
 TIME = tuple(_PER_SECOND)
+CLOCKS = (*TIME, "t_s", "t")
+"""A column called t is the time only where no other is."""
 
 _NAMED_UNITS = {key(name): n for name, n in _PER_SECOND.items() if name not in _STEMS} | {"ts": 1}
 
@@ -27,11 +29,6 @@ _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 _FULL_CLOCKS = re.compile(r"(?:[0-9]{2}:[0-5][0-9]:[0-5][0-9]\.[0-9]{3})++")
 """hh:mm:ss.mmm throughout, which is read at once."""
 _MILLISECONDS_OF_PLACES = np.array([36e6, 36e5, 0, 6e5, 6e4, 0, 1e4, 1e3, 0, 100, 10, 1])
-
-
-def time_column(table: Table) -> int | None:
-    """A column called t is the time only where no other is."""
-    return table.find(*TIME, "t_s", "t")
 
 
 def is_worded(table: Table, column: int) -> bool:
