@@ -283,7 +283,8 @@ def test_rows_are_parted_by_their_files_and_pictures_put_in_order(read):
     series, *others = read(tracker_table(points, image=names))
     assert_array_equal(series.landmarks, points[[0, 3, 1]])
     assert list(map(len, others)) == [1, 1]
-    assert len(read(tracker_table(points, image=names, time=np.arange(5) / 25))) == 1
+    for order in ({"time": np.arange(5) / 25}, {"frame": range(5)}):
+        assert len(read(tracker_table(points, image=names, **order))) == 1
     assert len(read(tracker_table(points, filename=[f"f{i}" for i in range(5)]))) == 1
     for column in ("file", "clip"):
         assert list(map(len, read(tracker_table(points, **{column: "aabbb"})))) == [2, 3]

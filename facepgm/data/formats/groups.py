@@ -34,7 +34,9 @@ def groups_in(
     if person is not None:
         groups = _parted(groups, 0, subjects_in(table, cells.rows, cells.texts[person]))
     if source is not None:
-        groups = _by_source(table, groups, source, cells.texts[source], timed)
+        # py-feat numbers unrelated pictures as frames too.
+        counted = frames is not None and not known.box and len(np.unique(frames)) == len(frames)
+        groups = _by_source(table, groups, source, cells.texts[source], timed or counted)
     if face is not None:
         ids = table.numbers_in(cells.rows, face, cells.texts[face])
         for index in np.flatnonzero(np.isnan(ids) & (frames is None and not timed))[:1]:
@@ -57,15 +59,15 @@ def groups_in(
 
 
 def _by_source(
-    table: Table, groups: dict[Group, Ints], column: int, names: list[str], timed: bool
+    table: Table, groups: dict[Group, Ints], column: int, names: list[str], ordered: bool
 ) -> dict[Group, Ints]:
-    """Pictures are frames of one recording if they have times, or differ only in a last number."""
+    """Pictures are one recording if they are `ordered`, or differ only in a last number."""
     distinct = set(names)
     each_its_own = table.keys[column] in map(key, FILE) and len(distinct) == len(names)
     pictures = {name for name in distinct if each_its_own or name.lower().endswith(IMAGE_SUFFIXES)}
-    series = {name: "" if timed else _LAST_NUMBER.sub("*", name) for name in pictures}
+    series = {name: "" if ordered else _LAST_NUMBER.sub("*", name) for name in pictures}
     groups = _parted(groups, 1, [series.get(name, name) for name in names])
-    if timed or not pictures:
+    if ordered or not pictures:
         return groups
     # A folder is listed as 1, 10, 11, 2, or in no order at all.
     return {
