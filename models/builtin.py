@@ -1,7 +1,7 @@
 """The built-in recogniser: each action unit has a chain of strengths, seen through a regression.
 
 A unit is present as often as its strength says, unless anatomy forbids it: the jaw does not drop
-behind closed lips, and lids that blink are not raised. This draws four of the units. To train them
+behind closed lips, and lids that blink are not raised. This draws three of the units. To train them
 all again, on simulated faces alone, in about a minute:
 
     python models/builtin.py facepgm/recognition/builtin/builtin.fpgm
@@ -43,6 +43,7 @@ def network(units: list[str] = UNITS) -> fp.Network:
 
 
 if __name__ == "__main__":
-    network(["AU12", "AU25", "AU26", "AU27"]).draw(Path(__file__).with_suffix(".svg"))
+    some = ["AU12", "AU25", "AU26"]
+    network(some).draw(Path(__file__).with_suffix(".svg"), observed=[f"Score {u}" for u in some])
     for path in sys.argv[1:]:
         train_builtin(network()).save(path)

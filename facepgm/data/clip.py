@@ -37,6 +37,7 @@ class Clip:
     timed: false if the source gave no times, so that DEFAULT_RATE was assumed.
     cuts: the times at which a new shot of the video begins.
     measured_with: the `Extractor.record`, if our tracker placed the landmarks.
+    own_shape: false if the landmarks' moves were put on another face, whose shape says nothing.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Clip:
     timed: bool = True
     cuts: tuple[float, ...] = ()
     measured_with: str = ""
+    own_shape: bool = True
 
     def __post_init__(self) -> None:
         times = self._checked("times", self.times, (None,))

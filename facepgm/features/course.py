@@ -21,7 +21,7 @@ class Course(ClipTransformer):
 
     The columns come in this order, each part only if it is asked for:
     points: for a scheme of this many landmarks, their displacement since the first tracked frame
-        and then their position, in the aligned face.
+        and then their position, in the aligned face; NaN if the shape is not the clip's own.
     flow: the displacement of these regions, from optical flow.
     values: a table with this many columns: their change since the first row, then the values.
 
@@ -60,7 +60,8 @@ class Course(ClipTransformer):
             check_count("steps", self.steps)
         parts = []
         if self.points:
-            parts += self._with_change(self._face(clip))
+            change, *position = self._with_change(self._face(clip))
+            parts += [change, *(each if clip.own_shape else each * np.nan for each in position)]
         if self.flow and self.points and not clip.flow:
             parts.append(np.full((len(clip), 2 * len(self.flow)), np.nan))
         elif self.flow:

@@ -17,6 +17,9 @@ Neutral: TypeAlias = str | tuple[float, float] | Floats | None
 PICTURES = 2
 """A clip with no more frames than this is taken to be separate pictures."""
 
+BROW_COLUMNS = np.append(((HALF >= 17) & (HALF < 27)).repeat(2), [False, False])
+"""(76,) true for the columns of `moves` that describe the brows."""
+
 _USUAL_MOVE = 0.05
 _SHORT, _ENOUGH_TO_SHARE = 300, 3
 _MOST_KEPT = 1024

@@ -190,7 +190,8 @@ def shifted(clip: Clip, offset: Floats | None) -> Clip:
     scheme = scheme_of(clip.landmarks.shape[1])
     factor, _ = similarity(clip.landmarks[:, scheme.stable], scheme.neutral[scheme.stable])
     with np.errstate(invalid="ignore"):
-        return replace(clip, landmarks=clip.landmarks + as_points(as_complex(offset) / factor))
+        landmarks = clip.landmarks + as_points(as_complex(offset) / factor)
+    return replace(clip, landmarks=landmarks, own_shape=False)
 
 
 class _Seen(NamedTuple):

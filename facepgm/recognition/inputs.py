@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from facepgm.data import Clip, Corpus, Omission, read_corpus
+from facepgm.data.formats.known import Measure
 from facepgm.data.reading import Names, Progress
 from facepgm.data.resampling import at_rate, resample, with_columns
 from facepgm.errors import DataError, NoAnswerError, check_count, check_positive
@@ -46,6 +47,7 @@ def gather(
     columns: Names = None,
     rate: float | None = None,
     progress: Progress | None = None,
+    measure: "Measure | None" = None,
 ) -> Corpus:
     """Clips, corpora and anything that `read_corpus` reads, as one corpus.
 
@@ -53,7 +55,14 @@ def gather(
     One that several paths lead to is taken once. The other options are as in
     `read_corpus`, and bear on what is read from files.
     """
-    read = partial(read_corpus, failures=failures, columns=columns, rate=rate, progress=progress)
+    read = partial(
+        read_corpus,
+        failures=failures,
+        columns=columns,
+        rate=rate,
+        progress=progress,
+        measure=measure,
+    )
     if isinstance(inputs, Corpus):
         return inputs
     if isinstance(inputs, str | os.PathLike):
@@ -145,7 +154,7 @@ class InputForm:
         """`gather`, which measures videos, and picks columns, as for training."""
         if not (options.get("columns") or _unnamed(self.columns)):
             options["columns"] = self.columns
-        return gather(inputs, failures, **options)
+        return gather(inputs, failures, measure=self._measure, **options)
 
     def extractor(self) -> "Extractor":
         """Measures pictures as the training clips were, but no flow that the model ignores."""

@@ -65,7 +65,7 @@ class Extractor:
     """
 
     detector: str | Detector = "blazeface"
-    landmarker: str | Landmarker = "mesh"
+    landmarker: str | Landmarker = "attention"
     normaliser: Normaliser = field(default_factory=Normaliser)
     regions: str | Layout = "landmarks"
     flow: str | Flow = "lucas-kanade"

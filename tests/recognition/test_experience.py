@@ -8,14 +8,16 @@ import pytest
 from numpy.testing import assert_allclose
 
 import facepgm as fp
-from facepgm.data import Clip, simulate
+from facepgm.data import Clip, read_clip, simulate
 from facepgm.data.clip import frame_times
 from facepgm.face.deformation import smooth_field
 from facepgm.face.pose import turned
 from facepgm.recognition.inputs import InputForm
 from facepgm.recognition.training import train_recogniser
+from facepgm.video import Extractor
 from tests.face.test_rest import FACE, showing
 from tests.recognition.test_builtin import clip_of
+from tests.video import films
 from tests.video.films import own_cache  # noqa: F401
 
 UNITS = ["AU1", "AU4", "AU9", "AU12", "AU25"]
@@ -136,3 +138,20 @@ def test_a_table_on_another_scale_is_refused():
     recogniser = train_recogniser(clips, "static", "y")
     with pytest.raises(fp.NoAnswerError, match="column 'b' lies far outside"):
         recogniser.predict(replace(clips[0], values=clips[0].values * [1, 1000]))
+
+
+@pytest.mark.tracks
+def test_a_recogniser_measures_as_its_tables_were_measured(tmp_path):
+    folder = films.folder_of(tmp_path / "smile", films.smile()[1])
+    chosen = Extractor(landmarker="mesh", flow="3drs")
+    for name, extractor in {"own": chosen, "usual": Extractor()}.items():
+        extractor.extract(folder).table().to_csv(tmp_path / f"{name}.csv", index=False)
+    table = read_clip(tmp_path / "own.csv")
+    form = InputForm.of([table])
+    assert form.measured_with == chosen.record
+    for clip in (form.read(folder)[0], read_clip(folder)):
+        assert_allclose(form.conform(clip).flow["chin"], table.flow["chin"], atol=1e-6)
+    with pytest.raises(
+        fp.NoAnswerError, match="flow lucas-kanade, and the training clips with 3drs"
+    ):
+        form.conform(read_clip(tmp_path / "usual.csv"))

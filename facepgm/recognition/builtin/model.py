@@ -9,12 +9,14 @@ from facepgm.arrays import Floats
 from facepgm.classifiers.perceptron import Perceptron
 from facepgm.data.clip import Clip
 from facepgm.data.resampling import stretches
-from facepgm.features.rest import PICTURES, FromRest, RestStream
+from facepgm.features.rest import BROW_COLUMNS, PICTURES, FromRest, RestStream
 from facepgm.inference.model import Model
 from facepgm.recognition.contract import Stream
 from facepgm.recognition.live import Answering
 
 Answers = dict[str, Floats]
+
+_BROW_RAISES = ("AU1", "AU2")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,7 +68,10 @@ class UnitDetector:
         )
 
     def _evidence(self, rows: Floats) -> Answers:
-        return evidence(self.units, self.regression(rows))
+        # Talking and signing move the rest of the face, in ways that say nothing of the brows.
+        raises = np.isin(self.units, _BROW_RAISES)
+        scores = np.where(raises, self.regression(rows * BROW_COLUMNS), self.regression(rows))
+        return evidence(self.units, scores)
 
     def _joined(self, found: Sequence[Answers]) -> Answers:
         return {unit: np.concatenate([each[unit] for each in found]) for unit in self.units}
