@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from facepgm.recognition.recogniser import Recogniser as Recogniser
     from facepgm.recognition.training import train_recogniser as train_recogniser
     from facepgm.storage.archive import load as load
+    from facepgm.study.states import find_states as find_states
 
 _HOMES = {
     "AdditiveGaussian": "distributions.additive",
@@ -59,6 +60,7 @@ _HOMES = {
     "ergodic": "graph.variables",
     "flatten": "learning.flattening",
     "learn_structure": "learning.structure",
+    "find_states": "study.states",
     "left_to_right": "graph.variables",
     "load": "storage.archive",
     "previous": "graph.variables",

@@ -8,10 +8,11 @@ from facepgm.cli.data import extract, info, simulate
 from facepgm.cli.drawing import draw
 from facepgm.cli.recognisers import predict, train
 from facepgm.cli.scripts import STUDY
+from facepgm.cli.states import states
 from facepgm.cli.studies import compare, evaluate, models
 
 COMMANDS: tuple[Callable[..., None], ...] = (
-    compare, evaluate, models, train, predict, agree, info, simulate, draw, extract,
+    compare, evaluate, states, models, train, predict, agree, info, simulate, draw, extract,
 )  # fmt: skip
 # A command that takes `context` finds unknown options in `context.args`, and passes them on.
 _PASSING_ON = {"allow_extra_args": True, "ignore_unknown_options": True}

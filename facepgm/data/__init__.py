@@ -7,6 +7,7 @@ from facepgm.data.reading import read_clip, read_clips, read_corpus
 from facepgm.data.resampling import at_rate, cut_into_clips, resample
 from facepgm.data.simulation.faces import simulate
 from facepgm.data.simulation.pain import simulate_pain
+from facepgm.data.simulation.states import simulate_states
 
 __all__ = [
     "Clip",
@@ -22,4 +23,5 @@ __all__ = [
     "resample",
     "simulate",
     "simulate_pain",
+    "simulate_states",
 ]

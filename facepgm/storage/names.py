@@ -138,6 +138,8 @@ SAVED: dict[str, tuple[str, str]] = {
     "FlowModel": ("recognition.flow", "model flow regions landmarker layout_ fitted_ classes_"),
     "FrameLabelledModel": ("recognition.models.popa", f"label {_CLIP_MODEL}"),
     "CombinationModel": ("recognition.models.units", _CLIP_MODEL),
+    "StateModel": ("recognition.states", "model scale profiles"),
+    "StateLabeller": ("recognition.states", "states order columns units"),
     "DescriptorPipeline": ("recognition.models.hankel", "steps"),
 }
 # fmt: on

@@ -1,0 +1,254 @@
+"""Learning facial states without labels, and labelling frames with them."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import TypeAlias
+
+import numpy as np
+
+from facepgm.arrays import Floats, Ints
+from facepgm.data.clip import Clip
+from facepgm.data.resampling import stretches
+from facepgm.errors import ModelError
+from facepgm.graph.network import Network
+from facepgm.graph.variables import Continuous, Discrete, previous
+from facepgm.inference.model import Model
+from facepgm.learning.em import train
+from facepgm.recognition.catalogue import running
+from facepgm.recognition.recogniser import Recogniser
+
+Person: TypeAlias = Sequence[Floats]
+"""One subject's unbroken runs of frames, each (frames, columns)."""
+Design: TypeAlias = Callable[[int, int], Network]
+
+# In standard deviations. Beyond it values level off, so that no state is one person's extreme.
+_REACH = 3.0
+# A run of exact zeros has no spread, and would otherwise be the likeliest state of all.
+_FLOOR = 0.3
+_ROUNDS = 2
+# A second guess at the rest is this quantile, and wins if it leaves this share of the misfit.
+_SELDOM, _CLEARLY = 0.1, 0.97
+_TOLERANCE = 1e-4
+
+
+def ergodic_hmm(states: int, dimension: int) -> Network:
+    net = Network("states")
+    net.discrete("S", states, given=[previous("S")], pseudo_count=0.1)
+    net.gaussian("V", dimension, given=["S"], variance_floor=_FLOOR)
+    return net
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StateModel:
+    """A trained network, and the way from a person's values to its data.
+
+    scale: (columns,) the spread about resting levels; None if the values are given as they are.
+    profiles: (states, columns) each state's median, less the resting level.
+    """
+
+    model: Model
+    scale: Floats | None
+    profiles: Floats
+
+    @classmethod
+    def fit(
+        cls, network: Network, people: Sequence[Person], scale: Floats | None, seed: int
+    ) -> "StateModel":
+        rests = [usual_level(person) for person in people]
+        return cls._trained(network, people, rests, scale, seed).refit(people)
+
+    def refit(self, people: Sequence[Person]) -> "StateModel":
+        """Train on from here, with the resting levels that these states imply."""
+        return self._trained(self.model, people, self.rests(people), self.scale, 0)
+
+    @classmethod
+    def _trained(
+        cls,
+        start: Network | Model,
+        people: Sequence[Person],
+        rests: Sequence[Floats],
+        scale: Floats | None,
+        seed: int,
+    ) -> "StateModel":
+        data = _data(start.network if isinstance(start, Model) else start, people, rests, scale)
+        with _quietly():
+            model = train(start, data, seed=seed, tolerance=_TOLERANCE, progress=False).model
+            chances = np.vstack(_smoothed(model, data))
+            moved = np.vstack([np.vstack(p) - rest for p, rest in zip(people, rests, strict=True)])
+            states = chances.argmax(axis=1)
+            profiles = [_median(moved[states == state]) for state in range(chances.shape[1])]
+        return cls(model, scale, np.array(profiles))
+
+    def rests(self, people: Sequence[Person], starts: Sequence[Floats] = ()) -> list[Floats]:
+        """Each person's (columns,) level once their states are taken out.
+
+        A plain median would move with how often a person smiles, and so hide that difference.
+        """
+        rests = list(starts) or [usual_level(person) for person in people]
+        for _ in range(0 if self.scale is None else _ROUNDS):
+            rests = [
+                _median(np.vstack(person) - self.profiles[chances.argmax(axis=1)])
+                for person, chances in zip(people, self.chances(people, rests), strict=True)
+            ]
+        return rests
+
+    def label(self, person: Person) -> Floats:
+        """(frames, states) for all the runs of one person, who may be seldom at rest."""
+        values = np.vstack(person)
+        lowest = _quantile(values, np.array([_SELDOM])) - self.profiles.min(axis=0)
+        rests = self.rests([person] * 2, [usual_level(person), lowest])
+        answers = self.chances([person] * 2, rests)
+        misfits = [
+            np.nansum(abs(values - rest - self.profiles[chances.argmax(axis=1)]), axis=0)
+            for rest, chances in zip(rests, answers, strict=True)
+        ]
+        usual, other = np.sum(np.divide(misfits, 1 if self.scale is None else self.scale), axis=1)
+        return answers[int(other < _CLEARLY * usual)]
+
+    def chances(self, people: Sequence[Person], rests: Sequence[Floats]) -> list[Floats]:
+        """For each person, the (frames, states) posterior of all their runs in turn."""
+        found = iter(_smoothed(self.model, _data(self.model.network, people, rests, self.scale)))
+        return [np.vstack([next(found) for _ in person]) for person in people]
+
+    def scores(self, people: Sequence[Person], rests: Sequence[Floats]) -> Floats:
+        """(people,) log-likelihoods."""
+        runs = self.model.log_likelihood(_data(self.model.network, people, rests, self.scale))
+        return np.add.reduceat(runs, np.cumsum([0, *map(len, people[:-1])]))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StateLabeller:
+    """The estimator inside a saved recogniser of states. Class 0 marks the lost frames.
+
+    order: the network's states, in the order in which they are numbered from 1.
+    columns: the places of the measurements that the model reads.
+    units: the recogniser that turns a face into measurements, unless clips are plain tables.
+    """
+
+    states: StateModel
+    order: Ints
+    columns: Ints
+    units: Recogniser | None = None
+
+    @property
+    def model_(self) -> Model:
+        return self.states.model
+
+    @property
+    def classes_(self) -> Ints:
+        return np.arange(len(self.order) + 1)
+
+    def predict_proba(self, clips: Sequence[Clip]) -> list[Floats]:
+        """(frames, 1 + states) for each clip. The clips of one subject share a resting level."""
+        tables = as_units(self.units, clips) if self.units else clips
+        found: dict[Clip, Floats] = {}
+        for own in by_subject(tables).values():
+            chances = self.states.label(runs_of(own, self.columns))
+            lost = np.concatenate([clip.lost for clip in own])[:, None]
+            whole = np.hstack([lost, chances[:, self.order] * ~lost])
+            found |= zip(own, np.split(whole, np.cumsum(list(map(len, own[:-1])))), strict=False)
+        return [found[clip] for clip in tables]
+
+
+def as_units(units: Recogniser, clips: Sequence[Clip]) -> list[Clip]:
+    """Faces as plain tables of each unit's probability."""
+    tables = {}
+    for own in by_subject(clips).values():
+        timelines = iter(units.timelines(own))
+        for clip in own:
+            lines = [next(timelines) for _ in units.classes]
+            values = np.column_stack([line.probabilities[:, 1] for line in lines])
+            values[lines[0].lost] = np.nan
+            columns = tuple(line.target for line in lines)
+            tables[clip] = replace(clip, landmarks=None, flow={}, values=values, columns=columns)
+    return [tables[clip] for clip in clips]
+
+
+def subject_of(clip: Clip) -> str:
+    """A recording of no known subject stands for a person of its own."""
+    return clip.name if clip.subject is None else clip.subject
+
+
+def by_subject(clips: Iterable[Clip]) -> dict[str, list[Clip]]:
+    groups: dict[str, list[Clip]] = {}
+    for clip in clips:
+        groups.setdefault(subject_of(clip), []).append(clip)
+    return groups
+
+
+def runs_of(clips: Iterable[Clip], columns: Ints | slice = slice(None)) -> Person:
+    return [np.asarray(clip.values)[part, columns] for clip in clips for part in stretches(clip)]
+
+
+def usual_level(person: Person) -> Floats:
+    """(columns,) near the median, but with no jump where a unit is active half of the time."""
+    return _quantile(np.vstack(person), np.linspace(0.3, 0.7, 5))
+
+
+def network_for(design: Design, states: int, dimension: int) -> Network:
+    """`design(states, dimension)`, if its variables can stand for states and for the columns."""
+    with running(design, "the network's function failed"):
+        network = design(states, dimension)
+    if not isinstance(network, Network):
+        raise ModelError(f"the function must return a Network, not a {type(network).__name__}")
+    network.check()
+    if (size := chain_of(network).size) != states:
+        raise ModelError(f"the network was asked for {states} states, but has {size}")
+    if (read := sum(each.dimension for each in _outputs(network))) != dimension:
+        raise ModelError(f"there are {dimension} columns, but the network's outputs take {read}")
+    return network
+
+
+def chain_of(network: Network) -> Discrete:
+    """The variable that holds the state."""
+    chains = [each for each in network.variables if isinstance(each, Discrete) and each.has_lag]
+    chains = [each for each in chains if each.name == "S"] or chains
+    if len(chains) != 1:
+        raise ModelError('the network needs one discrete chain or, among several, one named "S"')
+    return chains[0]
+
+
+def _outputs(network: Network) -> list[Continuous]:
+    return [each for each in network.variables if isinstance(each, Continuous) and not each.static]
+
+
+def _data(
+    network: Network, people: Sequence[Person], rests: Sequence[Floats], scale: Floats | None
+) -> list[dict[str, Floats]]:
+    """The continuous variables take the columns in turn."""
+    names = [each.name for each in _outputs(network)]
+    ends = np.cumsum([each.dimension for each in _outputs(network)])[:-1]
+    runs = chain.from_iterable(
+        person if scale is None else [np.tanh((run - rest) / (_REACH * scale)) for run in person]
+        for person, rest in zip(people, rests, strict=True)
+    )
+    return [dict(zip(names, np.split(run, ends, axis=1), strict=True)) for run in runs]
+
+
+def _smoothed(model: Model, data: list[dict[str, Floats]]) -> list[Floats]:
+    name = chain_of(model.network).name
+    return [each[name] for each in model.smooth(data)]
+
+
+def _median(values: Floats) -> Floats:
+    return _quantile(values, np.array([0.5]))
+
+
+def _quantile(values: Floats, shares: Floats) -> Floats:
+    """(columns,) the mean of these quantiles of what is known, or 0. `np.nanquantile` is slow."""
+    if not len(values):
+        return np.zeros(values.shape[1])
+    known = len(values) - np.isnan(values).sum(axis=0)
+    places = (shares[:, None] * (known - 1).clip(0)).round().astype(np.intp)
+    return np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), places, axis=0).mean(axis=0))
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Training would remark on the floor, which is meant to hold."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        yield
