@@ -243,7 +243,8 @@ def _quantile(values: Floats, shares: Floats) -> Floats:
         return np.zeros(values.shape[1])
     known = len(values) - np.isnan(values).sum(axis=0)
     places = (shares[:, None] * (known - 1).clip(0)).round().astype(np.intp)
-    return np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), places, axis=0).mean(axis=0))
+    found = np.take_along_axis(np.sort(values, axis=0), places, axis=0)
+    return np.asarray(np.nan_to_num(found.mean(axis=0)))
 
 
 @contextmanager

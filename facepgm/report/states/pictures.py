@@ -63,8 +63,8 @@ def profile_plot(found: States) -> Figure:
     for state, (axes, title) in enumerate(zip(grid, titles(found), strict=True)):
         axes.bar(range(len(labels)), spreads.iloc[state], color=_COLOURS[state])
         axes.axhline(0, color=RULE, linewidth=0.8)
-        slant = {"rotation": 40, "ha": "right"} if turned else {}
-        axes.set_xticks(range(len(labels)), labels, fontsize=8, **slant)
+        side = "right" if turned else "center"
+        axes.set_xticks(range(len(labels)), labels, fontsize=8, rotation=40 * turned, ha=side)
         axes.set(
             xlim=(-0.7, max(len(labels), 6) - 0.3), ylim=(1.1 * low, 1.1 * high), ylabel="Change"
         )

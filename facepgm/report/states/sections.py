@@ -166,7 +166,7 @@ def _number(report: Report, found: States) -> None:
     section.figure("choice", pictures.choice_plot(found), "A shaded band marks the choice.")
     meanings = {
         "Held out": "Log-likelihood a frame of the other half, over that of one state. The last "
-        f"state must add {choice.WORTH:.0%} of it.",
+        f"state must add {choice.WORTH:.0%} of it; once it levels off, no more are tried.",
         "Recurrence": "How far the halves' models give a state the same frames (Dice), for the "
         f"worst state. At least {choice.RECURS}.",
         "Halves": "Their agreement on all frames, as an adjusted Rand index.",

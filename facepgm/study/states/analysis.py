@@ -197,7 +197,7 @@ def find_states(
             "later half of each one's frames, so they may not hold for other people."
         )
     classes = {"state": ("lost", *map(str, range(1, len(titles) + 1)))}
-    estimators = {("state",): replace(labeller, units=units)}
+    estimators = {tuple(classes): replace(labeller, units=units)}
     recogniser = Recogniser("states", {}, classes, True, form, estimators, {}, tuple(notes))
     return States(corpus, recordings, titles, profiles, choice, recogniser, seed, groups)
 

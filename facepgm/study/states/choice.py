@@ -22,11 +22,15 @@ from facepgm.recognition.states import (
 
 LEAST_SUBJECTS = 4
 """With fewer, the halves are the earlier and the later part of each one's frames."""
-RECURS, SAME_START, OVER_NOISE, WORTH, LASTS = 0.7, 0.7, 1.3, 0.04, 0.2
+RECURS, SAME_START, OVER_NOISE, WORTH, LASTS = 0.7, 0.7, 1.3, 0.02, 0.2
 STABLE = "stable"
 
 _COMPARED_FRAMES, _TRAINED_FRAMES, _PIECE = 60_000, 300_000, 300
 _SPLITS, _MARGIN = 5, 0.1
+# The search ends once this many numbers in a row fail, and add less than this share of the gain.
+_PATIENCE, _LEVELLED = 2, 0.05
+# In nats a frame: a share of a gain that is next to nothing would mean nothing.
+_LEAST_GAIN = 0.2
 
 
 class Choice(NamedTuple):
@@ -49,10 +53,16 @@ def choose(
     judge = _Judge(sampled(people, _COMPARED_FRAMES, rng), design, scale, rng)
     rows: list[dict[str, Any]] = []
     halves: dict[int, list[StateModel]] = {}
+    idle = 0
     for done, count in enumerate(counts):
         progress(done, len(counts) + 1)
         row, halves[count] = judge.on_halves(count)
-        rows.append({"states": count, **row, "verdict": _verdict(row, rows[-1] if rows else None)})
+        before = max([0, *(each["held_out"] for each in rows[-1:])])
+        added = (row["held_out"] - before) / max(row["held_out"], _LEAST_GAIN)
+        rows.append({"states": count, **row, "verdict": _verdict(row, added)})
+        idle = idle + 1 if added < _LEVELLED and rows[-1]["verdict"] != STABLE else 0
+        if idle == _PATIENCE:
+            break
     progress(len(counts), len(counts) + 1)
     model = None
     for row in reversed(rows):
@@ -69,16 +79,14 @@ def choose(
     return Choice(model or judge.fit(1, judge.people), pd.DataFrame(rows, columns=columns.split()))
 
 
-def _verdict(row: dict[str, Any], before: dict[str, Any] | None) -> str:
+def _verdict(row: dict[str, Any], added: float) -> str:
     if row["recurrence"] < RECURS:
         return "a state does not recur"
     if row["one_person"] > 0.5:
         return "a state is mostly one person"
     if row["lasting"] < LASTS:
         return "a state does not last"
-    if row["held_out"] - max(before["held_out"] if before else 0, 0) < WORTH * abs(row["held_out"]):
-        return "adds little"
-    return STABLE
+    return "the last state adds little" if added < WORTH else STABLE
 
 
 def _final_verdict(row: dict[str, Any]) -> str:

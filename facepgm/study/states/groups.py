@@ -62,10 +62,10 @@ def grouping(corpus: Corpus, label: str) -> Grouping:
     }
     several = [subject for subject, values in held.items() if len(values) > 1]
     if 0 < len(several) < len(held) / 2:
-        values = " and ".join(map(repr, sorted(held[several[0]])))
+        named = " and ".join(map(repr, sorted(held[several[0]])))
         raise DataError(
             f"{label!r} varies within {len(several)} of {len(held)} subjects ({several[0]} has "
-            f"{values}); a group has one value a subject, and a condition several for most subjects"
+            f"{named}); a group has one value a subject, and a condition several for most subjects"
         )
     sizes = Counter(value for values in held.values() for value in values)
     if len(sizes) < 2:
