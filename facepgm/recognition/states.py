@@ -28,9 +28,7 @@ Design: TypeAlias = Callable[[int, int], Network]
 _REACH = 3.0
 # A run of exact zeros has no spread, and would otherwise be the likeliest state of all.
 _FLOOR = 0.3
-_ROUNDS = 2
-# A second guess at the rest is this quantile, and wins if it leaves this share of the misfit.
-_SELDOM, _CLEARLY = 0.1, 0.97
+_LOWEST, _LOW, _MIDDLE = np.array([0.02]), np.linspace(0.1, 0.3, 5), np.linspace(0.3, 0.7, 5)
 _TOLERANCE = 1e-4
 
 
@@ -57,7 +55,9 @@ class StateModel:
     def fit(
         cls, network: Network, people: Sequence[Person], scale: Floats | None, seed: int
     ) -> "StateModel":
-        rests = [usual_level(person) for person in people]
+        # An intensity is at rest when it is low, however seldom that is.
+        signed = np.any([(run < 0).any(axis=0) for person in people for run in person], axis=0)
+        rests = [np.where(signed, usual_level(p), _quantile(np.vstack(p), _LOW)) for p in people]
         return cls._trained(network, people, rests, scale, seed).refit(people)
 
     def refit(self, people: Sequence[Person]) -> "StateModel":
@@ -82,31 +82,28 @@ class StateModel:
             profiles = [_median(moved[states == state]) for state in range(chances.shape[1])]
         return cls(model, scale, np.array(profiles))
 
-    def rests(self, people: Sequence[Person], starts: Sequence[Floats] = ()) -> list[Floats]:
+    def rests(self, people: Sequence[Person]) -> list[Floats]:
         """Each person's (columns,) level once their states are taken out.
 
         A plain median would move with how often a person smiles, and so hide that difference.
         """
-        rests = list(starts) or [usual_level(person) for person in people]
-        for _ in range(0 if self.scale is None else _ROUNDS):
-            rests = [
-                _median(np.vstack(person) - self.profiles[chances.argmax(axis=1)])
-                for person, chances in zip(people, self.chances(people, rests), strict=True)
-            ]
-        return rests
+        if self.scale is None:
+            return [np.zeros(self.profiles.shape[1])] * len(people)
+        usual = [usual_level(person) - np.median(self.profiles, axis=0) for person in people]
+        # The usual level of someone who is seldom at rest is an expression.
+        lowest = [_quantile(np.vstack(p), _LOWEST) - self.profiles.min(axis=0) for p in people]
+        guesses = zip(self._moved(people, usual), self._moved(people, lowest), strict=True)
+        rests = [min(pair, key=lambda guess: guess[1])[0] for pair in guesses]
+        return [rest for rest, _ in self._moved(people, rests)]
 
-    def label(self, person: Person) -> Floats:
-        """(frames, states) for all the runs of one person, who may be seldom at rest."""
-        values = np.vstack(person)
-        lowest = _quantile(values, np.array([_SELDOM])) - self.profiles.min(axis=0)
-        rests = self.rests([person] * 2, [usual_level(person), lowest])
-        answers = self.chances([person] * 2, rests)
-        misfits = [
-            np.nansum(abs(values - rest - self.profiles[chances.argmax(axis=1)]), axis=0)
-            for rest, chances in zip(rests, answers, strict=True)
-        ]
-        usual, other = np.sum(np.divide(misfits, 1 if self.scale is None else self.scale), axis=1)
-        return answers[int(other < _CLEARLY * usual)]
+    def _moved(
+        self, people: Sequence[Person], rests: Sequence[Floats]
+    ) -> Iterator[tuple[Floats, float]]:
+        """For each person a better resting level, and the misfit that it leaves."""
+        for person, chances in zip(people, self.chances(people, rests), strict=True):
+            unexplained = np.vstack(person) - self.profiles[chances.argmax(axis=1)]
+            rest = _median(unexplained)
+            yield rest, float(np.nansum(abs(unexplained - rest) / self.scale))
 
     def chances(self, people: Sequence[Person], rests: Sequence[Floats]) -> list[Floats]:
         """For each person, the (frames, states) posterior of all their runs in turn."""
@@ -146,7 +143,8 @@ class StateLabeller:
         tables = as_units(self.units, clips) if self.units else clips
         found: dict[Clip, Floats] = {}
         for own in by_subject(tables).values():
-            chances = self.states.label(runs_of(own, self.columns))
+            people = [runs_of(own, self.columns)]
+            (chances,) = self.states.chances(people, self.states.rests(people))
             lost = np.concatenate([clip.lost for clip in own])[:, None]
             whole = np.hstack([lost, chances[:, self.order] * ~lost])
             found |= zip(own, np.split(whole, np.cumsum(list(map(len, own[:-1])))), strict=False)
@@ -185,7 +183,7 @@ def runs_of(clips: Iterable[Clip], columns: Ints | slice = slice(None)) -> Perso
 
 def usual_level(person: Person) -> Floats:
     """(columns,) near the median, but with no jump where a unit is active half of the time."""
-    return _quantile(np.vstack(person), np.linspace(0.3, 0.7, 5))
+    return _quantile(np.vstack(person), _MIDDLE)
 
 
 def network_for(design: Design, states: int, dimension: int) -> Network:

@@ -104,9 +104,9 @@ def _states(report: Report, found: States) -> None:
     section.table(
         "examples",
         examples,
-        "The clearest examples: the visits that are most like each state, in the recording's own "
+        "The clearest examples: the visits that are least like any other state, in the recording's "
         "seconds. Watch some before you name a state.",
-        shown=examples.rename(columns=str.capitalize),
+        shown=examples.drop(columns="subject").rename(columns=str.capitalize),
         folded=len(examples) > 15,
     )
 

@@ -277,6 +277,7 @@ def _labelled(
     """States numbered from the commonest, and their (states, columns) means and changes."""
     count = len(model.profiles)
     labeller = StateLabeller(model, np.arange(count), columns)
+    profiles = (model.profiles - np.median(model.profiles, axis=0)) / spread
     found, sums = {}, np.zeros((3, count + 1, len(columns)))
     for own, person in zip(by_subject(tables).values(), people, strict=True):
         usual = usual_level(person)
@@ -284,10 +285,8 @@ def _labelled(
             path, values = chances.argmax(axis=1), np.asarray(table.values)[:, columns]
             parts = np.nan_to_num([~np.isnan(values), values, values - usual])
             sums += np.eye(count + 1)[path].T @ parts
-            distance = np.nansum(
-                ((values - usual - model.profiles[path - 1]) / spread) ** 2, axis=1
-            )
-            found[table] = path, chances.max(axis=1), -distance
+            clarity = measures.clarity((values - usual) / spread, profiles, path - 1)
+            found[table] = path, chances.max(axis=1), clarity
     order = np.argsort(-sums[0, 1:].max(axis=1), kind="stable")
     numbers, recordings = np.append(0, order.argsort() + 1), []
     for clip, table in zip(clips, tables, strict=True):

@@ -22,7 +22,7 @@ from facepgm.recognition.states import (
 
 LEAST_SUBJECTS = 4
 """With fewer, the halves are the earlier and the later part of each one's frames."""
-RECURS, SAME_START, OVER_NOISE, WORTH, LASTS = 0.7, 0.7, 1.3, 0.02, 0.2
+RECURS, SAME_START, OVER_NOISE, WORTH, LASTS = 0.75, 0.7, 1.3, 0.02, 0.2
 STABLE = "stable"
 
 _COMPARED_FRAMES, _TRAINED_FRAMES, _PIECE = 60_000, 300_000, 300

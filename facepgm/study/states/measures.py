@@ -22,13 +22,13 @@ _CLEAR_SECONDS = 0.3
 class Labelled:
     """One recording with its (frames,) states from 1, or 0 where lost, and their probability.
 
-    likeness: (frames,) how close each frame is to its state's profile; higher is closer.
+    clarity: (frames,) as the function of that name gives it.
     """
 
     clip: Clip
     states: Ints
     probability: Floats
-    likeness: Floats
+    clarity: Floats
 
     @cached_property
     def visits(self) -> pd.DataFrame:
@@ -44,9 +44,9 @@ class Labelled:
             first = np.flatnonzero(np.diff(self.states[seen], prepend=0))
             states, starts = self.states[seen[first]], times[seen[first]]
             ends = np.append(starts[1:], times[seen[-1]] + 1 / self.clip.rate)
-            likeness = np.add.reduceat(self.likeness[seen], first) / np.diff([*first, len(seen)])
-            parts.append((states, starts, ends, np.append(states[1:], 0), first > 0, likeness))
-        names = ("state", "start", "end", "next", "begun", "likeness")
+            clarity = np.add.reduceat(self.clarity[seen], first) / np.diff([*first, len(seen)])
+            parts.append((states, starts, ends, np.append(states[1:], 0), first > 0, clarity))
+        names = ("state", "start", "end", "next", "begun", "clarity")
         table = pd.DataFrame(
             dict(zip(names, map(np.hstack, zip(*parts, strict=True)), strict=True))
         )
@@ -100,10 +100,21 @@ def person_tables(visits: pd.DataFrame, count: int) -> tuple[pd.DataFrame, pd.Da
     return first, second
 
 
+def clarity(moved: Floats, profiles: Floats, states: Ints) -> Floats:
+    """(frames,) how much nearer each frame is to its own state's profile than to the next nearest.
+
+    moved: (frames, columns) and profiles: (states, columns), in spreads. states: (frames,) indices.
+    """
+    # A slip of the tracker must not pass for a very clear expression.
+    nearness = np.nan_to_num(moved).clip(-3, 3) @ profiles.T - (profiles**2).sum(axis=1) / 2
+    own = np.eye(len(profiles), dtype=bool)[states]
+    return np.asarray(nearness[own] - nearness.max(axis=1, where=~own, initial=nearness.min()))
+
+
 def clearest(visits: pd.DataFrame) -> pd.DataFrame:
-    """For each state, the visits that are most like its profile, each of another person."""
+    """For each state, the visits of the highest mean clarity, each of another person."""
     ranked = visits.assign(long=visits["end"] - visits["start"] >= _CLEAR_SECONDS)
-    ranked = ranked.sort_values(["long", "likeness"], ascending=False, kind="stable")
+    ranked = ranked.sort_values(["long", "clarity"], ascending=False, kind="stable")
     ranked["turn"] = ranked.groupby(["state", "subject"]).cumcount()
     best = ranked.sort_values(["state", "turn"], kind="stable").groupby("state").head(_EXAMPLES)
     return best[["state", "clip", "subject", "start", "end"]].round(3).reset_index(drop=True)
