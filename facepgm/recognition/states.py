@@ -12,7 +12,7 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.data.clip import Clip
 from facepgm.data.resampling import stretches
-from facepgm.errors import ModelError
+from facepgm.errors import ModelError, NoAnswerError
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, previous
 from facepgm.inference.model import Model
@@ -140,7 +140,10 @@ class StateLabeller:
 
     def predict_proba(self, clips: Sequence[Clip]) -> list[Floats]:
         """(frames, 1 + states) for each clip. The clips of one subject share a resting level."""
-        tables = as_units(self.units, clips) if self.units else clips
+        refusals: dict[str, str] = {}
+        tables = as_units(self.units, clips, refusals) if self.units else clips
+        for name, reason in refusals.items():
+            warnings.warn(f"{name} has frames with no state: {reason}", stacklevel=2)
         found: dict[Clip, Floats] = {}
         for own in by_subject(tables).values():
             people = [runs_of(own, self.columns)]
@@ -151,16 +154,28 @@ class StateLabeller:
         return [found[clip] for clip in tables]
 
 
-def as_units(units: Recogniser, clips: Sequence[Clip]) -> list[Clip]:
-    """Faces as plain tables of each unit's probability."""
+def as_units(units: Recogniser, clips: Sequence[Clip], refusals: dict[str, str]) -> list[Clip]:
+    """Faces as plain tables of each unit's probability.
+
+    refusals: gains, by name, why a clip has no answer. All its frames are then lost.
+    """
     tables = {}
     for own in by_subject(clips).values():
-        timelines = iter(units.timelines(own))
-        for clip in own:
-            lines = [next(timelines) for _ in units.classes]
-            values = np.column_stack([line.probabilities[:, 1] for line in lines])
-            values[lines[0].lost] = np.nan
-            columns = tuple(line.target for line in lines)
+        # The pieces of a recording share its name, but a recogniser takes no name twice.
+        numbered = [replace(c, name=str(n)) for n, c in enumerate(own) if not c.lost.all()]
+        failures: list[Exception] = []
+        timelines = units.timelines(numbered, failures=failures) if numbered else []
+        lines = {(line.clip, line.target): line for line in timelines}
+        for failure in failures:
+            if not isinstance(failure, NoAnswerError):
+                raise failure
+            refusals[own[int(failure.clip)].name] = failure.reason
+        for place, clip in enumerate(own):
+            values = np.full((len(clip), len(units.classes)), np.nan)
+            for column, unit in enumerate(units.classes):
+                if line := lines.get((str(place), unit)):
+                    values[~line.lost, column] = line.probabilities[~line.lost, 1]
+            columns = tuple(units.classes)
             tables[clip] = replace(clip, landmarks=None, flow={}, values=values, columns=columns)
     return [tables[clip] for clip in clips]
 

@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 import facepgm as fp
 from facepgm.cli import main
 from facepgm.data import Clip, Corpus, resample, simulate_states
+from facepgm.face.deformation import ACTION_UNITS, deform, random_face
 from facepgm.report.states import states_report
 from facepgm.study.states.groups import Grouping, group_tests, grouping
 from facepgm.study.states.measures import Labelled, person_tables
@@ -169,6 +170,22 @@ def test_conditions_within_subjects_are_paired():
 def test_what_cannot_be_answered_is_named(corpus, options, message):
     with pytest.raises(fp.FacePGMError, match=message):
         fp.find_states(corpus, **options)
+
+
+def test_landmarks_are_read_through_the_built_in_units(tmp_path):
+    rng, truth = np.random.default_rng(0), np.arange(300) // 30 % 2
+    smile = np.isin(ACTION_UNITS, ["AU6", "AU12"]) * truth[:, None]
+    faces = [
+        100 * deform(random_face(rng), smile) + rng.normal(200, 0.2, (300, 68, 2)) for _ in "abcd"
+    ]
+    clips = [Clip(n, np.arange(300) / 30, landmarks=f) for n, f in zip("abcd", faces, strict=True)]
+    found = fp.find_states([*clips, clips[0].cut(0, 1, "picture")], states=2)
+    assert [each.item for each in found.corpus.left_out] == ["picture"]
+    assert "AU12" in found.names[found.frames["state"][45] - 1]
+    assert adjusted_rand_score(found.frames["state"], np.tile(truth, 4)) > 0.8
+    found.save(tmp_path)
+    again = fp.Recogniser.load(tmp_path / "states.fpgm").predict(clips[0])
+    assert again["predicted"].astype(int).tolist() == found.frames["state"][:300].tolist()
 
 
 OWN = """

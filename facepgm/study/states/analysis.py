@@ -13,7 +13,7 @@ import pandas as pd
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.threads import one_blas_thread
-from facepgm.data import Clip, Corpus
+from facepgm.data import Clip, Corpus, Omission
 from facepgm.data.formats.columns import listed, places_of
 from facepgm.data.reading import Names, Progress
 from facepgm.data.resampling import nearest_frames, with_columns
@@ -22,7 +22,7 @@ from facepgm.features.base import plain_values
 from facepgm.files import write_csv
 from facepgm.graph.network import Network
 from facepgm.recognition.contract import whole_numbers
-from facepgm.recognition.inputs import InputForm, Inputs, gather
+from facepgm.recognition.inputs import InputForm, Inputs
 from facepgm.recognition.recogniser import Recogniser
 from facepgm.recognition.states import (
     Design,
@@ -46,6 +46,8 @@ MODEL = "states.fpgm"
 INTENSITIES = "AU*_r"
 
 _MOST_STATES, _MOST_COLUMNS, _FRAMES_A_STATE = 30, 200, 20
+# A probability that hardly leaves 0 must not be magnified into a state.
+_LEAST_UNIT_SPREAD = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,17 +160,20 @@ def find_states(
     counts, design = _settings(states, network)
     check_count("seed", seed, least=0)
     corpus = read_measurements(data, columns=columns)
-    groups = None if by is None else grouping(corpus, by)
+    if not len(corpus):
+        raise DataError("there are no recordings")
+    if by is not None:
+        grouping(corpus, by)  # Refuse a label ahead of the work.
     units = None if plain_values(corpus[0]) is not None else Recogniser.builtin()
     form = units.form if units else InputForm.of(corpus.clips)
+    corpus, tables = _tables(corpus, form, units)
+    groups = None if by is None else grouping(corpus, by)
     clips = [form.timed(clip) for clip in corpus]
-    tables = [form.conform(clip.unlabelled()) for clip in clips]
-    tables = as_units(units, tables) if units else tables
     varying, notes = _varying(tables, counts)
     kept = np.flatnonzero(varying)
     places = slice(None) if varying.all() else kept
     people = [runs_of(own, places) for own in by_subject(tables).values()]
-    spread = spread_of(people)
+    spread = spread_of(people).clip(_LEAST_UNIT_SPREAD if units else 0)
     with one_blas_thread():
         model, choice = choose(
             people, counts, design, None if raw else spread, seed, progress or (lambda *_: None)
@@ -203,8 +208,8 @@ def find_states(
 
 
 def read_measurements(data: Inputs, *, columns: Names = None, **options: Progress) -> Corpus:
-    """`gather`, which prefers OpenFace's intensities to its landmarks."""
-    read: Callable[..., Corpus] = gather
+    """Read as the built-in recogniser does, but prefer OpenFace's intensities to its landmarks."""
+    read: Callable[..., Corpus] = Recogniser.builtin().form.read
     if not isinstance(data, Clip | Corpus | str | os.PathLike):
         data = list(data)
     corpus = None
@@ -212,10 +217,9 @@ def read_measurements(data: Inputs, *, columns: Names = None, **options: Progres
         with suppress(DataError):
             corpus = read(data, columns=INTENSITIES, **options)
     corpus = corpus or read(data, columns=columns, **options)
-    if not (clips := [clip for clip in corpus if not clip.lost.all()]):
-        raise DataError(f"{corpus.name} holds no frame with a measurement")
+    clips = list(corpus)
     # Clips that were given as such have not been through a reader.
-    if wanted := listed(columns):
+    if clips and (wanted := listed(columns)):
         names = [clips[0].columns[i] for i in places_of(clips[0].columns, wanted, clips[0].name)]
         clips = [_just(clip, names) for clip in clips]
     return replace(corpus, clips=clips)
@@ -231,6 +235,20 @@ def _just(clip: Clip, names: list[str]) -> Clip:
     if plain_values(clip) is not None and list(clip.columns) == names:
         return clip
     return replace(with_columns(clip, names), landmarks=None, flow={})
+
+
+def _tables(corpus: Corpus, form: InputForm, units: Recogniser | None) -> tuple[Corpus, list[Clip]]:
+    """The clips that can be used, and each as a plain table at the common rate."""
+    refusals = {clip.name: "every frame is lost" for clip in corpus if clip.lost.all()}
+    tables = [form.conform(clip.unlabelled()) for clip in corpus if clip.name not in refusals]
+    tables = as_units(units, tables, refusals) if units else tables
+    refusals = {each.name: "every frame is lost" for each in tables if each.lost.all()} | refusals
+    if len(refusals) == len(corpus):
+        raise DataError(f"no recording can be used; {corpus[0].name}: {refusals[corpus[0].name]}")
+    clips = [clip for clip in corpus if clip.name not in refusals]
+    left_out = [*corpus.left_out, *(Omission(*each) for each in refusals.items())]
+    kept = [table for table in tables if table.name not in refusals]
+    return replace(corpus, clips=clips, left_out=left_out), kept
 
 
 def _settings(

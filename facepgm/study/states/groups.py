@@ -147,6 +147,7 @@ def _compared(
     x, y = (np.array(each, float) for each in (a, b))
     for values in x, y:
         np.log(values, out=values, where=kinds == "dwell")
+    a, b = (pd.DataFrame(each, columns=a.columns) for each in (x, y))
     statistics = abs(_flipped(y - x, rng) if paired else _shuffled(x, y, rng))
     statistics[:, kinds == "transition"] *= _TRANSITION_WEIGHT
     found = statistics[0] * (1 - 1e-9)
@@ -162,10 +163,14 @@ def _compared(
         doubt = np.sqrt(1 / n + 1 / m + effect**2 / (2 * (n + m)))
     unbiased = 1 - 3 / (4 * (n - 1 if paired else n + m - 2) - 1)
     reach = student.ppf(0.975, freedom)
+    first, second, low, high = (
+        mean.mask(kinds == "dwell", np.exp(mean.where(kinds == "dwell")))
+        for mean in (a.mean(), b.mean(), b.mean() - reach * error, b.mean() + reach * error)
+    )
     return pd.DataFrame({
-        "n_first": n, "n_second": m, "mean_first": a.mean(), "mean_second": b.mean(),
-        "difference": difference, "low": difference - reach * error,
-        "high": difference + reach * error, "effect": unbiased * effect,
+        "n_first": n, "n_second": m, "mean_first": first, "mean_second": second,
+        "difference": second - first, "low": low - first, "high": high - first,
+        "effect": unbiased * effect,
         "effect_low": unbiased * (effect - reach * doubt),
         "effect_high": unbiased * (effect + reach * doubt),
         "p_uncorrected": (statistics >= found).mean(axis=0),
