@@ -120,8 +120,8 @@ def _groups(report: Report, found: States) -> None:
         f"The states were learned without this label. Each p comes from {PERMUTATIONS:,} random "
         f"{how}, and is corrected for all {len(tests)} tests. The 95% intervals are not corrected. "
         f"The effect is the difference in standard deviations{' of the changes' * paired} "
-        "(Hedges' g). Means of dwell are geometric here. Shares add up to 1, so a rise in one state "
-        "is a fall in others.",
+        "(Hedges' g). Means of dwell are geometric here. Shares add up to 1, so a rise in one "
+        "state is a fall in others.",
     )
     section.figure("groups", pictures.group_plot(found, _MEASURES), "Subjects, and their means.")
     clear = tests["p"] <= LEVEL

@@ -309,6 +309,7 @@ def _labelled(
     numbers, recordings = np.append(0, order.argsort() + 1), []
     for clip, table in zip(clips, tables, strict=True):
         path, *rest = (each[nearest_frames(table.times, clip.times)] for each in found[table])
-        recordings.append(Labelled(clip, np.where(clip.lost, 0, numbers[path]), *rest))
+        states = np.where(clip.lost, 0, numbers[path.astype(np.intp)])
+        recordings.append(Labelled(clip, states, *rest))
     means, changes = sums[1:, 1 + order] / sums[0, 1 + order].clip(1)
     return replace(labeller, order=order), recordings, means, changes
