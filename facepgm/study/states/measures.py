@@ -13,7 +13,7 @@ from facepgm.data.resampling import stretches
 from facepgm.recognition.states import subject_of
 
 _EXAMPLES = 5
-# In spreads: a column leads a state if it moves this much, and half as much as any other.
+# In spreads: a column leads a state if it moves this much, and a third as much as any other.
 _LEADING, _MOST_LEADING = 0.4, 4
 _CLEAR_SECONDS = 0.3
 
@@ -127,7 +127,7 @@ def leading(change: Floats, columns: Sequence[str], signed: Sequence[bool]) -> s
     """
     sizes = abs(change)
     order = np.argsort(-sizes, kind="stable")[:_MOST_LEADING]
-    chosen = sorted(order[sizes[order] >= max(_LEADING, sizes.max() / 2)])
+    chosen = sorted(order[sizes[order] >= max(_LEADING, sizes.max() / 3)])
     words = [
         columns[i].removesuffix("_r") + signed[i] * (" high" if change[i] > 0 else " low")
         for i in chosen
