@@ -29,14 +29,20 @@ def write(path: str | os.PathLike[str], kind: str, content: Any) -> None:
     if len(json.dumps(encoded)) + sum(array.nbytes + 256 for array in arrays) > MAX_BYTES:
         raise DataError(f"{path}: this {kind} is past the limit of {MAX_BYTES:,} bytes")
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        # A ZipInfo has a fixed date, so equal contents give equal files.
         for place, array in enumerate(arrays):
-            with archive.open(zipfile.ZipInfo(f"{place}.npy"), "w", force_zip64=True) as member:
+            with archive.open(_member(f"{place}.npy"), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
         document = {"format": "facepgm", "version": VERSION, "kind": kind}
         document |= {"content": encoded, "arrays": len(arrays)}
         document["digest"] = _digest(archive, document)
-        archive.writestr(zipfile.ZipInfo(_CONTENT), json.dumps(document))
+        archive.writestr(_member(_CONTENT), json.dumps(document))
+
+
+def _member(name: str) -> zipfile.ZipInfo:
+    """It has a fixed date, so equal contents give equal files. Design arrays are mostly 0."""
+    member = zipfile.ZipInfo(name)
+    member.compress_type = zipfile.ZIP_DEFLATED
+    return member
 
 
 def read(
