@@ -26,8 +26,8 @@ def structure_answer(found: Curves) -> str:
         return "The structure study has too few results for a verdict."
     if order["low"] <= 0:
         return (
-            "No structure in time is found: held-out frames are predicted no better in their own "
-            "order than shuffled, so neither a DBN nor an HMM wins."
+            "No structure in time is found: held-out frames are not clearly more likely in their "
+            "own order than shuffled, so neither a DBN nor an HMM wins."
         )
     sentences = [
         _verdict(found.difference(FLAT, LEARNED), "The learned DBN", "its flat HMM"),
