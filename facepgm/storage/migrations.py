@@ -28,6 +28,9 @@ def _from_1(content: Any, kind: str) -> Any:
                 fields = {field: changed(value) for field, value in fields.items()}
                 if name == "Snapshot" and kind == "recogniser":
                     return _from_snapshot(**fields)
+                if name == "Continuous":
+                    # It had Gaussian options, or none if its distribution was the user's.
+                    fields["family"] = fields.pop("gaussian") or {"object": ["OwnOptions", {}]}
                 return {"object" if name in built_in else "own": [name, fields]}
             case dict():
                 return {tag: changed(contents) for tag, contents in node.items()}
@@ -55,18 +58,5 @@ def _from_snapshot(form: str, module: str, name: str, arguments: Any, state: Any
     return {"object": [_RENAMED.get(name, name), fields]}
 
 
-def _from_2(node: Any, kind: str) -> Any:
-    """A continuous variable had Gaussian options, or none if its distribution was the user's."""
-    if isinstance(node, list):
-        return [_from_2(each, kind) for each in node]
-    if not isinstance(node, dict):
-        return node
-    node = {key: _from_2(value, kind) for key, value in node.items()}
-    match node:
-        case {"object": ["Continuous", fields]}:
-            fields["family"] = fields.pop("gaussian") or {"object": ["OwnOptions", {}]}
-    return node
-
-
-_STEPS = (_from_1, _from_2)
+_STEPS = (_from_1,)
 VERSION = len(_STEPS) + 1
