@@ -188,6 +188,21 @@ def test_landmarks_are_read_through_the_built_in_units(tmp_path):
     assert again["predicted"].astype(int).tolist() == found.frames["state"][:300].tolist()
 
 
+def test_a_network_of_another_family_is_judged_on_raw_values():
+    def gamma(states, dimension):
+        net = fp.Network()
+        net.discrete("S", states, given=[fp.previous("S")])
+        net.gamma("V", dimension, given=["S"], zeros=True)
+        return net
+
+    (clip,) = simulate_states(2, subjects=1, seconds=20)
+    for network in gamma, gamma(2, 17):
+        found = fp.find_states(clip, states=2, network=network, raw=True)
+        assert found.stable
+        assert adjusted_rand_score(found.frames["state"], clip.frame_labels["state"]) > 0.9
+        assert "fewer than 4 subjects" in found.notes[0]
+
+
 OWN = """
 import facepgm as fp
 

@@ -11,6 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score
 
 from facepgm.arrays import Bools, Floats, Ints
+from facepgm.errors import ModelError
 from facepgm.recognition.states import (
     Design,
     Person,
@@ -57,8 +58,10 @@ def choose(
     for done, count in enumerate(counts):
         progress(done, len(counts) + 1)
         row, halves[count] = judge.on_halves(count)
-        before = max([0, *(each["held_out"] for each in rows[-1:])])
+        before = rows[-1]["held_out"] if rows else 0
+        before = max(before, 0) if judge.has_one_state else before
         added = (row["held_out"] - before) / max(row["held_out"], _LEAST_GAIN)
+        added = added if rows or judge.has_one_state else 1
         rows.append({"states": count, **row, "verdict": _verdict(row, added)})
         idle = idle + 1 if added < _LEVELLED and rows[-1]["verdict"] != STABLE else 0
         if idle == _PATIENCE:
@@ -103,9 +106,18 @@ class _Judge:
     rng: np.random.Generator
 
     def fit(self, count: int, people: Sequence[Person]) -> StateModel:
-        design = self.design if count > 1 else ergodic_hmm
+        design = self.design if count > 1 or self.has_one_state else ergodic_hmm
         network = network_for(design, count, people[0][0].shape[1])
         return StateModel.fit(network, people, self.scale, int(self.rng.integers(2**32)))
+
+    @cached_property
+    def has_one_state(self) -> bool:
+        """If not, gains are over a Gaussian, which tells nothing of what the first states add."""
+        try:
+            network_for(self.design, 1, self.people[0][0].shape[1])
+        except ModelError:
+            return False
+        return True
 
     def on_halves(self, count: int) -> tuple[dict[str, float], list[StateModel]]:
         """Medians over the splits. More than two are needed only where it is a close call."""
