@@ -27,5 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for command in COMMANDS:
         settings = _PASSING_ON if "context" in command.__annotations__ else None
         writer = STUDY if command in (compare, evaluate) else command.__name__
-        application.command(context_settings=settings)(guarded(command, writer))
+        # Left to itself, the list of commands cuts each summary short.
+        summary = str(command.__doc__).partition("\n")[0]
+        application.command(context_settings=settings, short_help=summary)(guarded(command, writer))
     return execute(application, arguments, "facepgm")

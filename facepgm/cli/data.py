@@ -35,9 +35,11 @@ def simulate(
         bool, typer.Option("--video", help="Posed expressions as videos, with a manifest.")
     ] = False,
     subjects: Annotated[
-        int | None, typer.Option(show_default="40; 25 with --pain; 10 with --video")
+        int | None, typer.Option(help="People.", show_default="40; 25 with --pain; 10 with --video")
     ] = None,
-    clips_per_subject: Annotated[int | None, typer.Option(show_default="6; 8 with --pain")] = None,
+    clips_per_subject: Annotated[
+        int | None, typer.Option(help="Clips of each.", show_default="6; 8 with --pain")
+    ] = None,
     frames: Annotated[
         int | None, typer.Option(help="In all, with --pain.", show_default="about 242 a clip")
     ] = None,
@@ -83,7 +85,9 @@ def extract(
         str, typer.Option(help="landmarks (13), large (8), grid (24), or a saved layout's file.")
     ] = "landmarks",
     detector: Annotated[str, typer.Option(help="blazeface or viola-jones.")] = "blazeface",
-    landmarker: Annotated[str | None, typer.Option(help="attention or mesh.")] = None,
+    landmarker: Annotated[
+        str | None, typer.Option(help="attention or mesh.", show_default="attention")
+    ] = None,
     polar: Annotated[
         bool, typer.Option("--polar", help="Add each region's angle and length.")
     ] = False,

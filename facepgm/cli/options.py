@@ -8,16 +8,19 @@ import typer
 from facepgm.errors import ModelError
 
 Data = Annotated[
-    Path, typer.Argument(metavar="DATA", help="A corpus: its folder, or a manifest of recordings.")
+    Path,
+    typer.Argument(metavar="DATA", help="A folder of recordings, a manifest or one recording."),
 ]
 OptionalData = Annotated[
     Path | None,
     typer.Argument(metavar="[DATA]", help="A corpus; simulated faces if it is left out."),
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for results and the report.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes every random choice.")]
+Seed = Annotated[
+    int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Fixes every random choice.")
+]
 Workers = Annotated[
-    int | None, typer.Option(min=1, help="Fits run at once.", show_default="all cores")
+    int | None, typer.Option(metavar="N", min=1, help="Fits run at once.", show_default="all cores")
 ]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run the fits on this Dask cluster.")
@@ -43,10 +46,16 @@ Folds = Annotated[
     str, typer.Option(metavar="N|loso", help="Folds by subject, or leave one subject out.")
 ]
 TargetName = Annotated[
-    str, typer.Option(help="au, emotion, frames, or any label that the corpus has.")
+    str,
+    typer.Option(
+        metavar="LABELS", help="au, emotion, frames, or labels that the corpus has, with commas."
+    ),
 ]
 ModelName = Annotated[
-    str, typer.Option(help="A name from `facepgm models`, or your own file.py:function.")
+    str,
+    typer.Option(
+        metavar="NAME", help="A name from `facepgm models`, or your own file.py:function."
+    ),
 ]
 
 

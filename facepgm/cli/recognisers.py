@@ -79,7 +79,7 @@ def predict(
     file: Annotated[
         str,
         typer.Argument(
-            metavar="FILE", help="What `facepgm train` saved, or builtin for action units."
+            metavar="FILE", help="What `train` or `states` saved, or builtin for action units."
         ),
     ],
     inputs: Annotated[

@@ -37,8 +37,8 @@ def compare(
         str | None,
         typer.Option(
             metavar="A,B",
-            help="Run only these arms, and the baselines. 'structure' is that part, and "
-            "file.py:function a network of your own.",
+            help="Run only these arms, and the baselines. 'structure' is the part that needs no "
+            "labels, and file.py:function a network of your own.",
         ),
     ] = None,
     streams: Annotated[
@@ -73,8 +73,7 @@ def compare(
     """Compare HMMs with DBNs under matched conditions.
 
     It finds how much training data a DBN and its flat HMM need, which takes no labels. With labels,
-    it also runs the arms of Popa et al.
-    `facepgm models hmm` shows the default conditions.
+    it also runs the arms of Popa et al., whose default conditions `facepgm models hmm` shows.
     """
     from facepgm import study
     from facepgm.study.comparison import STRUCTURE
