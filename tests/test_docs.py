@@ -51,6 +51,11 @@ def test_no_python_block_escapes_running(page):
     assert not re.findall(r"^```py(?!thon$).*", page.read_text("utf-8"), re.MULTILINE)
 
 
+def test_the_readme_lists_every_page():
+    table = PAGES[0].read_text("utf-8").partition("## Manual")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table] == []
+
+
 def test_the_reference_names_what_exists():
     assert len(LISTED) > 50
     assert [pair for pair in LISTED if not hasattr(import_module(pair[0]), pair[1])] == []
