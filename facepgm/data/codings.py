@@ -10,7 +10,7 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.data.clip import DEFAULT_RATE, Clip
 from facepgm.data.formats.columns import listed
-from facepgm.data.formats.frame_labels import LabelFile
+from facepgm.data.formats.frame_labels import LabelFile, check_tiers
 from facepgm.data.formats.marks import completed
 from facepgm.data.formats.spans import Spans
 from facepgm.data.formats.tracks import Track
@@ -68,7 +68,9 @@ def read_labels(
     check_rate(rate)
     if not Path(path).exists():
         raise DataError(f"{path}: there is no such file")
-    file = LabelFile.open(Path(path)).on_tiers(listed(tiers))
+    file = LabelFile.open(Path(path))
+    check_tiers(listed(tiers), [file], file.table)
+    file = file.on_tiers(listed(tiers))
     column = file.table.find("path", "clip", "file")
     if column is None or not file.rows:
         return {"": _coding(file, rate or DEFAULT_RATE)}

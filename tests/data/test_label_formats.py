@@ -87,8 +87,20 @@ def test_elan_textgrid_and_htk(read, tmp_path):
     assert read("p.eaf", tiers="brow*") == {"raise": RAISE}
     with pytest.raises(DataError, match="no tier or coder 'brown'; did you mean 'brows'"):
         read("p.eaf", tiers="brown")
+    with pytest.raises(DataError, match=r"m\.csv.* no tier or coder 'muoth'; did you mean 'mouth'"):
+        read("p.eaf", tiers="brows;muoth")
     with pytest.raises(DataError, match=r"x\.eaf is damaged"):
         read("x.eaf", "<ANNOTATION_DOCUMENT")
+
+
+def test_a_chosen_tier_need_be_in_only_one_recording(read, tmp_path):
+    read("a.tsv", "tier\tstart\tend\tlabel\nbrows\t0.1\t0.3\traise\n")
+    write(tmp_path, "b.tsv", "tier\tstart\tend\tlabel\nmouth\t0.1\t0.3\tsmile\n")
+    write(tmp_path, "b.csv", (tmp_path / "a.csv").read_text())
+    rows = "path,frame_labels,tiers\na.csv,a.tsv,brows;mouth\nb.csv,b.tsv,brows;mouth\n"
+    assert set(read_corpus(write(tmp_path, "m.csv", rows)).frame_label_names) == {"raise", "smile"}
+    with pytest.raises(DataError, match="no tier or coder 'mouth'"):
+        read_labels(tmp_path / "a.tsv", tiers="brows,mouth")
 
 
 def test_tiers_are_kept_apart(read, tmp_path):

@@ -1,6 +1,6 @@
 """Files of frame labels: a row an event, a row a change, or a row a frame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -73,23 +73,24 @@ class LabelFile:
 
     def on_tiers(self, patterns: Sequence[str]) -> "LabelFile":
         """The rows of these tiers, coders, subjects or observations; all, if none is named."""
-        keys = self.table.keys
+        kept, chosen = set(range(len(self.rows))), False
+        for share in self._shares():
+            names = list(share)
+            if hits := [hit for pattern in patterns for hit in matching(names, pattern)]:
+                kept, chosen = kept & {i for hit in hits for i in share[names[hit]]}, True
+        # An export has no row for a tier without events, so one of several may be absent.
+        if not chosen:
+            check_tiers(patterns, [self], self.table)
+        return self.only(sorted(kept))
+
+    def _shares(self) -> list[dict[str, list[int]]]:
         # BORIS counts on through the videos of an observation, so none can be taken alone.
         choices = _OWNERS - {"mediafile"} | {"tier"}
-        shares = [self.by(column) for column in self.texts if keys[column] in choices]
-        kept, unknown = set(range(len(self.rows))), list(patterns)
-        for share in shares:
-            names = list(share)
-            found = {pattern: matching(names, pattern) for pattern in patterns}
-            if any(found.values()):
-                kept &= {i for hits in found.values() for hit in hits for i in share[names[hit]]}
-            unknown = [pattern for pattern in unknown if not found[pattern]]
-        # An export has no row for a tier without events.
-        if self.rows and patterns and unknown == list(patterns):
-            known = [name for share in shares for name in share if name]
-            hint = suggestion(unknown[0], known) if known else "it names none"
-            raise self.table.fault(None, f"there is no tier or coder {unknown[0]!r}; {hint}")
-        return self.only(sorted(kept))
+        return [self.by(column) for column in self.texts if self.table.keys[column] in choices]
+
+    def tiers(self) -> list[str]:
+        """All that `on_tiers` can choose."""
+        return [name for share in self._shares() for name in share if name]
 
     def marks(self, track: Track) -> Marks:
         """These rows as the labels of one recording."""
@@ -256,3 +257,12 @@ def _painted(events: Marks, spans: Mapping[int, slice], frames: int) -> Marks:
             if index in spans:
                 labels[name][spans[index]] = values[index]
     return Marks(labels, {"events": (set(labels), np.zeros(frames))})
+
+
+def check_tiers(patterns: Iterable[str], files: Collection[LabelFile], where: Table) -> None:
+    """Refuse a name or pattern that none of the files has, unless they are empty."""
+    known = list(dict.fromkeys(name for file in files for name in file.tiers()))
+    for pattern in patterns if any(file.rows for file in files) else ():
+        if not matching(known, pattern):
+            hint = suggestion(pattern, known) if known else "it names none"
+            raise where.fault(None, f"there is no tier or coder {pattern!r}; {hint}")

@@ -10,7 +10,7 @@ from facepgm.data.clip import Label
 from facepgm.data.corpus import Omission
 from facepgm.data.formats.columns import CODES, SUBJECT, listed, matching
 from facepgm.data.formats.frame_files import entries, inputs_in
-from facepgm.data.formats.frame_labels import LabelFile
+from facepgm.data.formats.frame_labels import LabelFile, check_tiers
 from facepgm.data.formats.gfe import POINTS_ENDING
 from facepgm.data.formats.known import Statements
 from facepgm.data.formats.label_formats import LABEL_SUFFIXES
@@ -60,6 +60,7 @@ class Manifest:
         self._locate = Locator(table.path.parent)
         self._indices: dict[Path, list[int]] = {}
         self._label_file = cache(self._open_labels)
+        self._searched: dict[str, dict[Path, LabelFile]] = {}
 
     def read(
         self, failed: Callable[[DataError], None], progress: Callable[[int, int], None]
@@ -78,6 +79,10 @@ class Manifest:
             except DataError as error:
                 failed(error)
             progress(done, len(self._indices))
+        # One recording's labels may lack a tier, but a name that all of them lack is a slip.
+        if len(found) == len(self._rows):
+            for pattern, files in self._searched.items():
+                check_tiers([pattern], files.values(), self.table)
         return [found[index] for index in sorted(found)]
 
     def _tracks(self, path: Path, indices: list[int]) -> dict[int, Track]:
@@ -125,6 +130,8 @@ class Manifest:
         for source in files:
             file, shares = self._label_file(source)
             own = file if shares is None else file.only(shares.get(path, []))
+            for pattern in listed(tiers):
+                self._searched.setdefault(pattern, {})[source] = file
             marks = own.on_tiers(listed(tiers)).marks(track)
             for label in marks.labels:
                 if sources.setdefault(label, source) != source:
