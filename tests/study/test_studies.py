@@ -9,6 +9,7 @@ from facepgm import ModelError
 from facepgm.data import Corpus
 from facepgm.face.schemes import REGIONS
 from facepgm.features.motion import RegionMotion
+from facepgm.recognition.experience import Experience
 from facepgm.recognition.screening import screen
 from facepgm.study import Arm, Conditions, compare, cross_validate, factorial, search
 from facepgm.study.designs import ARMS, BASELINES, PAPER_ARMS
@@ -56,7 +57,11 @@ def test_labelled_recordings_are_cut_into_clips_that_keep_their_frame_labels():
     assert found.summary().loc["causal-dbn", "auc"] > 0.95
 
 
-def test_flow_is_used_as_landmark_motion_is():
+def test_flow_is_used_as_landmark_motion_is(monkeypatch):
+    # Only landmarks can show that a face stays at rest, or is unlike those in training.
+    monkeypatch.setattr(Experience, "calmed", lambda self, answers, *_: answers)
+    monkeypatch.setattr(Experience, "adapted", lambda self, clip: clip)
+
     def as_flow(clip):
         velocities = RegionMotion(per_frame=True).describe(screen(clip))
         velocities = velocities.reshape(len(clip), -1, 2)
@@ -68,8 +73,7 @@ def test_flow_is_used_as_landmark_motion_is():
     assert flow.failures.empty and flow.run["data"]["motion"] == "flow"
     assert list(flow.run["structure"]["streams"]) == ["upper", "lower"]
     for arm in ("hmm", "state-dbn-fixed", "causal-dbn"):
-        # Only landmarks can show that a face stays at rest, or is unlike those in training.
-        assert (abs(scores(flow, arm) - scores(landmarks, arm)) < 1e-6).mean() > 0.8
+        assert_allclose(scores(flow, arm), scores(landmarks, arm), atol=1e-6)
     assert flow.summary().loc["static", "auc"] > 0.7
 
 
