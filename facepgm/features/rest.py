@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from facepgm.arrays import Floats
+from facepgm.arrays import Bools, Floats
 from facepgm.data.clip import Clip, remembered
 from facepgm.errors import NoAnswerError
 from facepgm.face.rest import HALF, eye_opening, half_faces, lip_gap, relaxed, resting_face
@@ -65,6 +65,14 @@ class FromRest(ClipTransformer):
                     rests[index] = shared
         return [moves(_faces(clip), rest) for clip, rest in zip(clips, rests, strict=True)]
 
+    def check(self, clip: Clip) -> None:
+        """Raise `NoAnswerError` unless the clip has a whole face, also in any stated seconds."""
+        if incomplete(clip).all():
+            raise NoAnswerError(clip.name, "in every frame, some point is missing on both sides")
+        if isinstance(self.neutral, tuple) and not len(self.candidates(_faces(clip), clip.times)):
+            start, end = self.neutral
+            raise NoAnswerError(clip.name, f"it has no usable frame from {start:g} to {end:g} s")
+
     def candidates(self, faces: Floats, times: Floats) -> Floats:
         """Those of the half faces that may show the rest."""
         start, end = self.neutral if isinstance(self.neutral, tuple) else (-np.inf, np.inf)
@@ -88,11 +96,12 @@ class FromRest(ClipTransformer):
             shots = zip(np.split(faces, starts), np.split(clip.times, starts), strict=True)
             rests = [self.rest(self.candidates(*shot)) for shot in shots]
             return np.repeat(rests, np.diff([0, *starts, len(clip)]), axis=0)
-        candidates = self.candidates(faces, clip.times)
-        if not len(candidates) and isinstance(self.neutral, tuple):
-            start, end = self.neutral
-            raise NoAnswerError(clip.name, f"it has no usable frame from {start:g} to {end:g} s")
-        return self.rest(candidates)
+        return self.rest(self.candidates(faces, clip.times))
+
+
+def incomplete(clip: Clip) -> Bools:
+    """(frames,) true where a point of the half face is unknown."""
+    return np.asarray(np.isnan(_faces(clip)).any(axis=(1, 2)))
 
 
 def _faces(clip: Clip) -> Floats:

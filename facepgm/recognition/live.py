@@ -3,16 +3,16 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facepgm.arrays import Floats
+from facepgm.arrays import Bools, Floats
 from facepgm.classifiers.calibration import Calibration, calibrated
 from facepgm.data.clip import Clip
-from facepgm.data.formats.frame_files import blanks_as_lost
-from facepgm.data.formats.points import in_scheme
+from facepgm.data.formats.points import are_shares, in_scheme
+from facepgm.data.formats.sentinels import blank_lost_faces, blank_sentinels
 from facepgm.data.limits import check_frames
 from facepgm.data.resampling import LONGEST_STEP, PAUSE, SAME_RATE, SAME_TIME
 from facepgm.errors import (
@@ -22,6 +22,7 @@ from facepgm.errors import (
     check_rate,
 )
 from facepgm.face.alignment import align
+from facepgm.face.mesh import MESH_SIZES
 from facepgm.face.pose import has_pose
 from facepgm.face.screening import CALM_STEPS, jumps
 from facepgm.recognition.clips import ClipModel, between_pauses, features_of
@@ -56,6 +57,20 @@ class Causal(Protocol):
         """Its features, from the start or after the pause or cut that ended the `earlier` ones."""
 
     def online(self, lag: int) -> Chains: ...
+
+
+@runtime_checkable
+class SelfContained(Causal, Protocol):
+    """A `Causal` that also answers afterwards, and knows what it cannot see."""
+
+    def smooth(self, clips: Sequence[Clip]) -> dict[str, Floats]:
+        """Each target's (frames of all clips, classes)."""
+
+    def check(self, clip: Clip) -> None:
+        """Raise `NoAnswerError` if it could only guess."""
+
+    def unseen(self, clip: Clip) -> Bools:
+        """(frames,) true where it measures nothing."""
 
 
 class CausalModel:
@@ -113,10 +128,14 @@ class Answering:
 
 @dataclass(frozen=True)
 class Estimate:
-    """The (classes,) probabilities of each target at `time` seconds."""
+    """The (classes,) probabilities of each target at `time` seconds.
+
+    lost: that frame could not be used, so the probabilities rest on other frames alone.
+    """
 
     time: float
     probabilities: dict[str, Floats]
+    lost: bool = False
 
 
 class OnlineRecogniser:
@@ -142,13 +161,14 @@ class OnlineRecogniser:
         self._begin(cut=False)
         self._camera: Follower | None = None
         self._adapting = experience
+        self._bounds = None if experience is None else experience.bounds
         self._offset: Floats | None = None
         self._recent = deque[Floats](maxlen=CALM_STEPS + 2)
         self._resampled = abs(rate / form.rate - 1) > SAME_RATE
         self._shape = (len(form.columns),) if form.columns else (form.points, 2)
         self._pushed = self._made = 0
         self._first, self._last = 0.0, (-np.inf, np.empty(0))
-        self._unanswered = deque[float]()
+        self._unanswered = deque[tuple[float, bool]]()
         self._finished = False
 
     def push(self, frame: ArrayLike | None, time: float | None = None) -> list[Estimate]:
@@ -194,7 +214,7 @@ class OnlineRecogniser:
         """The frame's points or values, and whether it begins a shot."""
         cut = None
         if isinstance(frame, np.ndarray) and frame.ndim == 3 and not self._form.columns:
-            if frame.dtype != np.uint8 or frame.shape[2] != 3:
+            if frame.dtype != np.uint8 or frame.shape[2] != 3 or not frame.size:
                 raise DataError(f"{name}: a picture is (height, width, 3) bytes")
             self._camera = self._camera or self._form.extractor().follower()
             face = self._camera(frame)
@@ -213,13 +233,25 @@ class OnlineRecogniser:
             values = np.array(frame, dtype=float)
         except (TypeError, ValueError):
             raise DataError(f"{name} is not an array of numbers") from None
-        if values.ndim == 2:
+        given = values.shape
+        if values.ndim == 2 and given[1] in (2, 3):
             values = self._form.landmarks(in_scheme(values[None])[0])
         if values.shape != self._shape:
-            raise DataError(f"{name} has shape {values.shape}, not {self._shape}")
+            raise DataError(f"{name} has shape {given}, not {self._shape}")
         if np.isinf(values).any():
             raise DataError(f"{name} holds an infinite value")
-        return values if self._form.columns else blanks_as_lost(values[None])[0]
+        if self._form.columns:
+            # A code such as -99 is told from a value by the rest of its column: here, training's.
+            rows = values[None] if self._bounds is None else np.vstack([self._bounds, values])
+            blank_sentinels(rows, lambda *_: name)
+            return np.asarray(rows[-1])
+        blank_lost_faces(values[None], name, [self._pushed])
+        if given[0] in MESH_SIZES and are_shares(values[~np.isnan(values)]):
+            raise DataError(
+                f"{name}: the points are shares of the picture; multiply x by its width and y by "
+                "its height"
+            )
+        return values
 
     def _at_training_rate(
         self, time: float, values: Floats, name: str
@@ -257,7 +289,7 @@ class OnlineRecogniser:
             self._cut = np.inf if cut else self._cut
         self._stepped, self._tracked = time, self._tracked if lost else time
         rows = {kind: stream.describe(frame) for kind, stream in self._streams.items()}
-        self._unanswered.append(time)
+        self._unanswered.append((time, bool(lost)))
         pairs = zip(self._kinds, self._chains, strict=True)
         answers = [chains.step(rows[kind]) for kind, chains in pairs]
         if due := [each for each in answers if each is not None]:
@@ -276,4 +308,5 @@ class OnlineRecogniser:
             for each in answers
             for name, chances in each.items()
         }
-        return Estimate(self._unanswered.popleft(), probabilities)
+        time, lost = self._unanswered.popleft()
+        return Estimate(time, probabilities, lost)

@@ -20,14 +20,13 @@ from facepgm.data.resampling import nearest_frames
 from facepgm.errors import DataError, ModelError, NoAnswerError
 from facepgm.features.rest import FromRest
 from facepgm.inference.model import Model
-from facepgm.recognition.builtin.model import UnitDetector
 from facepgm.recognition.builtin.neutral import Stated, neutral_of
 from facepgm.recognition.catalogue import module_from, running
 from facepgm.recognition.clips import ClipModel, between_pauses, features_of, network_of
 from facepgm.recognition.contract import Phased, Target
 from facepgm.recognition.experience import Experience
 from facepgm.recognition.inputs import InputForm, Inputs
-from facepgm.recognition.live import Causal, CausalModel, OnlineRecogniser
+from facepgm.recognition.live import Causal, CausalModel, OnlineRecogniser, SelfContained
 from facepgm.recognition.pipeline import calibrated_probabilities
 from facepgm.recognition.screening import screen
 from facepgm.recognition.timelines import Timeline, answer_columns, event_table, frame_table
@@ -129,7 +128,8 @@ class Recogniser:
                 rows = fed.times.searchsorted(clip.times + _SAME_TIME, "right") - 1
             else:
                 rows = nearest_frames(fed.times, clip.times)
-            lost = (screen(clip) if self.form.screened else clip).lost
+            seen = screen(clip) if self.form.screened else clip
+            lost = np.any([seen.lost, *(each.unseen(clip) for each in self._self_contained)], 0)
             for name, chances in answers.items():
                 where = (clip.name, name, self.classes[name], clip.times, chances[start + rows])
                 phases = self._phases(name, fed, causal)
@@ -200,6 +200,8 @@ class Recogniser:
                 if self.experience:
                     self.experience.check(clip, fed, self._targets(self.classes, fed))
                     fed = self.experience.adapted(fed)
+                for estimator in self._self_contained:
+                    estimator.check(fed)
                 pairs.append((clip, fed))
             except passed_over as error:
                 refused.append(error)
@@ -209,6 +211,10 @@ class Recogniser:
             warnings.warn(str(refusal), stacklevel=3)
         return pairs
 
+    @property
+    def _self_contained(self) -> list[SelfContained]:
+        return [each for each in self.estimators.values() if isinstance(each, SelfContained)]
+
     def _targets(self, names: Iterable[str], example: Clip) -> list[Target]:
         return [Target(name, self.classes[name], self.per_frame, example) for name in names]
 
@@ -217,7 +223,7 @@ class Recogniser:
         for names, estimator in self.estimators.items():
             targets = self._targets(names, clips[0])
             with one_blas_thread(), running(None, _FAILED):
-                if isinstance(estimator, UnitDetector):
+                if isinstance(estimator, SelfContained):
                     found |= estimator.smooth(clips)
                     continue
                 answers = calibrated_probabilities(estimator, self.calibrations, clips, targets)
@@ -250,7 +256,7 @@ class Recogniser:
     def _causal_models(self) -> list[Causal]:
         return [
             estimator
-            if isinstance(estimator, UnitDetector)
+            if isinstance(estimator, SelfContained)
             else CausalModel(estimator, self.model, names[0], len(self.classes[names[0]]))
             for names, estimator in self.estimators.items()
         ]

@@ -16,6 +16,7 @@ from facepgm.cli import main
 from facepgm.data import Clip
 from facepgm.data.clip import frame_times
 from facepgm.data.simulation.lively import simulate_lively
+from facepgm.face.mesh import MESH_VERTICES
 from facepgm.face.pose import turned
 from facepgm.face.schemes import IBUG_68, INNER_LIP_CORNERS
 from facepgm.recognition.builtin.training import train_builtin
@@ -109,6 +110,37 @@ def test_the_rest_may_be_stated():
         builtin("5-6").predict(clip)
     with pytest.raises(fp.DataError, match="START-END in seconds, or a picture; 'frist'"):
         builtin("frist")
+    for wrong in (3, (1, 2, 3), ("a", "b"), REST):
+        with pytest.raises(fp.DataError, match="none of these"):
+            fp.Recogniser.builtin(wrong)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_clip_that_ends_before_the_neutral_seconds_costs_no_other_its_answer(causal):
+    clips, failures = [clip_of([REST] * 40), clip_of([REST] * 10, "short")], []
+    assert {line.clip for line in builtin("1-2").timelines(clips, causal, failures)} == {"face"}
+    assert [failure.clip for failure in failures] == ["short"]
+
+
+def test_frames_with_a_point_missing_on_both_sides_are_lost():
+    shapes = showing(AU1=BROWS).copy()
+    shapes[:5, 8] = shapes[5:10, 20] = np.nan
+    assert np.flatnonzero(builtin().timelines(clip_of(shapes))[0].lost).tolist() == [0, 1, 2, 3, 4]
+    with pytest.raises(fp.NoAnswerError, match="some point is missing"):
+        builtin().predict(clip_of(shapes[:5]))
+
+
+def test_a_mesh_is_answered_as_its_68_points_but_only_in_pixels(tmp_path):
+    clip, mesh = clip_of(showing(AU1=BROWS)), np.full((len(BROWS), 478, 3), 200.0)
+    mesh[:, MESH_VERTICES, :2] = clip.landmarks
+    np.save(tmp_path / "mesh.npy", mesh)
+    assert_allclose(scores(builtin(), tmp_path / "mesh.npy")["AU1"], scores(builtin(), clip)["AU1"])
+    live = builtin().online()
+    pushed = [live.push(frame)[0].probabilities["AU1"][1] for frame in mesh]
+    assert_allclose(pushed, scores(builtin(), clip, causal=True)["AU1"], atol=1e-8)
+    assert live.push(mesh[0] * np.nan)[0].lost
+    with pytest.raises(fp.DataError, match="multiply x by its width"):
+        live.push(mesh[0] / [640, 480, 640])
 
 
 def test_short_recordings_of_one_subject_share_their_rest():

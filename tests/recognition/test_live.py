@@ -95,6 +95,10 @@ def test_plain_rows_and_lost_frames_need_no_times():
     gap = Clip("t", frame_times(3), values=values[:3] * [[1], [np.nan], [1]])
     (batch,) = recogniser.timelines(gap, causal=True)
     np.testing.assert_allclose([e.probabilities["pain"] for e in estimates], batch.probabilities)
+    for code in (-9999, -99, 999):
+        live = recogniser.online()
+        coded = [live.push(row)[0] for row in (values[0], [code, code], values[2])]
+        np.testing.assert_allclose([e.probabilities["pain"] for e in coded], batch.probabilities)
 
 
 def test_nothing_is_kept_of_old_frames():
@@ -133,6 +137,14 @@ def test_a_model_that_needs_later_frames_refuses():
         trained("static").online()
     with pytest.raises(fp.ModelError, match="lag must be"):
         trained("frame-by-frame").online(lag=-1)
+
+
+@pytest.mark.parametrize("code", [-9999, -1, 0])
+def test_points_that_hold_a_code_are_lost_as_they_are_in_a_file(code):
+    coded = recording().landmarks[5:10].copy()
+    coded[2, 48:50] = code
+    live = trained("phase-hmm").online()
+    assert [live.push(frame)[0].lost for frame in coded] == [False, False, True, False, False]
 
 
 def test_a_frame_of_zeros_is_lost_as_it_is_in_a_file():

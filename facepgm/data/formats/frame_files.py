@@ -86,9 +86,3 @@ def read_landmark_files(files: Mapping[int, Path], span: range, points: int) -> 
     """(frames, points, 2) from files of "x y" lines."""
     rows = {number: read_numbers(path, 2 * points) for number, path in files.items()}
     return stack_frames(rows, span, 2 * points).reshape(-1, points, 2)
-
-
-def blanks_as_lost(landmarks: Floats) -> Floats:
-    """Trackers write a frame without a face as all 0 or all -1; make it NaN, in place."""
-    landmarks[(landmarks == landmarks[:, :1, :1]).all(axis=(1, 2))] = np.nan
-    return landmarks

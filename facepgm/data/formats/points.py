@@ -108,6 +108,11 @@ def _stretches(landmarks: Floats) -> tuple[Floats, Floats]:
     return maps, (((neutral @ maps) ** 2).sum(axis=1) / (shapes**2).sum(axis=1)).min(axis=1)
 
 
+def are_shares(landmarks: Floats) -> bool:
+    """Whether they run from 0 to 1, as MediaPipe's do. A face may reach a little past the edge."""
+    return bool(landmarks.size and ((landmarks < -0.1) | (landmarks > 1.2)).mean() < 0.05)
+
+
 def as_pictured(
     landmarks: Floats, size: tuple[float, float] | None, where: object
 ) -> tuple[Floats, list[str]]:
@@ -116,11 +121,9 @@ def as_pictured(
     size: the picture's width and height, if they are stated.
     """
     remedy = "state the picture's size in the columns width and height of a manifest"
-    # A face may reach a little past the picture's edge.
     seen = landmarks[~np.isnan(landmarks).all(axis=(1, 2))]
     seen = seen[:: len(seen) // _FRAMES_LOOKED_AT + 1]
-    shares = len(seen) and ((seen < -0.1) | (seen > 1.2)).mean() < 0.05
-    if shares or (size and not (abs(seen) > 2).any()):
+    if are_shares(seen) or (size and not (abs(seen) > 2).any()):
         if size is None:
             raise DataError(f"{where}: the points are shares of the width and height; {remedy}")
         landmarks = landmarks * size

@@ -6,7 +6,6 @@ import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.data.corpus import Omission
-from facepgm.data.formats.frame_files import blanks_as_lost
 
 _NINES = [10**digits - 1 for digits in range(3, 8)]
 _SENTINELS = (*_NINES, *(-nines for nines in _NINES), -99, -999.9, -9999.9, -32768, 65535)
@@ -69,5 +68,5 @@ def blank_lost_faces(landmarks: Floats, name: str, numbers: Sequence[int] | Ints
     landmarks: (frames, points, 2), contiguous. numbers: of the frames.
     """
     flat = landmarks.reshape(len(landmarks), 2 * landmarks.shape[1])
-    blanks_as_lost(landmarks)
+    landmarks[(landmarks == landmarks[:, :1, :1]).all(axis=(1, 2))] = np.nan
     return blank_sentinels(flat, lambda frame, _: f"frame {numbers[frame]} of {name}", True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facepgm.arrays import Floats
+from facepgm.arrays import Bools, Floats
 from facepgm.classifiers.perceptron import Perceptron
 from facepgm.data.clip import Clip
 from facepgm.data.resampling import stretches
-from facepgm.features.rest import BROW_COLUMNS, PICTURES, FromRest, RestStream
+from facepgm.features.rest import BROW_COLUMNS, PICTURES, FromRest, RestStream, incomplete
 from facepgm.inference.model import Model
 from facepgm.recognition.contract import Stream
 from facepgm.recognition.live import Answering
@@ -21,7 +21,7 @@ _BROW_RAISES = ("AU1", "AU2")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class UnitDetector:
-    """Answers for several units at once, in every frame: afterwards, or as a `live.Causal`.
+    """Answers for several units at once, in every frame: a `live.SelfContained`.
 
     units: their names, each a variable of `model` with the evidence "Score UNIT".
     regression: the units' log-odds from one row of `features`.
@@ -35,6 +35,12 @@ class UnitDetector:
     @property
     def model_(self) -> Model:
         return self.model
+
+    def check(self, clip: Clip) -> None:
+        self.features.check(clip)
+
+    def unseen(self, clip: Clip) -> Bools:
+        return incomplete(clip)
 
     def smooth(self, clips: Sequence[Clip]) -> Answers:
         """Each unit's (frames of all clips, 2)."""

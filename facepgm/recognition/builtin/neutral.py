@@ -2,6 +2,7 @@
 
 import os
 import re
+from numbers import Real
 from pathlib import Path
 from typing import TypeAlias
 
@@ -21,16 +22,19 @@ _SECONDS = re.compile(r"(\d*\.?\d+)\s*-\s*(\d*\.?\d+)")
 
 def neutral_of(stated: Stated, form: InputForm) -> Neutral:
     """`stated` as `FromRest` takes it; a picture or a recording is measured in this form."""
-    if stated is None or stated == "first":
+    if stated is None or (isinstance(stated, str) and stated == "first"):
         return None if stated is None else "first"
     if isinstance(stated, str) and (match := _SECONDS.fullmatch(stated.strip())):
         stated = float(match[1]), float(match[2])
-    if isinstance(stated, tuple):
+    if isinstance(stated, tuple | list) and [isinstance(s, Real) for s in stated] == [True, True]:
         start, end = map(float, stated)
         if not start <= end:
             raise DataError(f"the neutral seconds end at {end:g}, before they start at {start:g}")
         return start, end
-    if not (isinstance(stated, Clip) or Path(stated).exists()):
+    if not (
+        isinstance(stated, Clip)
+        or (isinstance(stated, str | os.PathLike) and Path(stated).exists())
+    ):
         raise DataError(
             f"the neutral face is first, START-END in seconds, or a picture; {str(stated)!r} is "
             "none of these"
