@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from facepgm.arrays import Ints
+from facepgm.arrays import Floats, Ints
 from facepgm.data.clip import Clip, Label
 from facepgm.data.corpus import Corpus
 from facepgm.errors import DataError, suggestion
@@ -14,13 +14,13 @@ from facepgm.files import natural_order
 from facepgm.recognition.contract import LEVELS, UNLABELLED, Target
 
 MOST_CLASSES = 1000
-MOST_FRAME_CLASSES = 50
 
 
 def select_targets(corpus: Corpus, target: str | Sequence[str]) -> tuple[Target, ...]:
     """The targets that `target` stands for: "au", "frames", a label, or several of those.
 
-    A label that has the same value everywhere cannot be learned and is left out.
+    A label that has the same value everywhere cannot be learned and is left out. So is a frame
+    label with more than six values, unless it is asked for by name or alone, which is refused.
     """
     return targets_and_notes(corpus, target)[0]
 
@@ -33,7 +33,14 @@ def targets_and_notes(
     labels = dict.fromkeys(label for word in words for label in _labels(corpus, word))
     if len({per_frame for _, per_frame in labels}) > 1:
         raise DataError(f"{corpus.name}: clip labels and frame labels cannot be scored together")
-    found = [_target(corpus, name, per_frame) for name, per_frame in labels]
+    fine = {
+        name: why for name, per_frame in labels if per_frame and (why := _too_fine(corpus, name))
+    }
+    named = {part.strip().casefold() for word in words for part in (word, *word.split(","))}
+    for name, why in fine.items():
+        if name.casefold() in named or len(fine) == len(labels):
+            raise DataError(f"{corpus.name}: {why}")
+    found = [_target(corpus, name, per_frame) for name, per_frame in labels if name not in fine]
     constant = ", ".join(t.name for t in found if len(t.classes) < 2)
     usable = tuple(t for t in found if len(t.classes) > 1)
     if not usable:
@@ -41,7 +48,8 @@ def targets_and_notes(
             f"{corpus.name}: there is nothing to tell apart, since {constant or 'the target'} "
             "never takes a second value"
         )
-    return usable, [f"Left out, for never taking a second value: {constant}."] if constant else []
+    notes = [f"Left out, for never taking a second value: {constant}."] if constant else []
+    return usable, notes + [f"Left out, since {why}." for why in fine.values()]
 
 
 def is_labelled(clip: Clip, target: Target) -> bool:
@@ -101,16 +109,25 @@ def _labels(corpus: Corpus, word: str) -> list[tuple[str, bool]]:
     raise DataError(f"{corpus.name} has no labels for the target {word!r}; {remedy}")
 
 
+def _frame_values(corpus: Corpus, name: str) -> tuple[Floats, Ints]:
+    """The distinct values of a frame label, and how many frames have each."""
+    marks = np.concatenate([c.frame_labels[name] for c in corpus if name in c.frame_labels])
+    return np.unique(marks[~np.isnan(marks)], return_counts=True)
+
+
+def _too_fine(corpus: Corpus, name: str) -> str:
+    """Why a frame label cannot be a target, if so: as classes, an intensity loses its order."""
+    count = len(_frame_values(corpus, name)[0])
+    return (count > len(LEVELS)) * (
+        f"the frame label {name!r} takes {count} values; round intensities to the levels 0 to 5, "
+        "or cut them at a threshold into 0 and 1, and write classes as words"
+    )
+
+
 def _target(corpus: Corpus, name: str, per_frame: bool) -> Target:
     if per_frame:
         clips = [clip for clip in corpus if name in clip.frame_labels]
-        marks = np.concatenate([clip.frame_labels[name] for clip in clips])
-        values, frames = np.unique(marks[~np.isnan(marks)], return_counts=True)
-        if len(values) > (len(LEVELS) if (values % 1).any() else MOST_FRAME_CLASSES):
-            raise DataError(
-                f"{corpus.name}: the frame label {name!r} takes {len(values)} values; round "
-                "intensities to the levels 0 to 5, or cut them at a threshold into 0 and 1"
-            )
+        values, frames = _frame_values(corpus, name)
         counts = Counter(dict(zip(map(class_name, values), frames.tolist(), strict=True)))
     else:
         clips = [clip for clip in corpus if name in clip.labels]
