@@ -1,7 +1,6 @@
 """A report: sections of text, tables and figures, written as one self-contained page."""
 
 import base64
-import hashlib
 import math
 import os
 import re
@@ -21,6 +20,7 @@ from matplotlib.figure import Figure
 from facepgm.files import replacing, write_csv
 from facepgm.report.drawing import Drawing
 from facepgm.report.style import figure_bytes, printable
+from facepgm.study.leftovers import remove_leftovers
 
 MISSING = "–"
 
@@ -243,21 +243,6 @@ class Report:
         for name, content in contents.items():
             with replacing(Path(folder, name)) as draft:
                 draft.write_bytes(content)
-        _remove_leftovers(Path(folder), [*written, *contents])
+        earlier = [*Path(folder).glob("tables/*"), *Path(folder).glob("figures/*")]
+        remove_leftovers(Path(folder, ".report-files"), earlier, [*written, *contents])
         return Path(folder, "report.html")
-
-
-def _remove_leftovers(folder: Path, written: list[str]) -> None:
-    """Delete what the last report's list shows to be its own, and list this report's files."""
-
-    def entry(name: str) -> bytes:
-        return hashlib.sha256(os.fsencode(name) + (folder / name).read_bytes()).hexdigest().encode()
-
-    listing = folder / ".report-files"
-    earlier = listing.read_bytes().split() if listing.exists() else []
-    for path in [*folder.glob("tables/*"), *folder.glob("figures/*")]:
-        name = f"{path.parent.name}/{path.name}"
-        if name not in written and path.is_file() and entry(name) in earlier:
-            path.unlink()
-    with replacing(listing) as draft:
-        draft.write_bytes(b"\n".join(map(entry, written)))

@@ -208,13 +208,15 @@ def _factors(summary: Summary) -> str:
         return repr({name: v for name, v in conditions[arm].items() if name != "features"})
 
     pairs = [effects[side].map(but_for_features) for side in ("first", "second")]
-    holding = []
+    holding, idle = [], False
     for _, group in effects.groupby(["factor", *pairs], sort=False):
-        sound = group[~group[["first", "second"]].map(summary.at_chance).any(axis=1)]
-        if len(sound) and ((group["low"] > 0).all() or (group["high"] < 0).all()):
-            holding.append((sound.loc[sound["value"].abs().idxmin()], len(group)))
+        if group[["first", "second"]].map(summary.at_chance).any(axis=None):
+            idle = True
+        elif (group["low"] > 0).all() or (group["high"] < 0).all():
+            holding.append((group.loc[group["value"].abs().idxmin()], len(group)))
+    among = " among arms that learned" * idle
     if not holding:
-        return f"No factor clearly changes {METRICS[metric]}."
+        return f"No factor clearly changes {METRICS[metric]}{among}."
     top, kinds = max(holding, key=lambda found: abs(found[0]["value"]))
     ahead, behind = (top["second"], top["first"])[:: 1 if top["value"] > 0 else -1]
     used = {conditions[arm].get("features") for arm in (ahead, behind)}
@@ -222,7 +224,7 @@ def _factors(summary: Summary) -> str:
     if kinds == 1 and len(used) == 1 and None not in used and top["factor"] != "points":
         scope = f", with {used.pop()} features, the only kind tried"
     return (
-        f"The largest clear effect on {METRICS[metric]} is that of {top['factor']}: "
+        f"The largest clear effect on {METRICS[metric]}{among} is that of {top['factor']}: "
         f"{ahead} is {_gap(top['value'], metric)} above {behind}{scope}."
     )
 

@@ -142,7 +142,8 @@ def as_labelled_clips(
     """
     if target is None:
         has_aus = set(PAPER_AUS) & set(corpus.label_names)
-        target = "au" if has_aus else corpus.label_names or corpus.frame_label_names
+        target = "au" if has_aus else corpus.label_names
+        target = target or ("frames" if corpus.frame_label_names else ())
     if not target:
         raise DataError(f"{corpus.name} has no labels, so there is nothing to recognise")
     targets = select_targets(corpus, target)

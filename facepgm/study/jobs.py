@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -26,6 +26,9 @@ from facepgm.recognition.fitting import staged_probabilities
 from facepgm.recognition.inputs import InputForm
 from facepgm.recognition.pipeline import calibrated_probabilities, fit_calibrated
 from facepgm.study.cache import Outcome, own_modules
+
+# The training clips, the test clips as a model is fed them, and what it met in training.
+Sides: TypeAlias = tuple[list[Clip], list[Clip], Experience]
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,19 @@ class Bench:
 
     clips: Sequence[Clip]
     targets: Sequence[Target]
+    _last_sides: dict[object, Sides] = field(default_factory=dict, init=False, repr=False)
+
+    def sides(self, job: "Job") -> Sides:
+        """A fold's jobs follow one another, and share these clips and so their features."""
+        per_frame = self.targets[job.targets[0]].per_frame
+        key = (job.train.tobytes(), job.test.tobytes(), job.form, per_frame)
+        if (found := self._last_sides.get(key)) is None:
+            train, test = (self.conformed(side, job.form) for side in (job.train, job.test))
+            experience = Experience.of(train, per_frame)
+            found = train, [experience.adapted(without_labels(clip)) for clip in test], experience
+            self._last_sides.clear()
+            self._last_sides[key] = found
+        return found
 
     def conformed(self, indices: Ints, form: InputForm) -> list[Clip]:
         """These clips as a recogniser of this form is fed them."""
@@ -140,11 +156,7 @@ def run_job(bench: Bench, job: Task) -> Outcome:
 
 def _fit_and_predict(bench: Bench, job: Job, estimator: Any) -> dict[str, Any]:
     targets = [bench.targets[index] for index in job.targets]
-    test = list(map(without_labels, bench.conformed(job.test, job.form)))
-    train = bench.conformed(job.train, job.form)
-    key = (Experience, job.train.tobytes(), targets[0].per_frame)
-    experience = remembered(train[0], key, lambda _: Experience.of(train, targets[0].per_frame))
-    test = [experience.adapted(clip) for clip in test]
+    train, test, experience = bench.sides(job)
     if isinstance(estimator, ClipModel):
         # Arms share features, so none is timed for them. The fit meets any error again.
         with suppress(FacePGMError):

@@ -24,6 +24,7 @@ from facepgm.recognition.targets import is_labelled
 from facepgm.study.cache import Outcome, package_digest, versions
 from facepgm.study.folds import Folds
 from facepgm.study.jobs import Arm, Bench, Job
+from facepgm.study.leftovers import remove_leftovers
 from facepgm.study.scores import MEAN, Rows
 
 METRICS = (
@@ -146,9 +147,11 @@ class Results:
         return tables | ({"structure": self.structure.curves} if self.structure else {})
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write each table as CSV, and the record as run.json."""
-        for name, table in self.tables().items():
-            write_csv(table, Path(folder, f"{name}.csv"))
+        """Write each table as CSV, and the record as run.json; an earlier run's other tables go."""
+        tables = {f"{name}.csv": table for name, table in self.tables().items()}
+        for name, table in tables.items():
+            write_csv(table, Path(folder, name))
+        remove_leftovers(Path(folder, ".result-files"), Path(folder).glob("*.csv"), list(tables))
         with replacing(Path(folder, "run.json")) as draft:
             text = json.dumps(self.run, indent=2, ensure_ascii=False, default=repr)
             draft.write_text(text + "\n", encoding="utf-8")

@@ -10,7 +10,7 @@ import facepgm as fp
 from facepgm.data import Clip, Corpus, resample
 from facepgm.data.clip import frame_times
 from facepgm.report.sentences import answer
-from facepgm.study import Arm, Conditions, Contrast, compare, cross_validate, evaluate
+from facepgm.study import Arm, Conditions, Contrast, Results, compare, cross_validate, evaluate
 from facepgm.study.designs import _with_other_features
 from tests.study.corpora import QUICK, faces
 
@@ -132,6 +132,19 @@ def test_levels_are_scored_by_icc_and_finer_intensities_are_refused():
         evaluate(levels(lambda x: x.round(1)), "static", target="level")
 
 
+def test_a_rerun_removes_the_tables_of_a_part_that_it_lacks(tmp_path):
+    both = compare(faces(), arms=["static", "structure"], target="AU25", folds=2, **ONE)
+    curves = Results.without_labels(faces(), "", 0).with_structure(both.structure)
+    both.save(tmp_path)
+    replace(both, structure=None).save(tmp_path)
+    assert not (tmp_path / "structure.csv").exists()
+    for name in ("mine.csv", "effects.csv"):
+        (tmp_path / name).write_text("my own work")
+    curves.save(tmp_path)
+    left = {path.stem for path in tmp_path.glob("*.csv")}
+    assert left == {"structure", "failures", "mine", "effects"}
+
+
 def test_an_effect_is_clear_only_if_it_holds_for_each_kind_of_features():
     arms = [
         Arm(f"{model}-{kind}", model, replace(QUICK, features=kind))
@@ -150,7 +163,7 @@ def test_an_effect_is_clear_only_if_it_holds_for_each_kind_of_features():
 
     assert "No factor clearly changes F1." in verdict(0.3, 0.02)
     assert "0.100 above causal-dbn-displacement, and it holds for each kind" in verdict(0.3, 0.1)
-    assert "0.300 above causal-dbn-velocity" in verdict(0.3, 0.1, auc=0.5)
+    assert "No factor clearly changes F1 among arms that learned." in verdict(0.3, 0.1, auc=0.5)
     assert "causal-dbn-displacement learned nothing" in verdict(0.3, 0.1, auc=0.5)
 
     clear = found.effects.assign(factor="labelling", low=0.1)
