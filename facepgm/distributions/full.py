@@ -5,13 +5,14 @@ row's residual is a linear map of u, and its statistics are the weighted sum of 
 """
 
 import math
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.exponentials import log_positive
 from facepgm.compute.simd import (
     WIDTH,
     aligned,
@@ -25,6 +26,7 @@ from facepgm.compute.simd import (
 )
 from facepgm.compute.tiles import Span, padded
 from facepgm.distributions.diagonal import RUN, fill_tiles, floored, pooled
+from facepgm.distributions.gaps import Gaps, correct
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.moments import Moments
 from facepgm.distributions.protocol import UNUSED_MASS
@@ -35,10 +37,10 @@ _NO_SUMS = np.empty((0, 0, 0))
 
 
 class FullTiles(NamedTuple):
-    """Tiles of u. Those in which single values are missing are zeros there, and kept in `gaps`."""
+    """Tiles of u. A missing value is 0 there, which `gaps` corrects."""
 
     frames: Floats
-    gaps: tuple[Ints, Floats, Floats]  # their places, their u, and the presence of each x
+    gaps: Gaps | None
 
 
 class FullEmission:
@@ -49,6 +51,7 @@ class FullEmission:
         d = self._dimension = len(moments.mean)
         shape = distribution.means.shape[:-1]
         self._lag_centre = np.append(np.tile(moments.mean, options.order), moments.inputs)
+        self._diagonal = distribution.covariances is None
         self._inputs = 1 + len(self._lag_centre)
 
         count = math.prod(shape)
@@ -63,8 +66,7 @@ class FullEmission:
             tuple(slice(1) if axis in shared else slice(None) for axis in range(len(shape)))
         ]
         self._group = np.broadcast_to(np.arange(leaders.size).reshape(leaders.shape), shape).ravel()
-        self._covariances = distribution.matrices.reshape(-1, d, d)[np.ravel(leaders)]
-        roots = np.linalg.cholesky(self._covariances)
+        roots = np.linalg.cholesky(distribution.matrices.reshape(-1, d, d)[np.ravel(leaders)])
         self._whiteners = np.linalg.inv(roots)
         self._log_roots = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
         constants = -0.5 * d * math.log(math.tau) - self._log_roots[self._group]
@@ -80,36 +82,55 @@ class FullEmission:
         frames = aligned(len(centred), 1 + len(centre), WIDTH)
         frames[:, 0], frames[:, 1:] = 1, centred
         places = np.flatnonzero(gaps >= 0)
-        if len(places):
-            usable = np.asarray(presence[:, :-d].all(axis=1) & presence[:, -d:].any(axis=1))
-            frames[places] *= usable[:, None]
-            partial = (usable & ~presence.all(axis=1)).any(axis=1)
-            places, presence = places[partial], (presence[:, -d:] * usable[:, None])[partial]
-        apart = frames[places]
-        frames[places] = 0
-        return FullTiles(frames, (places, apart, presence))
+        if not len(places):
+            return FullTiles(frames, None)
+        usable = np.asarray(presence[:, :-d].all(axis=1) & presence[:, -d:].any(axis=1))
+        frames[places] *= usable[:, None]
+        tile, place = np.nonzero(usable & ~presence.all(axis=1))
+        partial, missing = places[tile] * WIDTH + place, presence[tile, -d:, place] == 0
+        return FullTiles(frames, Gaps.of(frames, partial, missing) if len(partial) else None)
 
     def log_density(self, prepared: FullTiles, rows: Ints, out: Span) -> None:
         members = self._members(rows, out)
-        densities(prepared.frames, *self._terms, members, out.tiles)
-        self._fill_gaps(prepared, members, out, _NO_SUMS)
+        densities(prepared.frames, *self._terms, members, self._diagonal, out.tiles)
+        if prepared.gaps:
+            self._correct(prepared.gaps, members, out, _NO_SUMS)
 
     def statistics(self, prepared: FullTiles, rows: Ints, weights: Span) -> Floats:
-        """(rows, len(u), len(u)). A group's x xᵀ is only ever summed, so one member holds it."""
+        """(rows, len(u), len(u)). A group's x xᵀ is only ever summed, so one member holds it.
+
+        Of a diagonal Gaussian's x xᵀ, only the diagonal is right.
+        """
         size, members = self._inputs + self._dimension, self._members(rows, weights)
         sums = np.zeros((len(self._group), size, size))
-        weighted_sums(prepared.frames, members, weights.tiles, sums)
-        self._fill_gaps(prepared, members, weights, sums)
-        return sums + np.tril(sums, -1).mT
+        whole = self._inputs if self._diagonal else size
+        weighted_sums(prepared.frames, members, weights.tiles, whole, sums)
+        sums += np.tril(sums, -1).mT
+        if prepared.gaps:
+            halves = np.zeros(self._pulls.shape)
+            self._correct(prepared.gaps, members, weights, halves)
+            sums[:, self._inputs :] += halves[..., :size]
+            sums[..., self._inputs :] += halves[..., :size].mT
+        return sums
 
     def _members(self, rows: Ints, span: Span) -> Ints:
         members = np.column_stack([self._group[rows], rows, np.arange(span.first, span.last)])
         return members[np.argsort(members[:, GROUP], kind="stable")]
 
-    def _fill_gaps(self, prepared: FullTiles, members: Ints, span: Span, sums: Floats) -> None:
-        if len(prepared.gaps[0]):
-            values = self._covariances, self._regression
-            with_gaps(*prepared.gaps, *values, members, span.tiles, sums)
+    @cached_property
+    def _pulls(self) -> Floats:
+        """(rows, d, padded len(u)): maps from u to the inverse covariance times the residual."""
+        precisions, inputs = (self._whiteners.mT @ self._whiteners)[self._group], self._inputs
+        pulls = np.zeros((*precisions.shape[:2], padded(inputs + self._dimension)))
+        pulls[..., :inputs] = -(precisions @ self._regression)
+        pulls[..., inputs : inputs + self._dimension] = precisions
+        return pulls
+
+    def _correct(self, gaps: Gaps, members: Ints, span: Span, halves: Floats) -> None:
+        groups, rows, places = members.T.copy()
+        for begin, end in pairwise([*np.flatnonzero(np.diff(groups, prepend=-1)), len(groups)]):
+            own = groups[begin], rows[begin:end], places[begin:end]
+            correct(*gaps, self._pulls, *self._terms, *own, span.tiles, halves)
 
     def mass(self, statistics: Floats) -> Floats:
         return statistics[:, 0, 0].reshape(self.distribution.means.shape[:-1])
@@ -200,7 +221,13 @@ def _opens_group(members: Ints, k: int) -> bool:
 
 @kernel
 def densities(
-    frames: Floats, maps: Floats, offsets: Floats, constants: Floats, members: Ints, out: Floats
+    frames: Floats,
+    maps: Floats,
+    offsets: Floats,
+    constants: Floats,
+    members: Ints,
+    diagonal: bool,
+    out: Floats,
 ) -> None:
     """`maps` (groups, d, len(u) - 1) whiten a frame, and `offsets` (rows, d) are whitened means."""
     d, inputs = offsets.shape[1], frames.shape[1] - offsets.shape[1]
@@ -211,7 +238,9 @@ def densities(
             for i0 in range(0, d if _opens_group(members, k) else 0, 4):
                 i1, i2, i3 = min(i0 + 1, d - 1), min(i0 + 2, d - 1), min(i0 + 3, d - 1)
                 a = b = c = e = splat(0.0)
-                for j in range(inputs + i3):  # The rest of a triangular map is 0.
+                skipped = i0 if diagonal else 0
+                for step in range(inputs + i3 - skipped):  # The rest of the map is 0.
+                    j = step + skipped * (step >= inputs - 1)
                     x = load(frames, (tile, j + 1))
                     a, b = a + x * item(maps, (group, i0, j)), b + x * item(maps, (group, i1, j))
                     c, e = c + x * item(maps, (group, i2, j)), e + x * item(maps, (group, i3, j))
@@ -229,10 +258,16 @@ def densities(
 
 @inlined
 def _add_products(
-    sums: Floats, row: int, column: int, weights: Floats, frames: Floats, begin: int, end: int
+    sums: Floats,
+    row: int,
+    column: int,
+    last: int,
+    weights: Floats,
+    frames: Floats,
+    begin: int,
+    end: int,
 ) -> None:
-    """Add one column of the lower triangle; `weights` are those of the tiles from `begin` on."""
-    last = frames.shape[1] - 1
+    """Add a column from the diagonal to `last`; `weights` are those of the tiles from `begin`."""
     for i0 in range(column, last + 1, 4):
         i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
         a = b = c = e = splat(0.0)
@@ -247,9 +282,9 @@ def _add_products(
 
 
 @kernel
-def weighted_sums(frames: Floats, members: Ints, weights: Floats, sums: Floats) -> None:
-    """Add the lower triangle of the weighted u uᵀ. Past the first column, a group's last member
-    holds the sum for all of it.
+def weighted_sums(frames: Floats, members: Ints, weights: Floats, whole: int, sums: Floats) -> None:
+    """Add the lower triangle of the weighted u uᵀ: `whole` columns, and the diagonal of the rest.
+    Past the first column, a group's last member holds the sum for all of it.
     """
     size = frames.shape[1]
     own, pooled = _vectors(RUN), _vectors(RUN)
@@ -266,71 +301,7 @@ def weighted_sums(frames: Floats, members: Ints, weights: Floats, sums: Floats) 
                 )
             closes = k + 1 == len(members) or _opens_group(members, k + 1)
             for column in range(size if closes else 1):
-                _add_products(sums, row, column, pooled if column else own, frames, begin, end)
-
-
-@kernel
-def with_gaps(
-    places: Ints,
-    frames: Floats,
-    presence: Floats,
-    covariances: Floats,
-    regression: Floats,
-    members: Ints,
-    tiles: Floats,
-    sums: Floats,
-) -> None:
-    """For the tiles at `places`, in which single values are missing: write log-densities or, if
-    `sums` has rows, add expected statistics.
-
-    It conditions on one present value after another, which leaves the mean and the covariance of
-    the missing ones given them all.
-    """
-    (_, d, inputs), learning = regression.shape, len(sums) > 0
-    spread, gains = _vectors(d * d).reshape(d, d, WIDTH), _vectors(d * d).reshape(d, d, WIDTH)
-    column, precisions = _vectors(d), _vectors(d)
-    u, volume = _vectors(inputs + d), splat(0.0)
-    for tile in range(len(places)):
-        for i in range(inputs):
-            store(u, (i,), load(frames, (tile, i)))
-        for member in range(len(members)):
-            group, row, place = members[member, GROUP], members[member, ROW], members[member, PLACE]
-            if _opens_group(members, member):
-                volume = splat(0.0)
-                for i in range(d):
-                    for j in range(i + 1):
-                        store(spread, (i, j), splat(item(covariances, (group, i, j))))
-                for k in range(d):
-                    present, variance = load(presence, (tile, k)), load(spread, (k, k))
-                    precision = store(precisions, (k,), present / variance)
-                    volume += present * log_positive(math.tau * variance)
-                    first = 0 if learning else k + 1
-                    for i in range(first, d):
-                        store(column, (i,), load(spread, (max(i, k), min(i, k))))
-                    for i in range(first, d):
-                        gain = store(gains, (k, i), load(column, (i,)) * precision)
-                        for j in range(first, i + 1):
-                            store(spread, (i, j), load(spread, (i, j)) - gain * load(column, (j,)))
-
-            for i in range(d):
-                mean = splat(0.0)
-                for j in range(inputs):
-                    mean += load(u, (j,)) * item(regression, (row, i, j))
-                store(u, (inputs + i,), mean)
-            distance = splat(0.0)
-            for k in range(d):
-                error = load(frames, (tile, inputs + k)) - load(u, (inputs + k,))
-                distance += error * load(precisions, (k,)) * error
-                for i in range(0 if learning else k + 1, d):
-                    store(u, (inputs + i,), load(u, (inputs + i,)) + load(gains, (k, i)) * error)
-            if not learning:
-                store(tiles, (places[tile], place), -0.5 * (distance + volume))
-                continue
-
-            weight = load(tiles, (places[tile], place)) * load(frames, (tile,))
-            for i in range(inputs + d):
-                for j in range(i + 1):
-                    product = load(u, (i,)) * load(u, (j,))
-                    if j >= inputs:
-                        product += load(spread, (i - inputs, j - inputs))
-                    sums[np.uintp(row), np.uintp(i), np.uintp(j)] += total_of(weight * product)
+                last = size - 1 if column < whole else column
+                _add_products(
+                    sums, row, column, last, pooled if column else own, frames, begin, end
+                )
