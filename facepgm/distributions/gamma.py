@@ -86,8 +86,8 @@ class GammaOptions(PlainFamily):
     def prepare(self, values: Floats, inputs: Floats) -> Floats:
         """[x, log x, whether positive, whether 0]."""
         positive = values > 0
-        logs = np.log(values, out=np.zeros_like(values), where=positive)
-        return np.hstack([np.nan_to_num(values), logs, positive, values == 0])
+        logs = np.log(np.where(positive, values, 1.0))
+        return np.hstack([np.fmax(values, 0), logs, positive, values == 0])
 
     def log_density(self, distribution: Gamma, data: Floats) -> Floats:
         shapes, scales, zeros = distribution.shapes, distribution.scales, distribution.zeros

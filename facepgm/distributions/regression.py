@@ -47,6 +47,14 @@ def design_of(inputs: Floats) -> tuple[Floats, Floats]:
     return np.column_stack([np.ones(len(inputs)), (inputs - centre) * scale]), back
 
 
+def newton_direction(gradient: Floats, curvature: Floats) -> Floats:
+    """(..., k) from that and (..., k, k); 0 where the data leaves it open, or it cannot gain."""
+    unit = np.maximum(np.abs(curvature).max(axis=(-2, -1), keepdims=True), 1e-100)
+    inverse = np.linalg.pinv(curvature / unit, rcond=1e-12, hermitian=True) / unit
+    direction = (inverse @ gradient[..., None])[..., 0]
+    return np.where((direction * gradient).sum(axis=-1, keepdims=True) < 1e-13, 0.0, direction)
+
+
 def newton_step(
     start: Floats,
     gradient: Floats,
@@ -58,8 +66,8 @@ def newton_step(
 
     `gradient` and `curvature`, the negated Hessian, are in the units of `design_of`.
     """
-    direction = np.linalg.lstsq(curvature, gradient.ravel(), rcond=1e-12)[0]
-    if direction @ gradient.ravel() < 1e-13:
+    direction = newton_direction(gradient.ravel(), curvature)
+    if not direction.any():
         return start
     step = direction.reshape(start.shape) @ back / max(np.abs(direction).max() / 10, 1)
     with np.errstate(over="ignore", invalid="ignore"):

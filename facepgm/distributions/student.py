@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from facepgm.arrays import Bools, Floats, Ints
+from facepgm.compute.compiled import kernel, reduction
 from facepgm.distributions.moments import Moments
 from facepgm.distributions.plain import Arrays, PlainFamily
 from facepgm.distributions.protocol import UNUSED_MASS, Node, irregular_direction
@@ -15,6 +16,7 @@ from facepgm.errors import ModelError
 # At the upper end it is as good as Gaussian.
 LEAST_DEGREES, MOST_DEGREES = 0.5, 1000.0
 _PROBE = 0.02
+_CACHED_FRAMES = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,35 +57,45 @@ class StudentOptions(PlainFamily):
         return replace(distribution, means=distribution.means + signs[..., None] * shifts)
 
     def log_density(self, distribution: Student, data: Floats) -> Floats:
-        present = ~np.isnan(data)
-        volumes = np.log(distribution.scales).reshape(-1, data.shape[1]) @ present.T
-        distances = _distances(distribution, data)
-        standard = _standard(distribution.degrees.ravel(), distances, present.sum(axis=1))
-        return np.asarray(standard - volumes)
+        columns = data.T.copy()
+        present = columns == columns
+        volumes = np.log(distribution.scales).reshape(-1, len(columns)) @ present
+        degrees, seen = distribution.degrees.reshape(-1, 1), present.sum(axis=0)
+        tails = (degrees + seen) / 2 * np.log1p(_distances(distribution, columns) / degrees)
+        return np.asarray(_constants(degrees, len(columns)).take(seen, axis=1) - tails - volumes)
 
     def fitted(
         self, distribution: Student, data: Floats, weights: Floats, moments: Moments
     ) -> Student:
         """Centres and scales by one reweighting; then the degrees, on the likelihood itself."""
-        old, present = distribution, ~np.isnan(data)
-        seen, degrees = present.sum(axis=1), old.degrees.reshape(-1, 1)
-        trusted = weights * (degrees + seen) / (degrees + _distances(old, data))
-        means, scatter = old.means.reshape(len(weights), -1).copy(), []
-        for mean, own, total in zip(means, trusted, trusted @ present, strict=True):
-            mean += own @ _errors(data, mean) / np.where(total > UNUSED_MASS, total, np.inf)
-            scatter.append(own @ _errors(data, mean) ** 2)
-        mass = self.pooled((weights @ present).reshape(old.means.shape))
+        old, columns = distribution, data.T.copy()
+        present = 1.0 * (columns == columns)
+        seen, degrees = present.sum(axis=0).astype(np.intp), old.degrees.reshape(-1, 1)
+        trusted = weights * (degrees + seen) / (degrees + _distances(old, columns))
+        means, total = old.means.reshape(len(weights), -1).copy(), trusted @ present.T
+        means += _sums(columns, means, trusted)[0] / np.where(total > UNUSED_MASS, total, np.inf)
+        scatter = _sums(columns, means, trusted)[1]
+        mass = self.pooled((weights @ present.T).reshape(old.means.shape))
         squares = self.pooled(np.reshape(scatter, mass.shape)) / np.maximum(mass, UNUSED_MASS)
         scales = np.sqrt(np.maximum(squares, np.minimum(moments.floor, old.scales**2)))
         scales = np.where(mass > UNUSED_MASS, scales, old.scales)
         moved = Student(means.reshape(mass.shape), scales, old.degrees)
-        return replace(moved, degrees=self._degrees(moved, _distances(moved, data), seen, weights))
+        return replace(
+            moved, degrees=self._degrees(moved, _distances(moved, columns), seen, weights)
+        )
 
     def _degrees(self, old: Student, distances: Floats, seen: Ints, weights: Floats) -> Floats:
         """A Newton step on their logs, from a parabola through three points, where it gains."""
 
+        d = old.means.shape[-1]
+        masses = np.array([np.bincount(seen, own, d + 1) for own in weights])
+        by_seen, logs = weights * seen, np.empty(weights.shape)
+
         def score(degrees: Floats) -> Floats:
-            rows = np.einsum("rt,rt->r", weights, _standard(degrees.ravel(), distances, seen))
+            nu = degrees.reshape(-1, 1)
+            np.log1p(np.divide(distances, nu, out=logs), out=logs)
+            tails = nu[:, 0] * np.vecdot(weights, logs) + np.vecdot(by_seen, logs)
+            rows = np.vecdot(masses, _constants(nu, d)) - tails / 2
             return self.pooled(rows.reshape(degrees.shape))
 
         low, here, high = (score(old.degrees * math.exp(k * _PROBE)) for k in (-1, 0, 1))
@@ -110,26 +122,50 @@ class StudentOptions(PlainFamily):
         means = distribution.means.reshape(-1, values.shape[1])[rows]
         scales = distribution.scales.reshape(-1, values.shape[1])[rows]
         degrees, seen = distribution.degrees.ravel()[rows], (~np.isnan(values)).sum(axis=1)
-        distances = ((_errors(values, means) / scales) ** 2).sum(axis=1)
+        distances = np.nansum(((values - means) / scales) ** 2, axis=1)
         widths = np.sqrt((degrees + distances) / rng.chisquare(degrees + seen))
         return np.asarray(means + scales * widths[:, None] * rng.standard_normal(values.shape))
 
 
-def _errors(values: Floats, means: Floats) -> Floats:
-    errors = values - means
-    errors[np.isnan(errors)] = 0
-    return errors
+def _constants(degrees: Floats, d: int) -> Floats:
+    """(rows, d + 1) from (rows, 1): the peak log-density at unit scale, by values seen."""
+    half, counts = degrees / 2, np.arange(d + 1) / 2
+    return np.asarray(gammaln(half + counts) - gammaln(half) - counts * np.log(math.pi * degrees))
 
 
-def _distances(distribution: Student, values: Floats) -> Floats:
+def _distances(distribution: Student, columns: Floats) -> Floats:
     """(rows, frames) squared distances in units of the scales, over the values that are seen."""
-    d = values.shape[1]
-    pairs = zip(distribution.means.reshape(-1, d), distribution.scales.reshape(-1, d), strict=True)
-    return np.array([_errors(values, mean) ** 2 @ scale**-2 for mean, scale in pairs])
+    means = distribution.means.reshape(-1, len(columns)).copy()
+    return _squares(columns, means, 1 / distribution.scales.reshape(means.shape))
 
 
-def _standard(degrees: Floats, distances: Floats, seen: Ints) -> Floats:
-    """(rows, frames) log-densities at unit scale, of frames with `seen` values each."""
-    nu, counts = degrees[:, None], np.arange(seen.max() + 1)
-    constants = gammaln((nu + counts) / 2) - gammaln(nu / 2) - counts / 2 * np.log(math.pi * nu)
-    return np.asarray(constants[:, seen] - (nu + seen) / 2 * np.log1p(distances / nu))
+@kernel
+def _squares(columns: Floats, means: Floats, units: Floats) -> Floats:
+    result = np.zeros((len(means), columns.shape[1]))
+    for begin in range(0, columns.shape[1], _CACHED_FRAMES):
+        for row in range(len(means)):
+            own = result[row, begin : begin + _CACHED_FRAMES]
+            for i in range(len(columns)):
+                values, mean, unit = columns[i, begin:], means[row, i], units[row, i]
+                for t in range(len(own)):
+                    error = (values[t] - mean) * unit
+                    own[t] += error * error if error == error else 0.0
+    return result
+
+
+@reduction
+def _sums(columns: Floats, means: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """(rows, d) weighted sums of the errors of (d, frames) values, and of their squares."""
+    firsts, seconds = np.zeros(means.shape), np.zeros(means.shape)
+    for begin in range(0, columns.shape[1], _CACHED_FRAMES):
+        for row in range(len(means)):
+            own = weights[row, begin : begin + _CACHED_FRAMES]
+            for i in range(len(columns)):
+                values, mean, first, second = columns[i, begin:], means[row, i], 0.0, 0.0
+                for t in range(len(own)):
+                    error = values[t] - mean if values[t] == values[t] else 0.0
+                    first += own[t] * error
+                    second += own[t] * error * error
+                firsts[row, i] += first
+                seconds[row, i] += second
+    return firsts, seconds

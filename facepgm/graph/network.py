@@ -203,7 +203,7 @@ class Network:
 
         name, dimension, given, options: as for `continuous`; `tied` shares the rates
         """
-        return self.continuous(name, dimension, PoissonOptions(), given, **options)
+        return self._of_family(name, dimension, PoissonOptions(), given, options)
 
     def student(
         self,
@@ -219,9 +219,7 @@ class Network:
         name, dimension, given, options: as for `continuous`; `tied` shares scales and degrees
         variance_floor: the least squared scale, as for `gaussian`
         """
-        return self.continuous(
-            name, dimension, StudentOptions((), variance_floor), given, **options
-        )
+        return self._of_family(name, dimension, StudentOptions((), variance_floor), given, options)
 
     def gamma(
         self,
@@ -237,7 +235,17 @@ class Network:
         name, dimension, given, options: as for `continuous`; `tied` shares the shapes
         zeros: each value also has a probability of being exactly 0
         """
-        return self.continuous(name, dimension, GammaOptions(bool(zeros)), given, **options)
+        return self._of_family(name, dimension, GammaOptions(bool(zeros)), given, options)
+
+    def _of_family(
+        self, name: str, dimension: int, family: Family, given: References, options: dict[str, Any]
+    ) -> Continuous:
+        own = [key for key in vars(family) if key != "tied_axes"]
+        known = [*own, *(Network.continuous.__kwdefaults__ or ())]
+        for option in sorted(options.keys() - known):
+            hint = suggestion(option, known)
+            refuse(name, f"a {family.title} variable has no option {option!r}; {hint}")
+        return self.continuous(name, dimension, family, given, **options)
 
     def continuous(
         self,

@@ -102,6 +102,23 @@ def test_tied_mixtures_grow_and_refine(family, free):
     assert (np.diff(fp.refine(fit.model, labelled, "S", iterations=2).history) > 0).all()
 
 
+@pytest.mark.parametrize("family", TRUTHS)
+def test_an_option_of_another_family_is_named(family):
+    with pytest.raises(fp.ModelError, match=r"'V'.*no option 'covariance'"):
+        chain(family, covariance="full")
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_a_poisson_regression_climbs_through_wild_inputs_and_lost_counts(tied):
+    rng, net = np.random.default_rng(0), fp.Network()
+    net.poisson("V", 3, [net.discrete("S", 2, PAST), net.input("U", 2)], tied=tied)
+    inputs = rng.standard_t(2, (400, 2))
+    counts = 1.0 * rng.poisson(np.exp(inputs.clip(-3, 3) @ [[1, 0, -2], [0, 0.5, 1]]))
+    counts[rng.random(counts.shape) < 0.1] = np.nan
+    history = fp.train(net, [{"V": counts, "U": inputs}], iterations=30, tolerance=0).history
+    assert np.diff(history).min() > -1e-7 and history[-1] > history[0] + 100
+
+
 def test_single_distributions_are_scipys():
     rng, net = np.random.default_rng(0), fp.Network()
     net.student("T", 1), net.gamma("G", 1)
