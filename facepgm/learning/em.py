@@ -1,7 +1,7 @@
 """Expectation-maximisation for every network."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -17,18 +17,17 @@ from facepgm.distributions.regression import LARGEST_INTERCEPT
 from facepgm.errors import DataError, ModelError, check_choice, check_count
 from facepgm.graph.checks import generator
 from facepgm.graph.network import Network
+from facepgm.graph.variables import Discrete
 from facepgm.inference.batch import Batch, ClipValues, pack
 from facepgm.inference.engine import Engine
 from facepgm.inference.model import Model
 from facepgm.inference.parameters import CellMap, Parameters
 from facepgm.learning.climbing import Progress, Stop, StopReason, climb
 from facepgm.learning.search import (
-    FINALISTS,
-    ROUGH,
-    SHORT_RUN,
+    FEW_FRAMES,
     Search,
     collapse_cost,
-    has_spare_state,
+    crowded_chains,
     needs_search,
     open_variables,
 )
@@ -45,7 +44,6 @@ Init = Literal["flat", "random", "segmental"]
 MOST_ITERATIONS = 2000
 # With tolerance=0 nothing else would end a run.
 FIXED_ITERATIONS = 20
-REORDERINGS = 24
 SECOND_CHANCES = 6
 
 
@@ -131,13 +129,16 @@ def train(
     moments = moments_of(network, reference, given is None)
     if progress is None and iterations is not None:
         progress = False
-    limit = FIXED_ITERATIONS if tolerance == 0 else MOST_ITERATIONS
+    searches = given is None and init is None and iterations is None and restarts is None
+    # Little data has long plateaus, and cheap steps.
+    patience = 5 if searches and batch.bounds[-1] <= FEW_FRAMES else 1
+    limit = FIXED_ITERATIONS if tolerance == 0 else patience * MOST_ITERATIONS
     stop = Stop(limit if iterations is None else iterations, tolerance)
     training = _Training(batch, reference, moments, stop, generator(seed), Progress(progress))
     with one_blas_thread(), closing(training.progress):
         if isinstance(start, Model) and given is not None:
             fit = training.run(Parameters.of(start.cells, given, moments), [])
-        elif init is None and iterations is None and restarts is None:
+        elif searches:
             fit = training.searched(network)
         else:
             fit = training.best_of(network, init, restarts or 1)
@@ -181,19 +182,11 @@ class _Training:
         return fit
 
     def _reordered(self, fit: Fit) -> Fit:
-        """Where order left a chain with a spare state, another may hold two: try random starts."""
-        network, cells = fit.model.network, fit.model.cells
-        parameters = Parameters.of(cells, fit.model.parameters, self.moments)
-        if fit.splits or not has_spare_state(parameters, self.batch):
+        """Where order alone left two states in one, search after all."""
+        parameters = Parameters.of(fit.model.cells, fit.model.parameters, self.moments)
+        if not (chains := crowded_chains(parameters, self.batch, self.rng)):
             return fit
-        engine, runs = Engine(cells, self.batch), []
-        for _ in range(REORDERINGS):
-            start = random_start(network, self.reference, self.moments, self.rng, cells)
-            runs.append(climb(engine, start, Stop(SHORT_RUN, rough=ROUGH), self.progress))
-        runs.sort(key=lambda each: -each.history[-1])
-        other = max(
-            (self.run(each.parameters, []) for each in runs[:FINALISTS]), key=self.objective
-        )
+        other = self.run(self._search(fit.model.network, chains).best(), [])
         return other if self.objective(other, True) > self.objective(fit, True) + 1 else fit
 
     def _has_collapsed(self, fit: Fit) -> bool:
@@ -221,8 +214,9 @@ class _Training:
             fits = [self.afresh(network, init or "flat") for _ in range(count)]
         return fits[0] if count == 1 else max(fits, key=self.objective)
 
-    def _search(self, network: Network) -> Search:
-        return Search(network, self.batch, self.reference, self.moments, self.rng, self.progress)
+    def _search(self, network: Network, chains: Sequence[Discrete] = ()) -> Search:
+        data = self.batch, self.reference, self.moments, self.rng
+        return Search(network, *data, self.progress, chains)
 
     def afresh(self, network: Network, init: Init) -> Fit:
         data = self.reference, self.moments, self.rng

@@ -6,7 +6,7 @@ A guess is a label for every frame, so it serves any family and any graph.
 import math
 from collections.abc import Mapping
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import Literal
 
 import numpy as np
@@ -18,7 +18,7 @@ from facepgm.arrays import Bools, Floats, Ints
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Discrete, Parent, Variable
 from facepgm.inference.batch import Batch
-from facepgm.learning.starts import features_of, k_means
+from facepgm.learning.starts import ages_of, features_of, is_left_to_right, k_means
 
 # How a frame is seen: by its values; by those of the frames about it, averaged; by how often each
 # kind of value occurs about it; or beside the frames before and after it. "chance" ignores it.
@@ -49,6 +49,7 @@ class Group:
         self.shape = tuple(each.size for each in variables)
         self.size = math.prod(self.shape)
         self._points = np.hstack([features_of(each, batch) for each in children])
+        self._ages = ages_of(batch)
 
     def contexts(self, states: Mapping[str, Ints]) -> list[Ints]:
         """The frames of each context that occurs."""
@@ -65,8 +66,15 @@ class Group:
             np.ravel_multi_index([states[v.name] for v in self.variables], self.shape)
         )
 
-    def states(self, labels: Ints) -> dict[str, Ints]:
-        columns = np.unravel_index(labels, self.shape)
+    def states(self, labels: Ints, contexts: list[Ints]) -> dict[str, Ints]:
+        """Those of a left-to-right chain are renamed in the order in which they tend to come."""
+        columns = np.array(np.unravel_index(labels, self.shape))
+        for each, column in zip(self.variables, columns, strict=True):
+            for frames in contexts if is_left_to_right(each) else ():
+                own = column[frames]
+                ages = np.bincount(own, self._ages[frames], each.size)
+                usual = ages / np.maximum(np.bincount(own, minlength=each.size), 1)
+                column[frames] = usual.argsort().argsort()[own]
         return {each.name: column for each, column in zip(self.variables, columns, strict=True)}
 
     def clustered(self, frames: Ints, view: View) -> Ints:
@@ -163,6 +171,19 @@ class Group:
             if scores[0] > highest + 1e-6:
                 best, highest = order, scores[0]
         return np.argsort(best)[labels]
+
+    @cached_property
+    def twists(self) -> list[Ints]:
+        """Renamings that turn one chain's states round in the last state of another.
+
+        They mend a chain that tells whether two others agree, which no single swap improves.
+        """
+        chains, found = [axis for axis, each in enumerate(self.variables) if each.has_lag], []
+        for axes in permutations(chains, 2):
+            found.append(order := np.arange(self.size))
+            own = np.moveaxis(order.reshape(self.shape), axes, (0, 1))
+            own[-1] = np.roll(own[-1], 1, axis=0)
+        return found
 
     def _table_scores(self, moves: Floats) -> Floats:
         """The best log-likelihood of the group's tables, for each of (any, from, to) counts."""

@@ -17,14 +17,21 @@ from facepgm.compute.tiles import Span, tiled
 from facepgm.distributions.moments import Moments
 from facepgm.errors import SequenceError
 from facepgm.graph.network import Network
-from facepgm.graph.variables import Continuous, Discrete, Parent
+from facepgm.graph.variables import Continuous, Discrete, Parent, Variable
 from facepgm.inference.batch import Batch, with_inputs
 from facepgm.inference.engine import Engine
 from facepgm.inference.parameters import Parameters
 from facepgm.learning.climbing import Progress, Stop, climb
 from facepgm.learning.labelling import VIEWS, Group, View
 from facepgm.learning.splitting import mixtures
-from facepgm.learning.starts import flat_start, interchangeable, is_free, random_start
+from facepgm.learning.starts import (
+    features_of,
+    flat_start,
+    interchangeable,
+    is_free,
+    is_left_to_right,
+    random_start,
+)
 from facepgm.learning.step import floored_values, owners
 
 Item = TypeVar("Item")
@@ -38,6 +45,7 @@ ROUGH = 2e-5
 SAMPLED_FRAMES, PIECE = 6000, 100
 # A state that collapses on a frame or two gains about this much a dimension, and means nothing.
 COLLAPSE = 10.0
+_BEYOND_CHANCE = 3.0
 _MOST_ROWS, _MOST_WEIGHTS = 1024, 2**24
 _KINDS: tuple[View | None, ...] = ("values", "mix", None, "average", "values", "neighbours")
 
@@ -73,30 +81,54 @@ def collapse_cost(parameters: Parameters, moments: Mapping[str, Moments]) -> flo
     return COLLAPSE * sum(int(floored[name].sum()) for name in floored.keys() & unasked)
 
 
-def has_spare_state(parameters: Parameters, batch: Batch) -> bool:
-    """Whether an unlabelled left-to-right chain hardly uses a state, or confuses it with others."""
-    network = parameters.cells.network
-    chains = [
-        each.name
-        for each in network.variables
-        if isinstance(each, Discrete) and each.topology and each.topology.kind == "left-to-right"
-        if each.name not in batch.columns
-        if all(c.initial is None for c in network.variables if Parent(each.name) in c.parents)
-    ]
-    # A random start would also move what is frozen at the data's mean.
-    fixed = any(e.initial is None and (e.frozen or not e.family.movable) for e in owners(network))
-    if fixed or not chains:
-        return False
-    marginals = Engine(parameters.cells, batch, marginals=True).smoothed(parameters)
-    for name in chains:
-        frames, agreed = (np.sum(marginals[name] ** power, axis=0) for power in (1, 2))
-        if (frames < 2 * len(batch)).any() or (agreed < 0.85 * frames).any():
-            return True
-    return False
+def crowded_chains(
+    parameters: Parameters, batch: Batch, rng: np.random.Generator
+) -> list[Discrete]:
+    """The unlabelled left-to-right chains in which one state seems to do the work of two.
+
+    Given the state, frames should be independent. If it holds two, each is like the one before.
+    """
+    network, states, found = parameters.cells.network, None, []
+    # A new start would also move what is frozen at the data's mean.
+    if any(e.initial is None and (e.frozen or not e.family.movable) for e in owners(network)):
+        return []
+    for chain in network.variables:
+        if not (isinstance(chain, Discrete) and is_left_to_right(chain)):
+            continue
+        children = [each for each in network.variables if Parent(chain.name) in each.parents]
+        if chain.size == 1 or chain.name in batch.columns or any(c.initial for c in children):
+            continue
+        states = states or Engine(parameters.cells, batch, marginals=True).paths(parameters, rng)
+        observed = (each for each in children if each.name in batch.columns)
+        if any(_persistence(network, each, batch, states) > _BEYOND_CHANCE for each in observed):
+            found.append(chain)
+    return found
+
+
+def _persistence(
+    network: Network, child: Variable, batch: Batch, states: Mapping[str, Ints]
+) -> float:
+    """How alike successive errors, or their sizes, are in the worst state; in standard errors."""
+    errors, components = features_of(child, batch), mixtures(network)
+    keys = np.zeros(len(errors), np.intp)
+    for axis, column in zip(child.axes, batch.parent_states(network, child, states), strict=True):
+        if axis.name not in components:
+            keys = keys * network.shape(axis.name)[-1] + column
+    worst = 0.0
+    for key in np.unique(keys):
+        own = errors[keys == key]
+        for _ in range(2):
+            own = own - own.mean(axis=0)
+            products, own = np.vecdot(own[1:], own[:-1]), np.abs(own)
+            worst = max(worst, products.sum() / math.sqrt(products @ products + 1e-12))
+    return worst
 
 
 class Search:
-    """`batch` is the data, and `reference` that from which flat and random starts are taken."""
+    """`batch` is the data, and `reference` that from which flat and random starts are taken.
+
+    chains: left-to-right ones to search as well, since their order did not suffice
+    """
 
     def __init__(
         self,
@@ -106,7 +138,9 @@ class Search:
         moments: Mapping[str, Moments],
         rng: np.random.Generator,
         progress: Progress,
+        chains: Sequence[Discrete] = (),
     ) -> None:
+        self._hidden = [*chains, *open_variables(network, batch)]
         self._network, self._reference, self._moments = network, reference, moments
         self._rng, self._progress = rng, progress
         self._flat = flat_start(network, reference, moments, rng)
@@ -117,7 +151,7 @@ class Search:
         self._batch = batch
         self._engine = Engine(self._cells, batch)
         self._sampler = Engine(self._cells, batch, marginals=True)
-        self._groups = _groups(self._network, batch, self._rng)
+        self._groups = _groups(self._network, self._hidden, batch, self._rng)
         self._prepared = {
             each: self._flat.emission(each).prepare(
                 with_inputs(each, batch.columns[each.name], batch.inputs_of(each))
@@ -145,10 +179,10 @@ class Search:
                 continue
             states = dict(drawn)
             for group in self._groups:
-                labels = group.labels(states)
-                for frames in group.contexts(states):
+                contexts, labels = group.contexts(states), group.labels(states)
+                for frames in contexts:
                     labels[frames] = group.clustered(frames, view)
-                states |= group.states(labels)
+                states |= group.states(labels, contexts)
             yield self._fitted(states)
 
     def best(self) -> Parameters:
@@ -203,7 +237,7 @@ class Search:
     def _moves(self, parameters: Parameters) -> Iterator[Parameters]:
         """Without end: a state is freed and another split, with ever less obvious choices.
 
-        Close joint states also swap, since a path follows the tables and hides that they should.
+        Joint states also swap, since a path follows the tables and hides that they should.
         """
         rng = self._rng
         for turn, view in enumerate(cycle(("values", "values", "mix", "values", *VIEWS[1:]))):
@@ -213,7 +247,9 @@ class Search:
                 contexts, labels = group.contexts(states), group.labels(states)
                 frames = contexts[rng.integers(len(contexts))]
                 own = labels[frames]
-                if len(group.shape) > 1 and turn % 3 == 2:
+                if group.twists and turn % 6 == 4:
+                    labels[frames] = group.twists[turn // 6 % len(group.twists)][own]
+                elif len(group.shape) > 1 and turn % 3 == 2:
                     a, b = _chosen(group.close_pairs(own, frames), turn // 2, rng)
                     labels[frames] = np.where(own == a, b, np.where(own == b, a, own))
                 else:
@@ -223,7 +259,7 @@ class Search:
                     if halves := group.halves(own, frames, view):
                         own[_chosen(halves, turn, rng)] = spare
                     labels[frames] = group.arranged(own)
-                yield self._fitted(states | group.states(labels))
+                yield self._fitted(states | group.states(labels, contexts))
 
     def _fitted(self, states: Mapping[str, Ints]) -> Parameters:
         """The M-step on a state for every variable and frame. Declared initial values stand.
@@ -272,8 +308,10 @@ def _chosen(ranked: list[Item], turn: int, rng: np.random.Generator) -> Item:
     return ranked[(rng.geometric(1 / (1 + turn / 8)) - 1) % len(ranked)]
 
 
-def _groups(network: Network, batch: Batch, rng: np.random.Generator) -> list[Group]:
-    hidden, links = open_variables(network, batch), nx.Graph()
+def _groups(
+    network: Network, hidden: list[Discrete], batch: Batch, rng: np.random.Generator
+) -> list[Group]:
+    links = nx.Graph()
     children = [e for e in network.variables if e.name in batch.columns and e not in hidden]
     links.add_edges_from(
         (parent, child)

@@ -12,7 +12,14 @@ from facepgm.graph.variables import Continuous, Discrete, Parent
 from facepgm.inference.batch import UNOBSERVED, Batch, Columns
 from facepgm.inference.engine import Engine
 from facepgm.inference.parameters import Parameters
-from facepgm.learning.starts import flat_start, is_free, k_means, standardised
+from facepgm.learning.starts import (
+    ages_of,
+    flat_start,
+    is_free,
+    is_left_to_right,
+    k_means,
+    standardised,
+)
 from facepgm.learning.step import maximised
 
 MOST_ALIGNMENTS = 5
@@ -33,11 +40,7 @@ def segmental_start(
         for each in network.variables
         if isinstance(each, Discrete) and not each.static and each.name not in batch.columns
     ]
-    cut = {
-        each.name: _even_cut(batch, each.size)
-        for each in hidden
-        if each.topology and each.topology.kind == "left-to-right"
-    }
+    cut = {each.name: _even_cut(batch, each.size) for each in hidden if is_left_to_right(each)}
     # What the tables forbid, the labels must avoid: other chains follow from an alignment.
     labels = cut if all(is_free(each) or each.name in cut for each in hidden) else {}
     for _ in range(MOST_ALIGNMENTS):
@@ -63,8 +66,7 @@ def segmental_start(
 def _even_cut(batch: Batch, states: int) -> Ints:
     """A clip with fewer frames than states is left unlabelled."""
     lengths = np.repeat(batch.lengths, batch.lengths)
-    age = np.arange(batch.bounds[-1]) - np.repeat(batch.bounds[:-1], batch.lengths)
-    return np.where(lengths >= states, age * states // lengths, UNOBSERVED)
+    return np.where(lengths >= states, ages_of(batch) * states // lengths, UNOBSERVED)
 
 
 def _clustered(

@@ -47,7 +47,7 @@ def flat_start(
 
     def weights(variable: Discrete) -> Floats | None:
         shape = network.shape(variable.name)
-        if variable.topology and variable.topology.kind == "left-to-right":
+        if is_left_to_right(variable):
             return _lingering(variable, shape, batch.lengths.mean() / variable.size)
         varied = _only(variable.parents, shape, alike)
         if math.prod(varied) == 1:
@@ -164,6 +164,15 @@ def is_free(variable: Discrete) -> bool:
     topology = variable.topology
     open_moves = topology is None or (topology.kind == "ergodic" and topology.end != "last")
     return open_moves and variable.initial is None
+
+
+def is_left_to_right(variable: Discrete) -> bool:
+    return variable.topology is not None and variable.topology.kind == "left-to-right"
+
+
+def ages_of(batch: Batch) -> Ints:
+    """Each frame's place in its clip."""
+    return np.arange(batch.bounds[-1]) - np.repeat(batch.bounds[:-1], batch.lengths)
 
 
 def features_of(variable: Variable, batch: Batch, regressors: bool = False) -> Floats:

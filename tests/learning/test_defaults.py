@@ -103,15 +103,28 @@ def test_three_regimes_of_the_federal_funds_rate():
     assert model.log_likelihood(clip) == pytest.approx(-180.806, abs=1e-3)
 
 
-def test_an_order_that_leaves_a_state_spare_gets_other_starts():
-    net, moves = fp.Network(), 0.9 * np.eye(6) + 0.1 * np.eye(6, k=1)
-    net.gaussian("V", 2, net.discrete("S", 6, PAST, topology=fp.left_to_right()))
-    moves[5, 5] = 1
-    values = {"S": fp.Table(moves, np.eye(6)[0]), "V": fp.Gaussian(3 * noise(6, 2), [1, 1])}
-    clips = [{"V": clip["V"]} for clip in fp.Model(net, values).sample(80, 20)]
+@pytest.mark.parametrize(("states", "components", "seed"), [(6, 1, 4), (3, 1, 6), (4, 2, 0)])
+def test_an_order_that_leaves_two_states_in_one_is_searched(states, components, seed):
+    net, moves = fp.Network(), 0.9 * np.eye(states) + 0.1 * np.eye(states, k=1)
+    state = net.discrete("S", states, PAST, topology=fp.left_to_right())
+    net.gaussian("V", 2, [state, net.discrete("M", components, state)])
+    moves[-1, -1], means = 1, np.random.default_rng(seed).normal(0, 3, net.shape("V"))
+    values = {"S": fp.Table(moves, np.eye(states)[0]), "V": fp.Gaussian(means, [1, 1])}
+    values["M"] = fp.Table(np.full((states, components), 1 / components))
+    clips = [{"V": clip["V"]} for clip in fp.Model(net, values).sample(80, 20, seed=seed)]
     models = [fp.train(net, clips, init=init).model for init in ("flat", None)]
     flat, found, true = (m.log_likelihood(clips).sum() for m in (*models, fp.Model(net, values)))
     assert flat < true < found
+
+
+def test_no_factorial_chain_is_left_telling_whether_two_others_agree():
+    effects = np.random.default_rng(21).normal(0, 3, (3, 2))
+    values = {f"S {i}": fp.Table(0.9 * np.eye(2) + 0.05, [0.5, 0.5]) for i in (1, 2, 3)}
+    values["V"] = fp.Gaussian(np.moveaxis(np.indices((2, 2, 2)), 0, -1) @ effects, [1, 1])
+    truth = fp.Model(factorial_hmm(2, 3), values)
+    clips = [{"V": clip["V"]} for clip in truth.sample(400, 5, seed=21)]
+    found = fp.train(truth.network, clips).model
+    assert found.log_likelihood(clips).sum() > truth.log_likelihood(clips).sum()
 
 
 def test_labels_or_order_need_no_search(monkeypatch):

@@ -49,7 +49,8 @@ def test_one_label_names_the_states_above_a_mixture(first):
     state = net.discrete("S", 2, PAST)
     net.gaussian("V", 1, given=[state, net.discrete("M", 2, state)])
     clip = {"V": segments(-5, 5), "S": [first] + [None] * 199}
-    assert fp.train(net, [clip]).model["V"].means[first].max() < 0
+    fit = fp.train(net, [clip])
+    assert fit.model["V"].means[first].max() < 0 and fit.stop_reason == "converged"
 
 
 @pytest.mark.parametrize("init", ["flat", "segmental"])
