@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from jax_peers import Dynamax, HandWrittenJax
 from peers import Facepgm, Hmmlearn, Pomegranate
-from timing import best_time
+from timing import best_time, row
 from workloads import SHAPES, workload
 
 STEPS = 10
@@ -35,10 +35,6 @@ def bare_cost(work):
     terms = -np.abs(np.random.default_rng(0).normal(0, 0.1, (powers.shape[1], work.weights.size)))
     logs = np.empty((len(values), work.weights.size))
     return best_time(lambda: powers.T @ np.exp(np.matmul(powers, terms, out=logs), out=logs))
-
-
-def row(label, values, form):
-    print(f"  {label:<28}" + "".join(format(value, form).rjust(12) for value in values), flush=True)
 
 
 def main(names):

@@ -18,10 +18,11 @@ class Dynamax:
     precision = 1e-9
 
     def __init__(self, work):
-        lengths = np.array([len(x) for x in work.sequences])
+        sequences = work.sequences
+        lengths, frames = np.array([len(x) for x in sequences]), np.concatenate(sequences)
         mask = np.arange(lengths.max()) < lengths[:, None]
-        padded = np.zeros((*mask.shape, work.means.shape[-1]))
-        padded[mask] = np.concatenate(work.sequences)
+        padded = np.ones((*mask.shape, frames.shape[1]), frames.dtype)
+        padded[mask] = frames
         self.data = jnp.array(padded), jnp.array(mask)
         self.values = jnp.array(work.start), jnp.array(work.transitions), self.emissions(work)
 
@@ -46,6 +47,7 @@ class Dynamax:
             return *tables, self.updated(values[2], posterior, x)
 
         self._step = jax.jit(step)
+        self._smooth = jax.jit(over_sequences(lambda *a: smooth(*a)[0].smoothed_probs))
         self._score = jax.jit(over_sequences(lambda *a: hmm.hmm_filter(*a[:3]).marginal_loglik))
         self._decode = jax.jit(over_sequences(lambda *a: hmm.hmm_posterior_mode(*a[:3])))
 
@@ -79,6 +81,9 @@ class Dynamax:
 
     def score(self):
         return float(self._score(self.values, *self.data).sum())
+
+    def smooth(self):
+        return jax.block_until_ready(self._smooth(self.values, *self.data))
 
     def decode(self):
         return jax.block_until_ready(self._decode(self.values, *self.data))

@@ -9,6 +9,7 @@ import logging
 from itertools import groupby
 
 import numpy as np
+from hmmlearn import hmm
 
 import facepgm as fp
 
@@ -17,13 +18,16 @@ class Facepgm:
     precision = 0
 
     def __init__(self, work):
-        self.model, self.clips = work.model(), [{"V": x} for x in work.sequences]
+        self.model, self.clips = work.model(), work.clips
 
     def train(self, steps):
         return fp.train(self.model, self.clips, iterations=steps, tolerance=0)
 
     def score(self):
         return self.model.log_likelihood(self.clips).sum()
+
+    def smooth(self):
+        return self.model.smooth(self.clips)
 
     def decode(self):
         return self.model.decode(self.clips)
@@ -35,11 +39,14 @@ class Hmmlearn:
     precision = 1e-9
 
     def __init__(self, work):
-        from hmmlearn import hmm
-
         logging.getLogger("hmmlearn").setLevel(logging.ERROR)
-        states, mixtures, self.dimension = work.means.shape
-        options = {"init_params": "", "tol": -np.inf, "implementation": "scaling"}
+        sequences = work.sequences
+        self.data = np.concatenate(sequences), [len(x) for x in sequences]
+        self.model = self.started(work, init_params="", tol=-np.inf, implementation="scaling")
+        self.model.startprob_, self.model.transmat_ = work.start, work.transitions
+
+    def started(self, work, **options):
+        states, mixtures, dimension = work.means.shape
         if work.mixed:
 
             class Started(hmm.GMMHMM):
@@ -52,10 +59,8 @@ class Hmmlearn:
         else:
             model = hmm.GaussianHMM(states, **options)
             model.means_, model.covars_ = work.means[:, 0], work.variances[:, 0]
-        model.startprob_, model.transmat_ = work.start, work.transitions
-        model.n_features = self.dimension
-        self.model = model
-        self.data = np.concatenate(work.sequences), [len(x) for x in work.sequences]
+        model.n_features = dimension
+        return model
 
     def train(self, steps):
         model = copy.deepcopy(self.model)
@@ -64,6 +69,9 @@ class Hmmlearn:
 
     def score(self):
         return self.model.score(*self.data)
+
+    def smooth(self):
+        return self.model.predict_proba(*self.data)
 
     def decode(self):
         return self.model.decode(*self.data)

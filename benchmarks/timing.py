@@ -12,3 +12,7 @@ def best_time(work, seconds=1.0):
         work()
         times.append(time.perf_counter() - begun)
     return min(times)
+
+
+def row(label, values, form):
+    print(f"  {label:<28}" + "".join(format(value, form).rjust(12) for value in values), flush=True)

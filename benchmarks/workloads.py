@@ -29,6 +29,10 @@ class Workload:
     def mixed(self):
         return self.weights.shape[1] > 1
 
+    @property
+    def clips(self):
+        return [{"V": x} for x in self.sequences]
+
     def model(self):
         states, mixtures, dimension = self.means.shape
         net = fp.Network()
