@@ -15,10 +15,12 @@ from facepgm.graph.checks import refuse
 from facepgm.graph.variables import Parent
 from facepgm.inference.batch import UNOBSERVED, Batch, Columns
 from facepgm.inference.layer import Layer, Statistics, draw
-from facepgm.inference.layout import Chain, Chains
+from facepgm.inference.layout import Chain, Chains, Weights
 from facepgm.inference.parameters import Parameters
+from facepgm.inference.paths import best_scores, trace_back
 from facepgm.inference.plan import ChainPlan
-from facepgm.inference.recursion import backward, best_scores, forward, trace_back
+from facepgm.inference.recursion import forward
+from facepgm.inference.smoothing import NO_COUNTS, backward
 
 # Numbers that a block works on at once: small enough for the cache, large enough to hide Python.
 BLOCK_NUMBERS = 500_000
@@ -29,7 +31,7 @@ class ForwardPass(NamedTuple):
     """A forward pass, which the next method to take it uses up."""
 
     tiles: Floats
-    weights: tuple[Floats, Floats]  # of the circuit, and their logs
+    weights: Weights
     states: Floats  # (lanes, frames, padded states), as in `recursion`
     frame_log_likelihoods: Floats  # (lanes, frames)
 
@@ -47,8 +49,8 @@ class Block:
     def filter(self, parameters: Parameters) -> ForwardPass:
         chain, tiles = self.chain, self.layer.fill(parameters)
         states, logs = self.layer.eliminate(parameters, tiles, as_odds=True)
-        weights = parameters.at(chain.edges)
-        forward(*chain.wiring, *weights, self.bounds, chain.origin, True, states, logs)
+        weights = parameters.weights(chain)
+        forward(*weights.forwards, self.bounds, chain.origin, True, states, logs)
         return ForwardPass(tiles, weights, states, logs[:, : self.layer.width])
 
     def conclude(
@@ -70,15 +72,17 @@ class Block:
 
     def statistics(self, parameters: Parameters, run: ForwardPass, final: Floats) -> Statistics:
         """Given the posterior of each lane and last state."""
-        edge_counts = self._backward(run, final)
+        counts = np.zeros_like(run.weights.values)
+        backward(*run.weights.backwards, self.bounds, run.states, final, counts)
         found = self.layer.statistics(parameters, run.tiles, run.states)
-        found.count(self.chain.edges, edge_counts)
+        for cells in self.chain.edges:
+            found.count(cells, counts)
         for cells in self.chain.endings:
             found.count(cells, final.sum(axis=1))
         return found
 
     def smoothed(self, run: ForwardPass, final: Floats) -> dict[str, Floats]:
-        self._backward(run, final)
+        backward(*run.weights.backwards, self.bounds, run.states, final, NO_COUNTS)
         self.layer.distribute(run.tiles, run.states)
         return self.layer.marginals(run.tiles)
 
@@ -92,16 +96,11 @@ class Block:
         )
         return self.layer.marginals(run.tiles) | self.layer.means(parameters, run.tiles, means)
 
-    def _backward(self, run: ForwardPass, final: Floats) -> Floats:
-        chain = self.chain
-        return backward(
-            *chain.wiring, *run.weights, self.bounds, chain.origin, True, run.states, final
-        )
-
     def best(self, parameters: Parameters) -> tuple[Floats, Floats]:
         """Best-path scores (lanes, frames, states), and those of whole sequences by last state."""
         scores, _ = self.layer.eliminate(parameters, self.layer.fill(parameters))
-        best_scores(*self.chain.wiring, parameters.logs.take(self.chain.edges), self.bounds, scores)
+        wiring, logs = self.chain.plan.circuit.wiring, parameters.weights(self.chain).logs
+        best_scores(*wiring, logs, self.bounds, scores)
         return scores, self._ended(parameters, scores.take(self._last, axis=1))
 
     def decode(self, parameters: Parameters, lanes: Ints) -> tuple[dict[Parent, Ints], Floats]:
@@ -134,10 +133,10 @@ class Block:
         last: Ints,
         rng: np.random.Generator | None,
     ) -> dict[Parent, Ints]:
-        plan, weights = self.chain.plan, parameters.at(self.chain.edges)
+        plan, weights = self.chain.plan, parameters.weights(self.chain)
         if not plan.state:
             return {}
-        path = trace_back(*self.chain.wiring, *weights, self.bounds, states, lanes, last, rng)
+        path = trace_back(*weights.forwards, self.bounds, states, lanes, last, rng)
         each = np.unravel_index(path, plan.state_shape) if len(plan.state) > 1 else [path]
         return dict(zip(plan.state, each, strict=True))
 

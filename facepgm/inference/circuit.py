@@ -1,12 +1,15 @@
 """One time step of coupled chains as a sparse circuit of weighted sums.
 
-The tables are applied one at a time, and each lagged variable is summed out as soon as no table
-needs it; so no joint transition matrix is ever built, and a forbidden move costs nothing.
+The tables are applied in stages, and each lagged variable is summed out as soon as no table needs
+it; a forbidden move costs nothing. A stage takes several tables at once where their product is the
+cheaper to apply, so densely coupled chains run as their joint transition matrix.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +24,9 @@ from facepgm.inference.elimination import Scope
 from facepgm.inference.parameters import ONE, ZERO, CellMap
 
 MAX_JOINT_STATES = 2**22
+MOST_JOINED = 2**20
+# What a stage, and each group of its nodes, costs beyond its edges, in edges.
+STAGE_COST, GROUP_COST = 60, 25
 
 
 class Axis(NamedTuple):
@@ -41,26 +47,48 @@ class Wiring(NamedTuple):
     real: Ints
 
 
+class Reversal(NamedTuple):
+    """The same moves, wired from each stage's nodes back to its inputs.
+
+    stages:  where the previous state and each stage's nodes begin, and where the last ones end
+    targets: the input that each place of a group stands for; they are grouped so as to fill edges
+    """
+
+    stages: Ints
+    starts: Ints
+    sources: Ints
+    targets: Ints
+
+
 @dataclass(frozen=True)
 class Stage:
-    """The moves of one table: for each, its weight's place, and its state on every frame axis."""
+    """Tables that are applied at once, with the frontier before them and after them."""
 
-    table: Discrete | None
-    slots: Ints
-    positions: dict[Parent, Ints]
+    tables: list[Discrete]
+    before: list[Axis]
+    after: list[Axis]
+
+    @property
+    def joint(self) -> list[Axis]:
+        return list(dict.fromkeys(self.after + self.before))
+
+    @property
+    def regrouped(self) -> list[Axis]:
+        """`before`, with the axes that go last."""
+        return sorted(self.before, key=lambda axis: axis not in self.after)
 
 
 class Order:
     """The order of the tables, from sizes alone; so a step that is too large is refused at once.
 
-    steps: each table, with the frontier before it and after it
+    steps: a stage for each table
     """
 
     def __init__(
         self, state: Scope, tables: Sequence[Discrete], network: Network, sizes: Mapping[str, int]
     ) -> None:
         self._network, self._sizes = network, sizes
-        self.steps: list[tuple[Discrete | None, list[Axis], list[Axis]]] = []
+        self.steps: list[Stage] = []
         goal = [Axis(name, int(lagged)) for name, lagged in state]
         frontier = [Axis(name, age + 1) for name, age in goal]
         waiting: list[Discrete | None] = [*tables] or [None]
@@ -75,7 +103,7 @@ class Order:
                     f"a time step joins {self.count(joint):,} states of it and the chains coupled "
                     f"with it; the limit is {MAX_JOINT_STATES:,}",
                 )
-            self.steps.append((table, frontier, outcomes[table]))
+            self.steps.append(Stage([table] if table else [], frontier, outcomes[table]))
             frontier = outcomes[table]
 
     def axes(self, table: Discrete | None) -> list[Axis]:
@@ -111,58 +139,117 @@ class Circuit:
         self, state: Scope, tables: Sequence[Discrete], cells: CellMap, sizes: Mapping[str, int]
     ) -> None:
         self._cells, self._sizes = cells, sizes
-        self._stages: list[Stage] = []
         self._order = order = Order(state, tables, cells.network, sizes)
-        fan_ins, sources, real, offset, edges = [], [], [], 0, 0
-        for table, frontier, outcome in order.steps:
-            before, after, positions = self._moves(table, frontier, outcome)
-            inputs, nodes = order.count(frontier), order.count(outcome)
-            pairs, edge_of = np.unique(after // WIDTH * inputs + before, return_inverse=True)
-            self._stages.append(Stage(table, (edges + edge_of) * WIDTH + after % WIDTH, positions))
-            fan_ins.append(np.bincount(pairs // inputs, minlength=padded(nodes) // WIDTH))
-            sources.append(pairs % inputs + offset)
-            real.append(2 ** np.minimum(np.arange(nodes, 0, -WIDTH), WIDTH) - 1)
-            offset, edges = offset + padded(inputs), edges + len(pairs)
-        starts = np.cumsum(np.concatenate([[0], *fan_ins]), dtype=np.intp)
-        self.wiring = Wiring(starts, np.concatenate(sources), np.concatenate(real))
+        self._allowed = {each.name: self._possible(each) for each in tables}
+        self._stages = self._cheapest(order.steps)
+        self._kept = [self._moves(stage) for stage in self._stages]
+        counts = [order.count(self._stages[0].before), *(order.count(s.after) for s in self._stages)]
+        self._firsts = np.cumsum([0, *map(padded, counts)])
+        starts, sources, self._slots = self._wired(
+            [(each.before, each.after) for each in self._stages], self._firsts
+        )
+        real = [2 ** np.minimum(np.arange(nodes, 0, -WIDTH), WIDTH) - 1 for nodes in counts[1:]]
+        self.wiring = Wiring(starts, sources, np.concatenate(real))
         # A lane holds each weight's cell, value, log and count, for first and later frames.
-        self.numbers = 8 * WIDTH * edges
+        self.numbers = 8 * WIDTH * len(sources)
+
+    @cached_property
+    def reversed(self) -> tuple[Reversal, Ints]:
+        """With the slot in the wiring of each of its weights, or -1 for none."""
+        several = len(self._stages) > 1
+        pairs = [(each.after, each.regrouped if several else each.before) for each in self._stages]
+        starts, sources, slots = self._wired(pairs, self._firsts[1:])
+        mirror, targets = np.full(len(sources) * WIDTH, -1), np.arange(self._firsts[-2])
+        mirror[np.concatenate(slots)] = np.concatenate(self._slots)
+        for stage, (_, inputs), first in zip(self._stages, pairs, self._firsts, strict=False):
+            nodes = np.arange(self._order.count(stage.before)).reshape(self._shape(stage.before))
+            nodes = nodes.transpose([stage.before.index(axis) for axis in inputs])
+            targets[first : first + nodes.size] = first + nodes.ravel()
+        return Reversal(self._firsts, starts, sources, targets), mirror
 
     def edge_cells(self, lanes: Mapping[str, Ints], count: int) -> Ints:
-        """(lanes, [first frame, later frames], edges, WIDTH): the cell of each weight."""
-        result = np.full((count, 2, len(self.wiring.sources) * WIDTH), ZERO)
-        for stage in self._stages:
-            if stage.table is None:
-                result[..., stage.slots] = ONE
-                continue
-            cells = self._cells.tables[stage.table.name]
-            index = tuple(
-                lanes[axis.name][:, None] if axis.name in lanes else stage.positions[axis]
-                for axis in (*stage.table.parents, Parent(stage.table.name))
-            )
-            result[:, 0, stage.slots] = cells.start[index]
-            result[:, 1, stage.slots] = cells.probabilities[index]
-        return result.reshape(count, 2, -1, WIDTH)
+        """(factors, lanes, [first frame, later frames], edges, WIDTH): the cells of each weight."""
+        factors = max(1, *(len(stage.tables) for stage in self._stages))
+        result = np.full((factors, count, 2, len(self.wiring.sources) * WIDTH), ZERO)
+        for stage, kept, slots in zip(self._stages, self._kept, self._slots, strict=True):
+            result[..., slots] = ONE
+            for factor, table in zip(result, stage.tables, strict=False):
+                cells = self._cells.tables[table.name]
+                index = tuple(
+                    lanes[name][:, None]
+                    if name in lanes
+                    else self._places(stage, kept, [Axis(name, int(lagged))])
+                    for name, lagged in (*table.parents, Parent(table.name))
+                )
+                factor[:, 0, slots] = cells.start[index]
+                factor[:, 1, slots] = cells.probabilities[index]
+        return result.reshape(factors, count, 2, -1, WIDTH)
 
-    def _moves(
-        self, table: Discrete | None, before: list[Axis], after: list[Axis]
-    ) -> tuple[Ints, Ints, dict[Parent, Ints]]:
-        """Each possible move's place in the frontiers before and after, and on the table's axes."""
-        own = self._order.axes(table)
-        joint = list(dict.fromkeys(after + before + own))
-        shape = [self._sizes[axis.name] for axis in joint]
-        grid = dict(zip(joint, np.indices(shape, sparse=True), strict=True))
-        possible = np.array(True) if table is None else self._possible(table)
-        kept = np.broadcast_to(possible[tuple(grid[axis] for axis in own)], shape)
+    def _cheapest(self, steps: list[Stage]) -> list[Stage]:
+        """The steps, with neighbours joined wherever that makes the whole cheaper."""
+        best: list[tuple[float, list[Stage]]] = [(0.0, [])]
+        for end in range(1, len(steps) + 1):
+            options = []
+            for begin, (cost, stages) in enumerate(best):
+                tables = [table for each in steps[begin:end] for table in each.tables]
+                stage = Stage(tables, steps[begin].before, steps[end - 1].after)
+                if begin == end - 1 or self._order.count(stage.joint) <= MOST_JOINED:
+                    options.append((cost + self._cost(stage), [*stages, stage]))
+            best.append(min(options, key=lambda option: option[0]))
+        return best[-1][1]
 
-        def place(axes: Sequence[Axis]) -> Ints:
-            flat = np.zeros((), np.intp)
-            for axis in axes:
-                flat = flat * self._sizes[axis.name] + grid[axis]
-            return np.broadcast_to(flat, shape)[kept]
+    def _cost(self, stage: Stage) -> float:
+        """About how many edges an E-step passes over: three times forwards, and once back."""
+        joint, count = self._order.count(stage.joint), self._order.count
+        moves = joint * math.prod(self._allowed[each.name].mean() for each in stage.tables)
 
-        positions = {Parent(axis.name, bool(axis.age)): place([axis]) for axis in own}
-        return place(before), place(after), positions
+        def edges(inputs: list[Axis], outputs: list[Axis]) -> float:
+            # Neighbouring nodes share their sources while they differ only in axes that are new.
+            run = count(list(takewhile(lambda axis: axis not in inputs, reversed(outputs))))
+            nodes = count(outputs)
+            runs_in_group = min(WIDTH + run - math.gcd(run, WIDTH), nodes) / run
+            return float(min(moves, padded(nodes) / WIDTH * runs_in_group * joint / nodes))
+
+        passes = 3 * edges(stage.before, stage.after) + edges(stage.after, stage.regrouped)
+        return passes + STAGE_COST + GROUP_COST * count(stage.after) / WIDTH
+
+    def _wired(
+        self, frontiers: list[tuple[list[Axis], list[Axis]]], firsts: Ints
+    ) -> tuple[Ints, Ints, list[Ints]]:
+        """Starts and sources for each stage's inputs and outputs, and the slots of its moves."""
+        fan_ins, sources, slots, edges = [], [], [], 0
+        for stage, kept, pair, first in zip(
+            self._stages, self._kept, frontiers, firsts, strict=False
+        ):
+            before, after = (self._places(stage, kept, axes) for axes in pair)
+            inputs, nodes = map(self._order.count, pair)
+            pairs, edge_of = np.unique(after // WIDTH * inputs + before, return_inverse=True)
+            slots.append((edges + edge_of) * WIDTH + after % WIDTH)
+            fan_ins.append(np.bincount(pairs // inputs, minlength=padded(nodes) // WIDTH))
+            sources.append(pairs % inputs + first)
+            edges += len(pairs)
+        starts = np.cumsum(np.concatenate([[0], *fan_ins]), dtype=np.intp)
+        return starts, np.concatenate(sources), slots
+
+    def _shape(self, axes: Sequence[Axis]) -> list[int]:
+        return [self._sizes[axis.name] for axis in axes]
+
+    def _grid(self, stage: Stage) -> dict[Axis, Ints]:
+        return dict(zip(stage.joint, np.indices(self._shape(stage.joint), sparse=True), strict=True))
+
+    def _moves(self, stage: Stage) -> Bools:
+        """Over the stage's joint axes: whether all its tables allow the move."""
+        kept, grid = np.ones(self._shape(stage.joint), bool), self._grid(stage)
+        for table in stage.tables:
+            kept &= self._allowed[table.name][tuple(grid[axis] for axis in self._order.axes(table))]
+        return kept
+
+    def _places(self, stage: Stage, kept: Bools, axes: Sequence[Axis]) -> Ints:
+        """Each move's place among the joint states of these axes."""
+        flat, grid = np.zeros((), np.intp), self._grid(stage)
+        for axis in axes:
+            flat = flat * self._sizes[axis.name] + grid[axis]
+        return np.broadcast_to(flat, kept.shape)[kept]
 
     def _possible(self, table: Discrete) -> Bools:
         """Over the table's per-frame axes: whether any static configuration allows the entry."""

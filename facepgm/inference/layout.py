@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
+from facepgm.compute.simd import WIDTH, aligned
 from facepgm.compute.tiles import padded
 from facepgm.graph.variables import Continuous, Discrete, Parent
+from facepgm.inference.circuit import Circuit
 from facepgm.inference.elimination import Scope, Source, assemble
-from facepgm.inference.parameters import ONE, ZERO, CellMap
+from facepgm.inference.parameters import ONE, ZERO, CellMap, Parameters
 from facepgm.inference.plan import Factor, LayerPlan, Plan
 
 
@@ -113,10 +116,28 @@ class RowLayout:
         return Source(rows[[places[each] for each in wanted.tolist()]].reshape(self.shape(scope)))
 
 
+class Weights:
+    """A circuit's `values` and their `logs`, each (lanes, 2, edges, WIDTH)."""
+
+    def __init__(self, circuit: Circuit, cells: Ints, parameters: Parameters) -> None:
+        self._circuit, shape = circuit, cells.shape[1:]
+        self.values = np.multiply.reduce(parameters.values.take(cells), out=aligned(*shape))
+        self.logs = np.add.reduce(parameters.logs.take(cells), out=aligned(*shape))
+        self.forwards = (*circuit.wiring, self.values, self.logs)
+
+    @cached_property
+    def backwards(self) -> tuple[Any, ...]:
+        """The first arguments of `backward`, as `forwards` are those of the other kernels."""
+        (reversal, mirror), lanes = self._circuit.reversed, len(self.values)
+        values = self.values.reshape(lanes, 2, -1).take(mirror, axis=2)
+        values = np.multiply(values, mirror >= 0, out=aligned(*values.shape))
+        return *self.forwards, *reversal, values.reshape(lanes, 2, -1, WIDTH)
+
+
 class Chain:
     """Holds nothing of any clip, so one serves every batch that observes the same `states`.
 
-    edges:   (lanes, 2, edges, WIDTH) the cell of each weight of the circuit
+    edges:   (factors, lanes, 2, edges, WIDTH) the cells whose product is each weight of the circuit
     endings: for each table that constrains the end, its cells (lanes, 1, padded states)
     origin:  the beliefs (lanes, padded states) from which the first frame steps
     rows:    each lane's row in the factor that the chain sends to the static variables
@@ -128,7 +149,7 @@ class Chain:
         grid = np.indices([1 if name in states else sizes[name] for name in statics])
         lanes = {name: grid[i].ravel() + states.get(name, 0) for i, name in enumerate(statics)}
         self.layout = layout = RowLayout(self.plan.slice, plan.cells, lanes)
-        self.lane_count, self.wiring = layout.lane_count, self.plan.circuit.wiring
+        self.lane_count = layout.lane_count
         self.edges = self.plan.circuit.edge_cells(lanes, self.lane_count)
         self.origin: Floats = np.full((self.lane_count, layout.room), -np.inf)
         self.origin[:, 0] = 1
@@ -149,6 +170,9 @@ class Chain:
             cells = np.full((self.lane_count, 1, layout.room), ZERO)
             cells[:, 0, : layout.states] = spread.reshape(self.lane_count, -1)
             self.endings.append(cells)
+
+    def weights(self, parameters: Parameters) -> Weights:
+        return Weights(self.plan.circuit, self.edges, parameters)
 
 
 class Chains:

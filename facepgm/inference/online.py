@@ -24,7 +24,8 @@ from facepgm.inference.layer import Layer, Statics
 from facepgm.inference.layout import Chain, Chains
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.plan import Observed, Plan
-from facepgm.inference.recursion import backward, forward
+from facepgm.inference.recursion import forward
+from facepgm.inference.smoothing import NO_COUNTS, backward
 
 _ONE_FRAME = np.array([0, 1])
 
@@ -66,7 +67,7 @@ class OnlineFilter:
             )
             for place, plan in enumerate(chains.plan.chains)
         ]
-        self._weights = [parameters.at(chain.edges) for chain in self._chains]
+        self._weights = [chain.weights(parameters) for chain in self._chains]
         self._statics = Layer(chains.statics, statics, 1) if chains.statics.plan.factors else None
         self._pasts = {
             each.name: np.full((1, each.order * each.dimension), np.nan)
@@ -122,7 +123,7 @@ class OnlineFilter:
         states, logs = layer.eliminate(self._parameters, tiles, as_odds=True)
         before = chain.origin if begins else self._latest[chain.place].beliefs[:, 0]
         weights = self._weights[chain.place]
-        forward(*chain.wiring, *weights, _ONE_FRAME, before, begins, states, logs)
+        forward(*weights.forwards, _ONE_FRAME, before, begins, states, logs)
         logs = logs[:, :1]
         if not begins:
             logs += self._latest[chain.place].log_likelihoods
@@ -154,7 +155,7 @@ class OnlineFilter:
             if len(self._waiting) > 1:
                 window = np.concatenate([each[chain.place].beliefs for each in self._waiting], 1)
                 weights, bounds = self._weights[chain.place], _ONE_FRAME * len(self._waiting)
-                backward(*chain.wiring, *weights, bounds, chain.origin, True, window, posterior)
+                backward(*weights.backwards, bounds, window, posterior, NO_COUNTS)
                 posterior = window[:, :1].copy()
             layer, tiles, _, _ = self._waiting[0][chain.place]
             layer.distribute(tiles, posterior)

@@ -21,7 +21,7 @@ from facepgm.inference.driven import Driven
 from facepgm.inference.stationary import Stationary
 
 if TYPE_CHECKING:
-    from facepgm.inference.layout import Chains
+    from facepgm.inference.layout import Chain, Chains, Weights
     from facepgm.inference.plan import Observed
 
 # The cells that always hold these values.
@@ -243,6 +243,7 @@ class Parameters:
         self.values = values
         self.logs = np.log(values, out=np.full_like(values, -np.inf), where=values > 0)
         self.emissions, self.slopes = emissions, slopes
+        self._weights: dict[Chain, Weights] = {}
 
     @classmethod
     def of(
@@ -268,9 +269,10 @@ class Parameters:
         values = cells.settled(np.where(cells.learned & ~cells.is_driven, mixed, self.values))
         return Parameters(cells, values, self.emissions, self.slopes)
 
-    def at(self, cells: Ints) -> tuple[Floats, Floats]:
-        """The probabilities of these cells, and their logs."""
-        return self.values.take(cells), self.logs.take(cells)
+    def weights(self, chain: "Chain") -> "Weights":
+        if chain not in self._weights:
+            self._weights[chain] = chain.weights(self)
+        return self._weights[chain]
 
     def distributions(self) -> dict[str, Any]:
         return {

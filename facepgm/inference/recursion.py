@@ -1,4 +1,4 @@
-"""Along a chain, a vector of states at a time: filtering, smoothing and single paths.
+"""Along a chain, a vector of states at a time: the sums of a circuit, and filtering.
 
 Scaled probabilities are fast but lose any state that falls far behind, and logs are exact but
 slow. So a belief is held as itself (a positive number) until it drops below TINY, and as its log
@@ -21,7 +21,6 @@ from facepgm.compute.simd import (
     WIDTH,
     Vector,
     below,
-    if_above,
     item,
     load,
     maximum,
@@ -30,7 +29,7 @@ from facepgm.compute.simd import (
     store,
     total_of,
 )
-from facepgm.inference.elimination import LOG_TINY, NEGLIGIBLE, TINY
+from facepgm.inference.elimination import LOG_TINY, TINY
 
 SAFE = 1e-220
 # How far the sum of the running beliefs may stray from 1 before they are scaled back.
@@ -56,26 +55,65 @@ def _add_logs(a: float, b: float) -> float:
 
 
 @inlined
-def _plain_sums(
-    nodes: Floats, group: int, starts: Ints, sources: Ints, weights: Floats, phase: Phase
+def _term(
+    nodes: Floats, base: int, edge: int, sources: Ints, weights: Floats, phase: Phase
 ) -> Vector:
-    total = splat(0.0)
+    source = maximum(item(nodes, (base + item(sources, (edge,)),)), 0.0)
+    return source * load(weights, (phase[0], phase[1], edge))
+
+
+@inlined
+def plain_sums(
+    nodes: Floats, base: int, group: int, starts: Ints, sources: Ints, weights: Floats, phase: Phase
+) -> Vector:
+    """A group's sums, without the terms held as logs. The circuit's nodes begin at `base`."""
+    edge, end, a = item(starts, (group,)), item(starts, (group + 1,)), splat(0.0)
+    if edge + 4 <= end:
+        b = c = d = a  # In four parts, so that no addition waits for the one before.
+        while edge + 4 <= end:
+            a += _term(nodes, base, edge, sources, weights, phase)
+            b += _term(nodes, base, edge + 1, sources, weights, phase)
+            c += _term(nodes, base, edge + 2, sources, weights, phase)
+            d += _term(nodes, base, edge + 3, sources, weights, phase)
+            edge += 4
+        a = (a + b) + (c + d)
+    while edge < end:
+        a += _term(nodes, base, edge, sources, weights, phase)
+        edge += 1
+    return a
+
+
+@inlined
+def log_sum(
+    nodes: Floats, base: int, node: int, starts: Ints, sources: Ints, logs: Floats, phase: Phase
+) -> float:
+    total, group = -np.inf, node // WIDTH
     for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-        source = maximum(item(nodes, (item(sources, (edge,)),)), 0.0)
-        total += source * load(weights, (phase[0], phase[1], edge))
+        log = item(logs, (phase[0], phase[1], edge, node % WIDTH))
+        if log > -np.inf:
+            total = _add_logs(total, log_of(item(nodes, (base + item(sources, (edge,)),))) + log)
     return total
 
 
 @inlined
-def _log_sum(
-    nodes: Floats, group: int, place: int, starts: Ints, sources: Ints, logs: Floats, phase: Phase
-) -> float:
-    total = -np.inf
-    for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-        log = item(logs, (phase[0], phase[1], edge, place))
-        if log > -np.inf:
-            total = _add_logs(total, log_of(item(nodes, (item(sources, (edge,)),))) + log)
-    return total
+def mend(
+    nodes: Floats,
+    base: int,
+    room: int,
+    group: int,
+    low: int,
+    starts: Ints,
+    sources: Ints,
+    logs: Floats,
+    phase: Phase,
+) -> None:
+    """Redo in logs each node of a group that has its bit set in `low`."""
+    node = group * WIDTH
+    while low:
+        if low & 1:
+            total = log_sum(nodes, base, node, starts, sources, logs, phase)
+            nodes[np.uintp(base + room + node)] = _belief_of(total)
+        low, node = low >> 1, node + 1
 
 
 @inlined
@@ -90,16 +128,12 @@ def advance(
     phase: Phase,
 ) -> None:
     """Fill the first groups of a circuit from the state at the head of `nodes`."""
-    head = len(nodes) - WIDTH * len(real)
+    room = len(nodes) - WIDTH * len(real)
     for group in range(groups):
-        at = head + group * WIDTH
-        totals = store(nodes, (at,), _plain_sums(nodes, group, starts, sources, weights, phase))
-        low, place = below(totals, SAFE) & item(real, (group,)), 0
-        while low >> place:
-            if low >> place & 1:
-                total = _log_sum(nodes, group, place, starts, sources, logs, phase)
-                nodes[at + place] = _belief_of(total)
-            place += 1
+        totals = plain_sums(nodes, 0, group, starts, sources, weights, phase)
+        store(nodes, (room + group * WIDTH,), totals)
+        low = below(totals, SAFE) & item(real, (group,))
+        mend(nodes, 0, room, group, low, starts, sources, logs, phase)
 
 
 @inlined
@@ -179,154 +213,3 @@ def forward(
             store(gains, (t,), log_positive(load(gains, (t,))))
         for t in range(frames):
             peaks[lane, t] += gains[t]
-
-
-@kernel
-def backward(
-    starts: Ints,
-    sources: Ints,
-    real: Ints,
-    weights: Floats,
-    logs: Floats,
-    bounds: Ints,
-    before: Floats,
-    begins: bool,
-    states: Floats,
-    final: Floats,
-) -> Floats:
-    """Pass the posterior of each last frame, `final` (lanes, sequences, padded states), back.
-
-    Each node shares its posterior among the edges that made it, in proportion. Shares lie in
-    [0, 1], so plain probabilities lose nothing here. Returns the expected count of every edge.
-    """
-    lanes, _, room = states.shape
-    counts = scratch(weights.size).reshape(weights.shape)
-    new = WIDTH * len(real)
-    nodes, mass = scratch(room + new), scratch(room + new)
-    for lane in range(lanes):
-        for sequence in range(len(bounds) - 1):
-            begin = bounds[sequence]
-            for at in range(0, room, WIDTH):
-                store(mass, (at,), load(final, (lane, sequence, at)))
-            for t in range(bounds[sequence + 1] - 1, begin - 1, -1):
-                later = 0 if begins and t == begin else 1
-                phase = (lane, later)
-                for at in range(0, room, WIDTH):
-                    store(mass, (new + at,), store(states, (lane, t, at), load(mass, (at,))))
-                    store(mass, (at,), splat(0.0))
-                    past = (
-                        load(states, (lane, t - 1, at)) if t > begin else load(before, (lane, at))
-                    )
-                    store(nodes, (at,), past)
-                advance(nodes, (new - room) // WIDTH, starts, sources, real, weights, logs, phase)
-                for group in range(len(real) - 1, -1, -1):
-                    at = room + group * WIDTH
-                    edges = range(item(starts, (group,)), item(starts, (group + 1,)))
-                    posteriors = load(mass, (at,))
-                    posteriors = if_above(posteriors, NEGLIGIBLE, posteriors, 0.0)
-                    totals = _plain_sums(nodes, group, starts, sources, weights, phase)
-                    ratios = posteriors * if_above(SAFE, totals, 0.0, 1.0 / totals)
-                    for edge in edges:
-                        source = item(sources, (edge,))
-                        prior = maximum(item(nodes, (source,)), 0.0) * load(
-                            weights, (lane, later, edge)
-                        )
-                        shares = prior * ratios
-                        mass[np.uintp(source)] += total_of(shares)
-                        store(
-                            counts, (lane, later, edge), load(counts, (lane, later, edge)) + shares
-                        )
-                    low, place = below(totals, SAFE) & below(0.0, posteriors), 0
-                    while low >> place:
-                        if low >> place & 1:
-                            total = _log_sum(nodes, group, place, starts, sources, logs, phase)
-                            for edge in edges:
-                                log = log_of(nodes[sources[edge]]) + logs[lane, later, edge, place]
-                                share = mass[at + place] * math.exp(log - total)
-                                mass[sources[edge]] += share
-                                counts[lane, later, edge, place] += share
-                        place += 1
-                    store(mass, (at,), splat(0.0))
-    return counts
-
-
-@inlined
-def _advance_best(
-    nodes: Floats, groups: int, starts: Ints, sources: Ints, logs: Floats, phase: Phase
-) -> None:
-    head = len(nodes) - WIDTH * (len(starts) - 1)
-    for group in range(groups):
-        best = splat(-np.inf)
-        for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-            source = item(nodes, (item(sources, (edge,)),))
-            best = maximum(best, source + load(logs, (phase[0], phase[1], edge)))
-        store(nodes, (head + group * WIDTH,), best)
-
-
-@kernel
-def best_scores(
-    starts: Ints, sources: Ints, real: Ints, logs: Floats, bounds: Ints, states: Floats
-) -> None:
-    """Turn the evidence's logs into the log joint of the best path that ends in each state."""
-    lanes, _, room = states.shape
-    new = WIDTH * len(real)
-    nodes = scratch(room + new)
-    for lane in range(lanes):
-        for sequence in range(len(bounds) - 1):
-            for at in range(0, room, WIDTH):
-                store(nodes, (at,), splat(-np.inf))
-            nodes[0] = 0.0
-            for t in range(bounds[sequence], bounds[sequence + 1]):
-                later = 1 if t > bounds[sequence] else 0
-                _advance_best(nodes, len(real), starts, sources, logs, (lane, later))
-                for at in range(0, room, WIDTH):
-                    scores = load(nodes, (new + at,)) + load(states, (lane, t, at))
-                    store(states, (lane, t, at), store(nodes, (at,), scores))
-
-
-@kernel
-def trace_back(
-    starts: Ints,
-    sources: Ints,
-    real: Ints,
-    weights: Floats,
-    logs: Floats,
-    bounds: Ints,
-    states: Floats,
-    lanes: Ints,
-    last: Ints,
-    rng: np.random.Generator | None,
-) -> Ints:
-    """Each frame's state, from each sequence's lane and last state.
-
-    Without `rng`, `states` are best scores and the best path is followed; ties go to the lowest
-    state. With it, they are filtered beliefs and a path is drawn.
-    """
-    _, frames, room = states.shape
-    path = np.empty(frames, np.intp)
-    new = WIDTH * len(real)
-    nodes = scratch(room + new)
-    for sequence in range(len(bounds) - 1):
-        lane, state = lanes[sequence], last[sequence]
-        for t in range(bounds[sequence + 1] - 1, bounds[sequence], -1):
-            path[t] = state
-            for at in range(0, room, WIDTH):
-                store(nodes, (at,), load(states, (lane, t - 1, at)))
-            groups, later = (new - room) // WIDTH, min(t, 1)
-            if rng is None:
-                _advance_best(nodes, groups, starts, sources, logs, (lane, later))
-            else:
-                advance(nodes, groups, starts, sources, real, weights, logs, (lane, later))
-            state += new
-            while state >= room:
-                group, place = (state - room) // WIDTH, state % WIDTH
-                state, best = 0, -np.inf
-                for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-                    source, log = item(sources, (edge,)), item(logs, (lane, 1, edge, place))
-                    score = item(nodes, (source,))
-                    if rng is not None and log > -np.inf:  # The best after Gumbel noise is a draw.
-                        score = log_of(score) - math.log(-math.log(rng.random()))
-                    state = source if score + log > best else state
-                    best = max(best, score + log)
-        path[bounds[sequence]] = state
-    return path

@@ -1,0 +1,189 @@
+"""The backward pass along a chain. Arguments are as in `recursion`.
+
+Each node shares its posterior among the edges that made it, in proportion: an edge gets its source
+times its weight times the node's *ratio*, of posterior to sum. Shares lie in [0, 1], so plain
+probabilities lose nothing here.
+
+Only the ratios wait for the frame after them. So the sums and the counts are taken for a run of
+frames at once, while each group's weights stay in the nearest cache.
+"""
+
+import math
+
+import numpy as np
+
+from facepgm.arrays import Floats, Ints
+from facepgm.compute.compiled import inlined, kernel
+from facepgm.compute.simd import WIDTH, below, if_above, item, load, maximum, scratch, splat, store
+from facepgm.inference.elimination import NEGLIGIBLE
+from facepgm.inference.recursion import SAFE, Phase, log_of, log_sum, mend, plain_sums
+
+# Frames in a run, a multiple of four; and the nodes past which a circuit takes just four.
+RUN, MANY_NODES = 16, 4096
+NO_COUNTS = np.empty((0, 0, 0, 0))
+
+
+@inlined
+def _share_in_logs(
+    nodes: Floats,
+    base: int,
+    node: int,
+    posterior: float,
+    starts: Ints,
+    sources: Ints,
+    logs: Floats,
+    phase: Phase,
+    mass: Floats,
+    head: int,
+    counts: Floats,
+) -> None:
+    """For a node whose sum is too small to divide by."""
+    total = log_sum(nodes, base, node, starts, sources, logs, phase)
+    group, place = node // WIDTH, node % WIDTH
+    for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
+        source, log = item(sources, (edge,)), item(logs, (phase[0], phase[1], edge, place))
+        if log > -np.inf:
+            share = posterior * math.exp(log_of(item(nodes, (base + source,))) + log - total)
+            mass[np.uintp(head + source)] += share
+            if counts.size:
+                counts[phase[0], phase[1], edge, place] += share
+
+
+@inlined
+def _add_products(
+    nodes: Floats,
+    ratios: Floats,
+    used: int,
+    width: int,
+    starts: Ints,
+    sources: Ints,
+    products: Floats,
+) -> None:
+    """Add each edge's source times its ratio, over the frames that fill `used` numbers."""
+    room = width - WIDTH * (len(starts) - 1)
+    for group in range(len(starts) - 1):
+        for base in range(0, used, 4 * width):
+            at = base + room + group * WIDTH
+            a, b = load(ratios, (at,)), load(ratios, (at + width,))
+            c, d = load(ratios, (at + 2 * width,)), load(ratios, (at + 3 * width,))
+            for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
+                source, total = base + item(sources, (edge,)), load(products, (edge * WIDTH,))
+                total += maximum(item(nodes, (source,)), 0.0) * a
+                total += maximum(item(nodes, (source + width,)), 0.0) * b
+                total += maximum(item(nodes, (source + 2 * width,)), 0.0) * c
+                total += maximum(item(nodes, (source + 3 * width,)), 0.0) * d
+                store(products, (edge * WIDTH,), total)
+
+
+@inlined
+def _clear(array: Floats, begin: int, end: int) -> None:
+    for at in range(begin, end, WIDTH):
+        store(array, (at,), splat(0.0))
+
+
+@kernel
+def backward(
+    starts: Ints,
+    sources: Ints,
+    real: Ints,
+    weights: Floats,
+    logs: Floats,
+    stages: Ints,
+    back_starts: Ints,
+    back_sources: Ints,
+    targets: Ints,
+    back_weights: Floats,
+    bounds: Ints,
+    states: Floats,
+    final: Floats,
+    counts: Floats,
+) -> None:
+    """Pass the posterior of each last frame, `final` (lanes, sequences, padded states), back.
+
+    The four arguments after `logs` are the circuit's `Reversal`. Unless `counts` is NO_COUNTS,
+    the expected count of every edge is added to it.
+    """
+    lanes, _, room = states.shape
+    new, counting = WIDTH * len(real), counts.size > 0
+    width, run = room + new, RUN if new < MANY_NODES else 4
+    nodes, ratios, sums = scratch(run * width), scratch(run * width), scratch(WIDTH)
+    # Frames overlap here: the new state of one is the head of the next.
+    mass, products = scratch(run * new + room), scratch(len(sources) * WIDTH if counting else 0)
+    # All first frames step from state 0, so they are counted together, as one more sequence.
+    opening, opened = scratch(2 * room).reshape((2, room)), scratch(room).reshape((1, room))
+    for job in range(lanes * (1 + counting)):
+        lane, later = job >> counting, 1 - (job & counting)
+        phase, chain, cuts, ends = (lane, later), states[lane], bounds, final[lane]
+        if later:
+            for at in range(0, room, WIDTH):
+                store(opened, (0, at), splat(0.0))
+        else:
+            for at in range(0, room, WIDTH):
+                store(opening, (0, at), splat(-np.inf))
+            opening[0, 0], chain, cuts, ends = 1.0, opening, np.arange(0, 4, 2), opened
+        sequence = len(cuts) - 2
+        for at in range(0, room, WIDTH):
+            store(mass, (at,), load(ends, (sequence, at)))
+        for end in range(len(chain), 0, -run):
+            begin = max(end - run, 0)
+            frames = end - begin
+            for at in range(0, room, WIDTH):
+                store(mass, (frames * new + at,), load(mass, (at,)))
+                for k in range(frames):
+                    store(nodes, (k * width + at,), load(chain, (max(begin + k - 1, 0), at)))
+            _clear(mass, 0, frames * new)
+            _clear(ratios, frames * width, run * width)
+            for group in range(len(real)):
+                at = room + group * WIDTH
+                for base in range(0, frames * width, width):
+                    totals = plain_sums(nodes, base, group, starts, sources, weights, phase)
+                    store(ratios, (base + at,), if_above(SAFE, totals, 0.0, 1.0 / totals))
+                    if at < new:
+                        store(nodes, (base + at,), totals)
+                        low = below(totals, SAFE) & item(real, (group,))
+                        mend(nodes, base, room, group, low, starts, sources, logs, phase)
+
+            for k in range(frames - 1, -1, -1):
+                base, head = k * width, k * new
+                for at in range(0, room, WIDTH):
+                    store(chain, (begin + k, at), load(mass, (head + new + at,)))
+                if begin + k == item(cuts, (sequence,)):
+                    sequence = max(sequence - 1, 0)
+                    for at in range(0, room, WIDTH):
+                        store(opened, (0, at), load(opened, (0, at)) + load(chain, (begin + k, at)))
+                        store(mass, (head + at,), load(ends, (sequence, at)))
+                    _clear(ratios, base, base + width)
+                    continue
+                for stage in range(len(stages) - 3, -1, -1):
+                    inputs, outputs = item(stages, (stage,)), item(stages, (stage + 1,))
+                    for at in range(outputs, item(stages, (stage + 2,)), WIDTH):
+                        posteriors, inverses = load(mass, (head + at,)), load(ratios, (base + at,))
+                        shares = if_above(posteriors, NEGLIGIBLE, posteriors * inverses, 0.0)
+                        store(ratios, (base + at,), shares)
+                        low, node = below(inverses, NEGLIGIBLE) & below(NEGLIGIBLE, posteriors), at
+                        while low:
+                            if low & 1:
+                                _share_in_logs(
+                                    nodes, base, node - room, item(mass, (head + node,)),
+                                    starts, sources, logs, phase, mass, head, counts,
+                                )  # fmt: skip
+                            low, node = low >> 1, node + 1
+                    for at in range(inputs, outputs, WIDTH):
+                        passed = plain_sums(
+                            ratios, base, at >> 3, back_starts, back_sources, back_weights, phase
+                        )
+                        if len(stages) == 3:  # A single stage has its inputs in their own order.
+                            passed *= maximum(load(nodes, (base + at,)), 0.0)
+                            store(mass, (head + at,), load(mass, (head + at,)) + passed)
+                            continue
+                        store(sums, (0,), passed)
+                        for place in range(WIDTH):
+                            node = item(targets, (at + place,))
+                            share = max(item(nodes, (base + node,)), 0.0) * item(sums, (place,))
+                            mass[np.uintp(head + node)] += share
+            if counting:
+                _add_products(nodes, ratios, frames * width, width, starts, sources, products)
+        for edge in range(len(products) // WIDTH):
+            shares = load(products, (edge * WIDTH,)) * load(weights, (lane, later, edge))
+            store(counts, (lane, later, edge), load(counts, (lane, later, edge)) + shares)
+        _clear(products, 0, len(products))
