@@ -82,7 +82,9 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     for name in options.cells or [*HMMS, *DBNS]:
-        print(f"{name + ' (ms)':<30}{'EM step':>12}{'scoring':>12}{'smoothing':>12}{'best path':>12}")
+        print(
+            f"{name + ' (ms)':<30}{'EM step':>12}{'scoring':>12}{'smoothing':>12}{'best path':>12}"
+        )
         run(name, options.seed, options.alone)
 
 

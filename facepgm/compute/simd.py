@@ -176,6 +176,21 @@ def _store(builder: Any, address: Any, vector: Any) -> Any:
     return vector
 
 
+def _transpose(builder: Any, address: Any) -> Any:
+    places = [builder.gep(address, [ir.IntType(64)(row * WIDTH)]) for row in range(WIDTH)]
+    rows = [_load(builder, place) for place in places]
+    for bit in (1, 2, 4):  # Swap the corners of ever larger squares.
+        low = [place - bit + WIDTH if place & bit else place for place in range(WIDTH)]
+        masks = _PLACES(low), _PLACES([place + bit for place in low])
+        rows = [
+            builder.shuffle_vector(rows[row & ~bit], rows[row | bit], masks[bool(row & bit)])
+            for row in range(WIDTH)
+        ]
+    for place, row in zip(places, rows, strict=True):
+        _store(builder, place, row)
+    return rows[0]
+
+
 def _checked(array: Any, index: tuple[int, ...], count: int) -> Any:
     """A view of `count` elements along the last axis, which must all lie in the array."""
     *outer, first = whole = (*index, *[0] * (array.ndim - len(index)))
@@ -190,8 +205,15 @@ def _twin_store(array: Any, index: tuple[int, ...], vector: Any) -> Any:
     return vector
 
 
+def _twin_transpose(array: Any, index: tuple[int, ...]) -> None:
+    square = _checked(array, index, WIDTH * WIDTH)
+    square[:] = square.reshape(WIDTH, WIDTH).T.ravel()
+
+
 load = _paired(_access(_VECTOR, _load), lambda array, index: _twin(_checked(array, index, WIDTH)))
 store = _paired(_access(_VECTOR, _store), _twin_store)
+# WIDTH vectors in a row, in place.
+transpose = _paired(_access(_VECTOR, _transpose), _twin_transpose)
 # One element, without the test for a negative index that Numba would add.
 item = _paired(
     _access(None, lambda builder, address: builder.load(address)),

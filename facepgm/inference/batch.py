@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
 from types import NoneType
 from typing import Any, TypeAlias
 
@@ -120,10 +119,9 @@ def _is_table(clip: object) -> bool:
 
 def pack(network: Network, clips: Clips, lengths: Sequence[int] | None = None) -> Batch:
     """`lengths` is for clips that may have no per-frame data to count."""
-    listed = _listed(network, clips)
-    named = set().union(*listed)
-    pieces: dict[Declared, list[Any]] = {}
-    counts = np.array(lengths or [-1] * len(listed), dtype=np.intp)
+    listed, named = _listed(network, clips)
+    pieces: dict[Declared, Any] = {}
+    counts = np.array(lengths, np.intp) if lengths else np.full(len(listed), -1)
     for variable in (*network.variables, *network.inputs):
         if variable.name in named or isinstance(variable, Input):
             values = [clip.get(variable.name) for clip in listed]
@@ -149,21 +147,23 @@ def pack(network: Network, clips: Clips, lengths: Sequence[int] | None = None) -
     return Batch(bounds, seen, inputs)
 
 
-def _listed(network: Network, clips: Any) -> list[ClipValues]:
+def _listed(network: Network, clips: Any) -> tuple[list[ClipValues], set[str]]:
+    """The clips as mappings, and the names in them."""
     if not isinstance(clips, Iterable):
         raise DataError(f"expected a clip or a list of clips, not {type(clips).__name__}")
     listed: list[Any] = [clips] if is_one_clip(clips) else list(clips)
     names = [variable.name for variable in (*network.inputs, *network.variables)]
-    if set(map(type, listed)) != {dict} or set().union(*listed).difference(names):
-        for index, clip in enumerate(listed):
-            if _is_table(clip):
-                clip = listed[index] = _from_table(network, clip)
-            if not isinstance(clip, Mapping):
-                wanted = f"a clip is a dict such as {{{names[-1]!r}: values}}"
-                raise SequenceError(index, f"{wanted}, not {type(clip).__name__}")
-            for name in clip.keys() - names:
-                raise SequenceError(index, f"no variable {name!r}: {suggestion(name, names)}")
-    return listed
+    if set(map(type, listed)) == {dict} and (named := set().union(*listed)).issubset(names):
+        return listed, named
+    for index, clip in enumerate(listed):
+        if _is_table(clip):
+            clip = listed[index] = _from_table(network, clip)
+        if not isinstance(clip, Mapping):
+            wanted = f"a clip is a dict such as {{{names[-1]!r}: values}}"
+            raise SequenceError(index, f"{wanted}, not {type(clip).__name__}")
+        for name in clip.keys() - names:
+            raise SequenceError(index, f"no variable {name!r}: {suggestion(name, names)}")
+    return listed, set().union(*listed)
 
 
 def _from_table(network: Network, table: Any) -> ClipValues:
@@ -204,29 +204,40 @@ def _each(
     return converted
 
 
-def _framewise(variable: Declared, values: list[Any], counts: Ints) -> list[Any]:
-    """Each clip's frames as an array or None. Lengths go in `counts`, where -1 is unknown."""
-    plain = not isinstance(variable, Discrete) and set(map(type, values)) == {np.ndarray}
-    if plain and _are_matrices(values, variable):
-        lengths = np.array(list(map(len, values)))
+def _framewise(variable: Declared, values: list[Any], counts: Ints) -> Any:
+    """All frames as one array, or each clip's as an array or None.
+
+    Lengths go in `counts`, where -1 is unknown.
+    """
+    frames: Any = _joined(variable, values)
+    if frames is not None:
+        lengths = np.fromiter(map(len, values), np.intp, len(values))
     else:
-        values = _each(as_frames, variable, values)
-        lengths = np.array([-1 if each is None else len(each) for each in values])
+        frames = _each(as_frames, variable, values)
+        lengths = np.array([-1 if each is None else len(each) for each in frames])
     np.copyto(counts, lengths, where=counts < 0)
     for index in np.flatnonzero((lengths != counts) & (lengths >= 0)).tolist():
         problem = f"has {lengths[index]} frames where {counts[index]} are expected"
         raise SequenceError(index, f"{variable.name!r} {problem}")
-    return values
+    return frames
 
 
-def _are_matrices(arrays: list[Any], variable: Any) -> bool:
-    forms = set(map(attrgetter("shape", "dtype"), arrays))
-    return all(shape[1:] == (variable.dimension,) and kind.kind == "f" for shape, kind in forms)
+def _joined(variable: Declared, values: list[Any]) -> NDArray[Any] | None:
+    """Plain arrays of numbers end to end; None for anything that needs a look at each clip."""
+    if set(map(type, values)) != {np.ndarray}:
+        return None
+    try:
+        whole: NDArray[Any] = np.concatenate(values)
+    except (TypeError, ValueError):
+        return None
+    tail, kinds = ((), "iu") if isinstance(variable, Discrete) else ((variable.dimension,), "iuf")
+    fits = whole.shape[1:] == tail or {whole.shape[1:], tail} == {(), (1,)}
+    return whole.reshape(len(whole), *tail) if fits and whole.dtype.kind in kinds else None
 
 
-def _column(variable: Declared, pieces: list[Any], bounds: Ints) -> NDArray[Any]:
-    rows: Any = pieces
-    if not variable.static:
+def _column(variable: Declared, pieces: Any, bounds: Ints) -> NDArray[Any]:
+    rows = pieces
+    if not variable.static and isinstance(pieces, list):
         tail = () if isinstance(variable, Discrete) else (variable.dimension,)
         blank = np.nan if tail else None
         if NoneType in set(map(type, pieces)):
@@ -339,8 +350,13 @@ def _too_large(values: Floats) -> bool:
     return found
 
 
-def _codes(variable: Discrete, states: Sequence[Any]) -> Ints:
+def _codes(variable: Discrete, states: Any) -> Ints:
     names = variable.labels or range(variable.size)
+    if isinstance(states, np.ndarray) and states.dtype.kind in "iu":
+        are_indices = not variable.labels or isinstance(names[0], str)
+        if are_indices and states.min() >= 0 and states.max() < variable.size:
+            return states.astype(np.intp, copy=False)
+        states = states.tolist()
     lookup: dict[Any, int] = {None: UNOBSERVED} | {state: code for code, state in enumerate(names)}
     if isinstance(names[0], str):  # `decode` gives indices for these.
         lookup |= {code: code for code in range(variable.size)}

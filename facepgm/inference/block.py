@@ -99,8 +99,7 @@ class Block:
     def best(self, parameters: Parameters) -> tuple[Floats, Floats]:
         """Best-path scores (lanes, frames, states), and those of whole sequences by last state."""
         scores, _ = self.layer.eliminate(parameters, self.layer.fill(parameters))
-        wiring, logs = self.chain.plan.circuit.wiring, parameters.weights(self.chain).logs
-        best_scores(*wiring, logs, self.bounds, scores)
+        best_scores(*parameters.weights(self.chain).forwards, self.bounds, scores)
         return scores, self._ended(parameters, scores.take(self._last, axis=1))
 
     def decode(self, parameters: Parameters, lanes: Ints) -> tuple[dict[Parent, Ints], Floats]:

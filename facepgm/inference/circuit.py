@@ -143,7 +143,10 @@ class Circuit:
         self._allowed = {each.name: self._possible(each) for each in tables}
         self._stages = self._cheapest(order.steps)
         self._kept = [self._moves(stage) for stage in self._stages]
-        counts = [order.count(self._stages[0].before), *(order.count(s.after) for s in self._stages)]
+        counts = [
+            order.count(self._stages[0].before),
+            *(order.count(s.after) for s in self._stages),
+        ]
         self._firsts = np.cumsum([0, *map(padded, counts)])
         starts, sources, self._slots = self._wired(
             [(each.before, each.after) for each in self._stages], self._firsts
@@ -235,7 +238,9 @@ class Circuit:
         return [self._sizes[axis.name] for axis in axes]
 
     def _grid(self, stage: Stage) -> dict[Axis, Ints]:
-        return dict(zip(stage.joint, np.indices(self._shape(stage.joint), sparse=True), strict=True))
+        return dict(
+            zip(stage.joint, np.indices(self._shape(stage.joint), sparse=True), strict=True)
+        )
 
     def _moves(self, stage: Stage) -> Bools:
         """Over the stage's joint axes: whether all its tables allow the move."""

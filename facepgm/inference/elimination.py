@@ -24,6 +24,7 @@ from facepgm.compute.simd import (
     splat,
     store,
     total_of,
+    transpose,
 )
 from facepgm.graph.variables import Parent
 
@@ -174,7 +175,7 @@ def eliminate(
     offsets = np.zeros(tiles.shape[1])
     for k in range(len(constants)):
         offsets[constants[k, CLIQUE_ROW]] += logs[constants[k, CELL]]
-    lanes, columns, room = kept.shape
+    (lanes, columns, room), square = kept.shape, scratch(WIDTH * WIDTH)
     for tile in range(len(tiles)):
         for step in range(len(steps)):
             first, end, size = steps[step, FIRST_ROW], steps[step, END_ROW], steps[step, LAST_SIZE]
@@ -202,7 +203,7 @@ def eliminate(
                 first, result = first + size, result + 1
 
         first, states = steps[-1, FIRST_ROW], (steps[-1, END_ROW] - steps[-1, FIRST_ROW]) // lanes
-        begin, count = tile * WIDTH, min(WIDTH, columns - tile * WIDTH)
+        begin, nothing = tile * WIDTH, splat(-np.inf)
         for lane in range(lanes):
             peak = splat(-np.inf)
             for row in range(first, first + states):
@@ -212,12 +213,14 @@ def eliminate(
                 log = load(tiles, (tile, row)) - maximum(peak, -1e308)
                 store(tiles, (tile, row), if_above(log, LOG_TINY, exp_negative(log), log))
             store(peaks, (lane, begin), peak)
-            for place in range(count):
-                store(kept, (lane, begin + place, room - WIDTH), splat(-np.inf))
-            for state in range(states):
-                for place in range(count):
-                    value = item(tiles, (tile, first + state, place))
-                    kept[np.uintp(lane), np.uintp(begin + place), np.uintp(state)] = value
+            for at in range(0, room, WIDTH):
+                for k in range(WIDTH):
+                    values = load(tiles, (tile, first + at + k)) if at + k < states else nothing
+                    store(square, (k * WIDTH,), values)
+                transpose(square, (0,))
+                for place in range(WIDTH):
+                    if begin + place < columns:
+                        store(kept, (lane, begin + place, at), load(square, (place * WIDTH,)))
             first += states
 
 
@@ -236,18 +239,22 @@ def distribute(
     The posteriors of constants, summed over columns, are added to `counts`.
     """
     tallies = scratch(tiles.shape[1] * WIDTH)
-    lanes, columns, _ = kept.shape
+    (lanes, columns, room), square = kept.shape, scratch(WIDTH * WIDTH)
     for tile in range(len(tiles)):
         for link in range(len(links)):
             store(tiles, (tile, item(links, (link, FACTOR_ROW))), splat(0.0))
         first, states = steps[-1, FIRST_ROW], (steps[-1, END_ROW] - steps[-1, FIRST_ROW]) // lanes
         for lane in range(lanes):
-            for state in range(states):
-                row = first + lane * states + state
-                store(tiles, (tile, row), splat(0.0))
-                for place in range(min(WIDTH, columns - tile * WIDTH)):
-                    posterior = item(kept, (lane, tile * WIDTH + place, state))
-                    tiles[np.uintp(tile), np.uintp(row), np.uintp(place)] = posterior
+            for at in range(0, room, WIDTH):
+                for place in range(WIDTH):
+                    column = tile * WIDTH + place
+                    values = load(kept, (lane, column, at)) if column < columns else splat(0.0)
+                    store(square, (place * WIDTH,), values)
+                transpose(square, (0,))
+                for k in range(WIDTH):
+                    if at + k < states:
+                        row = first + lane * states + at + k
+                        store(tiles, (tile, row), load(square, (k * WIDTH,)))
 
         for step in range(len(steps) - 1, -1, -1):
             first, end, size = steps[step, FIRST_ROW], steps[step, END_ROW], steps[step, LAST_SIZE]

@@ -21,6 +21,7 @@ from facepgm.inference.layout import Chain, Chains
 from facepgm.inference.parameters import CellMap, Parameters
 from facepgm.inference.plan import Plan, observed_in
 
+PARTS_AT_ONCE = 64
 IMPOSSIBLE = (
     "the model gives it probability 0; look for a label or a move that a table forbids, or for too "
     "few frames to reach a required last state"
@@ -60,10 +61,14 @@ class Engine:
                 final *= statics.lane_posteriors(part.block.chain, part.sequences)[..., None]
             return totals, part.block.statistics(parameters, run, final)
 
-        scores, results = self._visit(parameters, visit, statics.log_likelihoods)
-        for found in results:
-            total.add(found)
-        return scores, total
+        # Each part's statistics are as large as the model, so only a few are held at a time.
+        totals = {}
+        for begin in range(0, len(self.parts), PARTS_AT_ONCE):
+            some = self.parts[begin : begin + PARTS_AT_ONCE]
+            for part, (own, found) in zip(some, in_parallel(visit, some), strict=True):
+                totals[part] = own
+                total.add(found)
+        return self._possible(parameters, statics.log_likelihoods, totals), total
 
     def smoothed(self, parameters: Parameters) -> dict[str, Floats]:
         """(frames, states) for each discrete variable, or (sequences, states) if it is static."""
@@ -76,9 +81,7 @@ class Engine:
             final *= statics.lane_posteriors(part.block.chain, part.sequences)[..., None]
             return totals, part.block.smoothed(run, final)
 
-        return marginals | self._gathered(
-            self._visit(parameters, visit, statics.log_likelihoods)[1]
-        )
+        return marginals | self._gathered(parameters, visit, statics.log_likelihoods)
 
     def filtered(self, parameters: Parameters, means: Collection[str] = ()) -> dict[str, Floats]:
         """(frames, states) for each discrete variable, and (frames, d) for those in `means`."""
@@ -99,7 +102,7 @@ class Engine:
             return totals, part.block.filtered(parameters, run, lanes, means)
 
         whole = statics.log_likelihoods[self.batch.bounds[1:] - 1]
-        return marginals | self._gathered(self._visit(parameters, visit, whole)[1])
+        return marginals | self._gathered(parameters, visit, whole)
 
     def paths(
         self, parameters: Parameters, rng: np.random.Generator | None, chainless: bool = False
@@ -124,7 +127,7 @@ class Engine:
                 path, totals = part.block.sample(parameters, agree.argmax(axis=1), streams[part])
             return totals[None], {axis.name: each for axis, each in path.items() if not axis.lagged}
 
-        return chosen | self._gathered(self._visit(parameters, visit, statics.log_likelihoods)[1])
+        return chosen | self._gathered(parameters, visit, statics.log_likelihoods)
 
     def _certainties(self, statics: Layer) -> dict[str, Floats]:
         """The marginals of the variables that are observed throughout."""
@@ -151,20 +154,36 @@ class Engine:
         lanes = ((part.block.chain, part.sequences, logs) for part, logs in scores)
         return Statics(self._statics, parameters, lanes, best)
 
-    def _visit(
+    def _gathered(
         self,
         parameters: Parameters,
         work: Callable[[Part], tuple[Floats, Any]],
         static_scores: Floats,
-    ) -> tuple[Floats, list[Any]]:
-        """Each part's result, and the log-likelihoods; a sequence that is ruled out is refused."""
-        results = in_parallel(work, self.parts)
-        totals = {part: each for part, (each, _) in zip(self.parts, results, strict=True)}
+    ) -> dict[str, Any]:
+        """The parts' results by variable, for the whole batch."""
+        results = dict(zip(self.parts, in_parallel(work, self.parts), strict=True))
+        self._possible(parameters, static_scores, {part: r[0] for part, r in results.items()})
+        whole: dict[str, Any] = {}
+        frames = self.batch.bounds[-1]
+        for part, (_, arrays) in results.items():
+            for name, array in arrays.items():
+                if len(array) == frames:
+                    whole[name] = array
+                    continue
+                if name not in whole:
+                    whole[name] = np.empty((frames, *array.shape[1:]), array.dtype)
+                whole[name][part.frames] = array
+        return whole
+
+    def _possible(
+        self, parameters: Parameters, static_scores: Floats, totals: dict[Part, Floats]
+    ) -> Floats:
+        """The log-likelihoods; a sequence that is ruled out is refused."""
         scores = self._added(static_scores, totals)
         if scores.min() == -math.inf:
             index = int(scores.argmin())
             raise SequenceError(index, self._unseen(parameters, index) or IMPOSSIBLE)
-        return scores, [found for _, found in results]
+        return scores
 
     def _unseen(self, parameters: Parameters, index: int) -> str | None:
         """The first state in a sequence that its table never gives, as a message."""
@@ -189,15 +208,6 @@ class Engine:
         for part in self._certain:
             scores[part.sequences] += totals[part][0]
         return scores
-
-    def _gathered(self, found: list[dict[str, Any]]) -> dict[str, Any]:
-        whole: dict[str, Any] = {}
-        for part, arrays in zip(self.parts, found, strict=True):
-            for name, array in arrays.items():
-                if name not in whole:
-                    whole[name] = np.empty((self.batch.bounds[-1], *array.shape[1:]), array.dtype)
-                whole[name][part.frames] = array
-        return whole
 
 
 def _scorer(parameters: Parameters, best: bool) -> Callable[[Part], Floats]:

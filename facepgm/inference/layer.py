@@ -8,15 +8,16 @@ import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.simd import WIDTH
-from facepgm.compute.tiles import Span, padded, tiled
+from facepgm.compute.tiles import Span, padded
 from facepgm.compute.workspace import working_array
 from facepgm.distributions.regression import WeightedFrames
 from facepgm.graph.checks import about
 from facepgm.graph.variables import Continuous, Parent
-from facepgm.inference.batch import UNOBSERVED, Columns, inputs_in, with_inputs
+from facepgm.inference.batch import Columns, inputs_in, with_inputs
 from facepgm.inference.elimination import FIRST_ROW, distribute, eliminate
-from facepgm.inference.layout import Chain, Lookup, RowLayout
-from facepgm.inference.parameters import ONE, ZERO, Parameters
+from facepgm.inference.layout import Chain, RowLayout
+from facepgm.inference.lookups import Evidence, Lookup, look_up, marginal, tally
+from facepgm.inference.parameters import Parameters
 
 Places = Ints | slice | int
 
@@ -61,38 +62,13 @@ class Layer:
     ):
         self.layout, self.columns, self.width = layout, columns, width
         self._prepared: dict[str, Any] = {}
-        self._cells = np.full((padded(width) // WIDTH, layout.lookup_rows, WIDTH), ONE)
-        self._driven: list[_DrivenRows] = []
-        for lookup in layout.lookups:
-            if lookup.factor.kind == "distribution":
-                self._look_up(lookup, self._table(lookup, first))
-                if lookup.factor.variable.inputs:
-                    self._driven.append(self._driven_rows(lookup))
-            elif (codes := columns.get(lookup.factor.variable.name)) is not None:
-                states = np.arange(layout.shape(lookup.scope)[-1])[:, None]
-                self._look_up(
-                    lookup, np.where((codes == states) | (codes == UNOBSERVED), ONE, ZERO)
-                )
-
-    def _table(self, lookup: Lookup, first: Bools | bool) -> Ints:
-        variable, layout = lookup.factor.variable, self.layout
-        table = layout.cells.tables[variable.name]
-        family = (*variable.parents, Parent(variable.name))
-        index = layout.positions(family, lookup.scope, self.columns)
-        cells: Ints = table.probabilities[index]
-        if table.start is not table.probabilities:
-            cells = np.where(first, table.start[index], cells)
-        if variable.name in layout.plan.known:
-            cells = np.where(self.columns[variable.name] == UNOBSERVED, ONE, cells)
-        return cells
-
-    def _look_up(self, lookup: Lookup, cells: Ints) -> None:
-        whole = np.empty((*self.layout.shape(lookup.scope), self.width), np.intp)
-        whole[...] = cells
-        self._cells[:, lookup.first : lookup.last] = tiled(whole.reshape(-1, self.width))
+        self._offsets = {each: each.offsets(columns, width, first) for each in layout.lookups}
+        tables = (each for each in layout.lookups if not isinstance(each, Evidence))
+        self._driven = [self._driven_rows(each) for each in tables if each.variable.inputs]
 
     def _driven_rows(self, lookup: Lookup) -> _DrivenRows:
-        variable, cells = lookup.factor.variable, self._cells[:, lookup.first : lookup.last]
+        variable, offsets = lookup.variable, self._offsets[lookup].reshape(-1, 1, WIDTH)
+        cells = lookup.cells.take(lookup.rows[:, None] + offsets, mode="clip")
         own = self.layout.cells.driven[owner := variable.same_as or variable.name].cells
         entries = (cells >= own.start) & (cells < own.stop)
         columns = np.arange(len(cells) * WIDTH).reshape(-1, 1, WIDTH)
@@ -118,9 +94,9 @@ class Layer:
     def fill(self, parameters: Parameters) -> Floats:
         """Tiles that hold the logs of every factor; incoming ones are left for the caller."""
         layout = self.layout
-        tiles = working_array(len(self._cells), layout.rows, WIDTH)
-        if layout.lookups:
-            tiles[:, : layout.lookup_rows] = parameters.logs.take(self._cells)
+        tiles = working_array(padded(self.width) // WIDTH, layout.rows, WIDTH)
+        for each, offsets in self._offsets.items():
+            look_up(each.cells, each.rows, each.first, offsets, parameters.logs, tiles)
         for lookup, owner, inputs, entries, places in self._driven:
             logs = layout.cells.driven[owner].logs(
                 parameters.logs, parameters.slopes[owner], inputs
@@ -151,10 +127,11 @@ class Layer:
     def statistics(self, parameters: Parameters, tiles: Floats, kept: Floats) -> Statistics:
         """Distribute, and sum what learning needs."""
         layout, found = self.layout, Statistics(self.distribute(tiles, kept))
-        if layout.lookups:
-            found.count(self._cells, tiles[:, : layout.lookup_rows])
+        for each, offsets in self._offsets.items():
+            if not isinstance(each, Evidence):
+                tally(each.cells, each.rows, each.first, offsets, tiles, found.counts)
         for lookup, owner, inputs, entries, places in self._driven:
-            if not lookup.factor.variable.frozen:
+            if not lookup.variable.frozen:
                 posterior, size = (
                     tiles[:, lookup.first : lookup.last][entries],
                     layout.cells.driven[owner].size,
@@ -170,13 +147,11 @@ class Layer:
 
     def marginals(self, tiles: Floats) -> dict[str, Floats]:
         """(columns, states) for each variable with an evidence factor, once distributed."""
-        lanes, found = self.layout.lane_count, {}
-        for (kind, variable), _, first, last in self.layout.lookups:
-            if kind == "evidence":
-                posterior = tiles[:, first:last]
-                if lanes > 1:
-                    posterior = posterior.reshape(len(tiles), lanes, -1, WIDTH).sum(axis=1)
-                found[variable.name] = posterior.mT.reshape(len(tiles) * WIDTH, -1)[: self.width]
+        found = {}
+        for each in self.layout.lookups:
+            if isinstance(each, Evidence):
+                found[each.variable.name] = np.empty((self.width, each.variable.size))
+                marginal(tiles, each.first, each.last, found[each.variable.name])
         return found
 
     def means(

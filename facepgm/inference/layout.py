@@ -13,6 +13,7 @@ from facepgm.compute.tiles import padded
 from facepgm.graph.variables import Continuous, Discrete, Parent
 from facepgm.inference.circuit import Circuit
 from facepgm.inference.elimination import Scope, Source, assemble
+from facepgm.inference.lookups import Evidence, Lookup
 from facepgm.inference.parameters import ONE, ZERO, CellMap, Parameters
 from facepgm.inference.plan import Factor, LayerPlan, Plan
 
@@ -26,17 +27,8 @@ class Density(NamedTuple):
     last: int
 
 
-class Lookup(NamedTuple):
-    """A discrete factor whose cell depends on the column."""
-
-    factor: Factor
-    scope: Scope
-    first: int
-    last: int
-
-
 class RowLayout:
-    """`lanes` gives each static parent's state in every lane. Lookups take the first rows."""
+    """`lanes` gives each static parent's state in every lane."""
 
     def __init__(self, plan: LayerPlan, cells: CellMap, lanes: Mapping[str, Ints]) -> None:
         self.plan, self.cells, self.lanes = plan, cells, lanes
@@ -50,7 +42,6 @@ class RowLayout:
         for place, (factor, scope) in enumerate(zip(plan.factors, scopes, strict=False)):
             if isinstance(factor.variable, Discrete):
                 sources[place] = self._discrete(factor, factor.variable, scope)
-        self.lookup_rows = self.rows
         for place, scope in enumerate(scopes):
             if place >= len(plan.factors):
                 first = self.rows
@@ -66,28 +57,26 @@ class RowLayout:
     def shape(self, scope: Scope) -> tuple[int, ...]:
         return (self.lane_count, *(self.plan.sizes[axis.name] for axis in scope))
 
-    def positions(
-        self, family: Sequence[Parent], scope: Scope, known: Mapping[str, Ints] | None = None
-    ) -> tuple[Ints, ...]:
-        """An index into an array over `family`, which broadcasts to (lanes, *scope, columns)."""
+    def positions(self, family: Sequence[Parent], scope: Scope) -> tuple[Ints, ...]:
+        """An index over `family` that broadcasts to (lanes, *scope); 0 where the data gives it."""
         index = []
         for axis in family:
-            shape = [1] * (len(scope) + 2)
+            shape = [1] * (len(scope) + 1)
             if axis.name in self.lanes:
                 states, place = self.lanes[axis.name], 0
             elif axis in scope:
                 states, place = np.arange(self.plan.sizes[axis.name]), scope.index(axis) + 1
             else:
-                states, place = (known or {})[axis.name], -1
+                states, place = np.zeros(1, np.intp), 0
             shape[place] = len(states)
             index.append(states.reshape(shape))
         return tuple(index)
 
     def spread(self, values: Ints, scope: Scope) -> Ints:
-        """What `positions` picked out for a single column, as (lanes, *scope)."""
-        whole = np.empty((*self.shape(scope), 1), np.intp)
+        """What `positions` picked out, as (lanes, *scope)."""
+        whole = np.empty(self.shape(scope), np.intp)
         whole[...] = values
-        return whole[..., 0]
+        return whole
 
     def _allocate(self, shape: tuple[int, ...]) -> Ints:
         first, self.rows = self.rows, self.rows + math.prod(shape)
@@ -95,14 +84,19 @@ class RowLayout:
 
     def _discrete(self, factor: Factor, variable: Discrete, scope: Scope) -> Source:
         family = (*variable.parents, Parent(variable.name))
-        fixed = all(axis in scope or axis.name in self.lanes for axis in family)
-        if factor.kind == "distribution" and fixed and not (variable.has_lag or variable.inputs):
-            cells = self.cells.tables[variable.name].probabilities[self.positions(family, scope)]
-            return Source(self.spread(cells, scope), constant=True)
-        first = self.rows
-        source = Source(self._allocate(self.shape(scope)))
-        self.lookups.append(Lookup(factor, scope, first, self.rows))
-        return source
+        known = [axis for axis in family if not (axis in scope or axis.name in self.lanes)]
+        table, index = self.cells.tables[variable.name], self.positions(family, scope)
+        if factor.kind == "evidence":
+            self.lookups.append(Evidence(variable, self.rows, self.spread(index[-1], scope)))
+        elif known or variable.has_lag or variable.inputs:
+            shape = table.probabilities.shape
+            rows = 1 + self.spread(np.asarray(np.ravel_multi_index(index, shape)), scope)
+            strides = {axis.name: math.prod(shape[family.index(axis) + 1 :]) for axis in known}
+            cells = self.cells.entries(variable)
+            self.lookups.append(Lookup(variable, self.rows, cells, rows, strides))
+        else:
+            return Source(self.spread(table.probabilities[index], scope), constant=True)
+        return Source(self._allocate(self.shape(scope)))
 
     def _density(self, variable: Continuous, scope: Scope) -> Source:
         flat = np.zeros(1, np.intp)
@@ -123,7 +117,9 @@ class Weights:
         self._circuit, shape = circuit, cells.shape[1:]
         self.values = np.multiply.reduce(parameters.values.take(cells), out=aligned(*shape))
         self.logs = np.add.reduce(parameters.logs.take(cells), out=aligned(*shape))
-        self.forwards = (*circuit.wiring, self.values, self.logs)
+        groups = len(circuit.wiring.real)
+        size = None if groups == 1 else groups * WIDTH
+        self.forwards = (*circuit.wiring, self.values, self.logs, size)
 
     @cached_property
     def backwards(self) -> tuple[Any, ...]:

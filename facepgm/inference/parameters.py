@@ -45,6 +45,7 @@ class CellMap:
         self.plans: dict[Observed, Chains] = {}
         self.tables: dict[str, TableCells] = {}
         self.driven: dict[str, Driven] = {}
+        self._entries: dict[str, Ints] = {}
         self._rows = [np.array([ZERO, ONE])]
         self.count = 2
         owners: list[tuple[Discrete, int]] = []
@@ -67,6 +68,13 @@ class CellMap:
             self.learned[chain.start] = False
         pseudo_counts = np.repeat([0.0, *(each.pseudo_count for each, _ in owners)], sizes)
         self.pseudo_counts: Floats = pseudo_counts * self.learned
+
+    def entries(self, variable: Discrete) -> Ints:
+        """ONE, and the cells of the table's entries in C order; with a lag, then of its start's."""
+        if variable.name not in self._entries:
+            parts = self.tables[variable.name][: 1 + variable.has_lag]
+            self._entries[variable.name] = np.append(ONE, np.stack(parts))  # type: ignore[arg-type]
+        return self._entries[variable.name]
 
     def _chain(self, variable: Discrete) -> Stationary:
         moves, start = (

@@ -12,24 +12,30 @@ from facepgm.inference.recursion import Phase, advance, log_of
 
 @inlined
 def _advance_best(
-    nodes: Floats, groups: int, starts: Ints, sources: Ints, logs: Floats, phase: Phase
+    nodes: Floats, room: int, groups: int, starts: Ints, sources: Ints, logs: Floats, phase: Phase
 ) -> None:
-    head = len(nodes) - WIDTH * (len(starts) - 1)
     for group in range(groups):
         best = splat(-np.inf)
         for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
             source = item(nodes, (item(sources, (edge,)),))
             best = maximum(best, source + load(logs, (phase[0], phase[1], edge)))
-        store(nodes, (head + group * WIDTH,), best)
+        store(nodes, (room + group * WIDTH,), best)
 
 
 @kernel
 def best_scores(
-    starts: Ints, sources: Ints, real: Ints, logs: Floats, bounds: Ints, states: Floats
+    starts: Ints,
+    sources: Ints,
+    real: Ints,
+    weights: Floats,
+    logs: Floats,
+    size: int | None,
+    bounds: Ints,
+    states: Floats,
 ) -> None:
     """Turn the evidence's logs into the log joint of the best path that ends in each state."""
     lanes, _, room = states.shape
-    new = WIDTH * len(real)
+    room, new = (WIDTH, WIDTH) if size is None else (room, size)
     nodes = scratch(room + new)
     for lane in range(lanes):
         for sequence in range(len(bounds) - 1):
@@ -38,7 +44,7 @@ def best_scores(
             nodes[0] = 0.0
             for t in range(bounds[sequence], bounds[sequence + 1]):
                 later = 1 if t > bounds[sequence] else 0
-                _advance_best(nodes, len(real), starts, sources, logs, (lane, later))
+                _advance_best(nodes, room, new // WIDTH, starts, sources, logs, (lane, later))
                 for at in range(0, room, WIDTH):
                     scores = load(nodes, (new + at,)) + load(states, (lane, t, at))
                     store(states, (lane, t, at), store(nodes, (at,), scores))
@@ -51,6 +57,7 @@ def trace_back(
     real: Ints,
     weights: Floats,
     logs: Floats,
+    size: int | None,
     bounds: Ints,
     states: Floats,
     lanes: Ints,
@@ -64,7 +71,7 @@ def trace_back(
     """
     _, frames, room = states.shape
     path = np.empty(frames, np.intp)
-    new = WIDTH * len(real)
+    room, new = (WIDTH, WIDTH) if size is None else (room, size)
     nodes = scratch(room + new)
     for sequence in range(len(bounds) - 1):
         lane, state = lanes[sequence], last[sequence]
@@ -74,9 +81,9 @@ def trace_back(
                 store(nodes, (at,), load(states, (lane, t - 1, at)))
             groups, later = (new - room) // WIDTH, min(t, 1)
             if rng is None:
-                _advance_best(nodes, groups, starts, sources, logs, (lane, later))
+                _advance_best(nodes, room, groups, starts, sources, logs, (lane, later))
             else:
-                advance(nodes, groups, starts, sources, real, weights, logs, (lane, later))
+                advance(nodes, room, groups, starts, sources, real, weights, logs, (lane, later))
             state += new
             while state >= room:
                 group, place = (state - room) // WIDTH, state % WIDTH

@@ -5,7 +5,8 @@ slow. So a belief is held as itself (a positive number) until it drops below TIN
 (a negative number) from there on. A sum that reaches SAFE cannot feel the terms held as logs;
 any other is redone in logs.
 
-The first three arguments of each kernel are a circuit's `Wiring`. `weights` and their `logs` are
+The first three arguments of each kernel are a circuit's `Wiring`. `size` is its number of nodes, or
+None for a single group: Numba then compiles a version without the loops over groups. `weights` and their `logs` are
 (lanes, [first frame, later frames], edges, WIDTH). `states` is (lanes, frames, padded states), and
 is overwritten: the evidence's odds become filtered beliefs, and those become posteriors.
 """
@@ -119,6 +120,7 @@ def mend(
 @inlined
 def advance(
     nodes: Floats,
+    room: int,
     groups: int,
     starts: Ints,
     sources: Ints,
@@ -128,7 +130,6 @@ def advance(
     phase: Phase,
 ) -> None:
     """Fill the first groups of a circuit from the state at the head of `nodes`."""
-    room = len(nodes) - WIDTH * len(real)
     for group in range(groups):
         totals = plain_sums(nodes, 0, group, starts, sources, weights, phase)
         store(nodes, (room + group * WIDTH,), totals)
@@ -170,6 +171,7 @@ def forward(
     real: Ints,
     weights: Floats,
     logs: Floats,
+    size: int | None,
     bounds: Ints,
     before: Floats,
     begins: bool,
@@ -181,8 +183,9 @@ def forward(
     `peaks` (lanes, padded frames) becomes each frame's log-likelihood given the frames before it.
     """
     lanes, frames, room = states.shape
-    gains = np.ones(frames + WIDTH)
-    new = WIDTH * len(real)
+    room, new = (WIDTH, WIDTH) if size is None else (room, size)
+    gains = np.empty(frames + WIDTH)
+    store(gains, (frames,), splat(1.0))
     nodes = scratch(room + new)
     for lane in range(lanes):
         for sequence in range(len(bounds) - 1):
@@ -190,7 +193,9 @@ def forward(
                 store(nodes, (at,), load(before, (lane, at)))
             later, carried = 0 if begins else 1, 1.0
             for t in range(bounds[sequence], bounds[sequence + 1]):
-                advance(nodes, len(real), starts, sources, real, weights, logs, (lane, later))
+                advance(
+                    nodes, room, new // WIDTH, starts, sources, real, weights, logs, (lane, later)
+                )
                 later, sums, low = 1, splat(0.0), 0
                 for group in range(room // WIDTH):
                     at = group * WIDTH
@@ -210,6 +215,4 @@ def forward(
                     at = group * WIDTH
                     store(states, (lane, t, at), load(nodes, (at,)) * (1 / carried))
         for t in range(0, frames, WIDTH):
-            store(gains, (t,), log_positive(load(gains, (t,))))
-        for t in range(frames):
-            peaks[lane, t] += gains[t]
+            store(peaks, (lane, t), load(peaks, (lane, t)) + log_positive(load(gains, (t,))))

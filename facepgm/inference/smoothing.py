@@ -88,6 +88,7 @@ def backward(
     real: Ints,
     weights: Floats,
     logs: Floats,
+    size: int | None,
     stages: Ints,
     back_starts: Ints,
     back_sources: Ints,
@@ -100,11 +101,12 @@ def backward(
 ) -> None:
     """Pass the posterior of each last frame, `final` (lanes, sequences, padded states), back.
 
-    The four arguments after `logs` are the circuit's `Reversal`. Unless `counts` is NO_COUNTS,
+    The four arguments after `size` are the circuit's `Reversal`. Unless `counts` is NO_COUNTS,
     the expected count of every edge is added to it.
     """
     lanes, _, room = states.shape
-    new, counting = WIDTH * len(real), counts.size > 0
+    room, new, depth = (WIDTH, WIDTH, 1) if size is None else (room, size, len(stages) - 2)
+    counting = counts.size > 0
     width, run = room + new, RUN if new < MANY_NODES else 4
     nodes, ratios, sums = scratch(run * width), scratch(run * width), scratch(WIDTH)
     # Frames overlap here: the new state of one is the head of the next.
@@ -133,7 +135,7 @@ def backward(
                     store(nodes, (k * width + at,), load(chain, (max(begin + k - 1, 0), at)))
             _clear(mass, 0, frames * new)
             _clear(ratios, frames * width, run * width)
-            for group in range(len(real)):
+            for group in range(new // WIDTH):
                 at = room + group * WIDTH
                 for base in range(0, frames * width, width):
                     totals = plain_sums(nodes, base, group, starts, sources, weights, phase)
@@ -154,9 +156,11 @@ def backward(
                         store(mass, (head + at,), load(ends, (sequence, at)))
                     _clear(ratios, base, base + width)
                     continue
-                for stage in range(len(stages) - 3, -1, -1):
-                    inputs, outputs = item(stages, (stage,)), item(stages, (stage + 1,))
-                    for at in range(outputs, item(stages, (stage + 2,)), WIDTH):
+                for stage in range(depth - 1, -1, -1):
+                    inputs, outputs, limit = 0, room, width
+                    if depth > 1:
+                        inputs, outputs, limit = stages[stage], stages[stage + 1], stages[stage + 2]
+                    for at in range(outputs, limit, WIDTH):
                         posteriors, inverses = load(mass, (head + at,)), load(ratios, (base + at,))
                         shares = if_above(posteriors, NEGLIGIBLE, posteriors * inverses, 0.0)
                         store(ratios, (base + at,), shares)
@@ -172,7 +176,7 @@ def backward(
                         passed = plain_sums(
                             ratios, base, at >> 3, back_starts, back_sources, back_weights, phase
                         )
-                        if len(stages) == 3:  # A single stage has its inputs in their own order.
+                        if depth == 1:  # A single stage has its inputs in their own order.
                             passed *= maximum(load(nodes, (base + at,)), 0.0)
                             store(mass, (head + at,), load(mass, (head + at,)) + passed)
                             continue

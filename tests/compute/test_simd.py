@@ -23,6 +23,7 @@ def results(x, out):
         simd.store(out, (row, 4), simd.store(out, (row, 5), (total - same) * b) / a)
         out[row, 6, 0], out[row, 6, 1] = simd.total_of(a), simd.below(a, b)
         out[row, 6, 2] = simd.below(0.0, a)
+    simd.transpose(out.reshape(-1), (3,))
     return out
 
 
