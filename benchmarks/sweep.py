@@ -32,7 +32,7 @@ def times(library, expected):
 
 
 def bare_cost(work):
-    """Seconds for a step's matrix products and exponentials alone, as if no frame waited for another.
+    """Seconds for a step's matrix products and exponentials alone, on all frames at once.
 
     They are two products for the emissions and three for the moves, with NumPy on every core.
     """

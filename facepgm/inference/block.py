@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.compute.simd import WIDTH
+from facepgm.compute.simd import WIDTH, aligned
 from facepgm.errors import SequenceError
 from facepgm.graph.checks import refuse
 from facepgm.graph.variables import Parent
@@ -72,7 +72,8 @@ class Block:
 
     def statistics(self, parameters: Parameters, run: ForwardPass, final: Floats) -> Statistics:
         """Given the posterior of each lane and last state."""
-        counts = np.zeros_like(run.weights.values)
+        counts = aligned(*run.weights.values.shape)
+        counts[...] = 0
         backward(*run.weights.backwards, self.bounds, run.states, final, counts)
         found = self.layer.statistics(parameters, run.tiles, run.states)
         for cells in self.chain.edges:

@@ -171,7 +171,7 @@ class Circuit:
         return Reversal(self._firsts, starts, sources, targets), mirror
 
     def edge_cells(self, lanes: Mapping[str, Ints], count: int) -> Ints:
-        """(factors, lanes, [first frame, later frames], edges, WIDTH): the cells of each weight."""
+        """(factors, lanes, [first frame, later frames], edges × WIDTH): each weight's cells."""
         factors = max(1, *(len(stage.tables) for stage in self._stages))
         result = np.full((factors, count, 2, len(self.wiring.sources) * WIDTH), ZERO)
         for stage, kept, slots in zip(self._stages, self._kept, self._slots, strict=True):
@@ -186,7 +186,7 @@ class Circuit:
                 )
                 factor[:, 0, slots] = cells.start[index]
                 factor[:, 1, slots] = cells.probabilities[index]
-        return result.reshape(factors, count, 2, -1, WIDTH)
+        return result
 
     def _cheapest(self, steps: list[Stage]) -> list[Stage]:
         """The steps, with neighbours joined wherever that makes the whole cheaper."""

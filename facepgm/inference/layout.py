@@ -111,7 +111,7 @@ class RowLayout:
 
 
 class Weights:
-    """A circuit's `values` and their `logs`, each (lanes, 2, edges, WIDTH)."""
+    """A circuit's `values` and their `logs`, each (lanes, 2, edges × WIDTH)."""
 
     def __init__(self, circuit: Circuit, cells: Ints, parameters: Parameters) -> None:
         self._circuit, shape = circuit, cells.shape[1:]
@@ -124,16 +124,15 @@ class Weights:
     @cached_property
     def backwards(self) -> tuple[Any, ...]:
         """The first arguments of `backward`, as `forwards` are those of the other kernels."""
-        (reversal, mirror), lanes = self._circuit.reversed, len(self.values)
-        values = self.values.reshape(lanes, 2, -1).take(mirror, axis=2)
-        values = np.multiply(values, mirror >= 0, out=aligned(*values.shape))
-        return *self.forwards, *reversal, values.reshape(lanes, 2, -1, WIDTH)
+        reversal, mirror = self._circuit.reversed
+        values = self.values.take(mirror, axis=2)
+        return *self.forwards, *reversal, np.multiply(values, mirror >= 0, aligned(*values.shape))
 
 
 class Chain:
     """Holds nothing of any clip, so one serves every batch that observes the same `states`.
 
-    edges:   (factors, lanes, 2, edges, WIDTH) the cells whose product is each weight of the circuit
+    edges:   (factors, lanes, 2, edges × WIDTH) the cells whose product is each weight
     endings: for each table that constrains the end, its cells (lanes, 1, padded states)
     origin:  the beliefs (lanes, padded states) from which the first frame steps
     rows:    each lane's row in the factor that the chain sends to the static variables

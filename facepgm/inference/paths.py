@@ -18,7 +18,7 @@ def _advance_best(
         best = splat(-np.inf)
         for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
             source = item(nodes, (item(sources, (edge,)),))
-            best = maximum(best, source + load(logs, (phase[0], phase[1], edge)))
+            best = maximum(best, source + load(logs, (phase[0], phase[1], edge * WIDTH)))
         store(nodes, (room + group * WIDTH,), best)
 
 
@@ -89,7 +89,10 @@ def trace_back(
                 group, place = (state - room) // WIDTH, state % WIDTH
                 state, best = 0, -np.inf
                 for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-                    source, log = item(sources, (edge,)), item(logs, (lane, 1, edge, place))
+                    source, log = (
+                        item(sources, (edge,)),
+                        item(logs, (lane, 1, edge * WIDTH + place)),
+                    )
                     score = item(nodes, (source,))
                     if rng is not None and log > -np.inf:  # The best after Gumbel noise is a draw.
                         score = log_of(score) - math.log(-math.log(rng.random()))

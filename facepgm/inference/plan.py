@@ -139,9 +139,20 @@ class ChainPlan(ChainShape):
         )
         self.state_shape = tuple(sizes[axis.name] for axis in self.state)
         self.slice = LayerPlan(
-            variables, observed, sizes, self.statics, self.state, self.in_circuit
+            [each for each in variables if not _is_idle(each, variables, observed)],
+            observed,
+            sizes,
+            self.statics,
+            self.state,
+            self.in_circuit,
         )
         self.circuit = Circuit(self.state, self.in_circuit, cells, sizes)
+
+
+def _is_idle(variable: Variable, chain: list[Variable], observed: Observed) -> bool:
+    """Whether it has no data, no child and nothing to learn, so that it only sums to 1."""
+    has_child = any(name == variable.name for each in chain for name, _ in each.axes)
+    return variable.frozen and not (variable.name in observed.some or variable.same_as or has_child)
 
 
 class Plan:

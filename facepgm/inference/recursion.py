@@ -5,10 +5,12 @@ slow. So a belief is held as itself (a positive number) until it drops below TIN
 (a negative number) from there on. A sum that reaches SAFE cannot feel the terms held as logs;
 any other is redone in logs.
 
-The first three arguments of each kernel are a circuit's `Wiring`. `size` is its number of nodes, or
-None for a single group: Numba then compiles a version without the loops over groups. `weights` and their `logs` are
-(lanes, [first frame, later frames], edges, WIDTH). `states` is (lanes, frames, padded states), and
-is overwritten: the evidence's odds become filtered beliefs, and those become posteriors.
+The first three arguments of each kernel are a circuit's `Wiring`. `weights` and their `logs` are
+(lanes, [first frame, later frames], edges × WIDTH). `size` is the number of nodes, or None for a
+single group: Numba then compiles a version without the loops over groups.
+
+`states` is (lanes, frames, padded states), and is overwritten: the evidence's odds become filtered
+beliefs, and those become posteriors.
 """
 
 import math
@@ -60,7 +62,7 @@ def _term(
     nodes: Floats, base: int, edge: int, sources: Ints, weights: Floats, phase: Phase
 ) -> Vector:
     source = maximum(item(nodes, (base + item(sources, (edge,)),)), 0.0)
-    return source * load(weights, (phase[0], phase[1], edge))
+    return source * load(weights, (phase[0], phase[1], edge * WIDTH))
 
 
 @inlined
@@ -68,20 +70,21 @@ def plain_sums(
     nodes: Floats, base: int, group: int, starts: Ints, sources: Ints, weights: Floats, phase: Phase
 ) -> Vector:
     """A group's sums, without the terms held as logs. The circuit's nodes begin at `base`."""
-    edge, end, a = item(starts, (group,)), item(starts, (group + 1,)), splat(0.0)
-    if edge + 4 <= end:
-        b = c = d = a  # In four parts, so that no addition waits for the one before.
-        while edge + 4 <= end:
-            a += _term(nodes, base, edge, sources, weights, phase)
-            b += _term(nodes, base, edge + 1, sources, weights, phase)
-            c += _term(nodes, base, edge + 2, sources, weights, phase)
-            d += _term(nodes, base, edge + 3, sources, weights, phase)
-            edge += 4
-        a = (a + b) + (c + d)
-    while edge < end:
+    edge, end = item(starts, (group,)), item(starts, (group + 1,))
+    a = b = c = d = splat(0.0)  # In four parts, so that no addition waits for the one before.
+    while edge + 4 <= end:
         a += _term(nodes, base, edge, sources, weights, phase)
-        edge += 1
-    return a
+        b += _term(nodes, base, edge + 1, sources, weights, phase)
+        c += _term(nodes, base, edge + 2, sources, weights, phase)
+        d += _term(nodes, base, edge + 3, sources, weights, phase)
+        edge += 4
+    if edge + 2 <= end:
+        a += _term(nodes, base, edge, sources, weights, phase)
+        b += _term(nodes, base, edge + 1, sources, weights, phase)
+        edge += 2
+    if edge < end:
+        c += _term(nodes, base, edge, sources, weights, phase)
+    return (a + b) + (c + d)
 
 
 @inlined
@@ -90,7 +93,7 @@ def log_sum(
 ) -> float:
     total, group = -np.inf, node // WIDTH
     for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-        log = item(logs, (phase[0], phase[1], edge, node % WIDTH))
+        log = item(logs, (phase[0], phase[1], edge * WIDTH + node % WIDTH))
         if log > -np.inf:
             total = _add_logs(total, log_of(item(nodes, (base + item(sources, (edge,)),))) + log)
     return total

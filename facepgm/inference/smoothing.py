@@ -20,7 +20,7 @@ from facepgm.inference.recursion import SAFE, Phase, log_of, log_sum, mend, plai
 
 # Frames in a run, a multiple of four; and the nodes past which a circuit takes just four.
 RUN, MANY_NODES = 16, 4096
-NO_COUNTS = np.empty((0, 0, 0, 0))
+NO_COUNTS = np.empty((0, 0, 0))
 
 
 @inlined
@@ -41,12 +41,41 @@ def _share_in_logs(
     total = log_sum(nodes, base, node, starts, sources, logs, phase)
     group, place = node // WIDTH, node % WIDTH
     for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-        source, log = item(sources, (edge,)), item(logs, (phase[0], phase[1], edge, place))
+        source, log = item(sources, (edge,)), item(logs, (phase[0], phase[1], edge * WIDTH + place))
         if log > -np.inf:
             share = posterior * math.exp(log_of(item(nodes, (base + source,))) + log - total)
             mass[np.uintp(head + source)] += share
             if counts.size:
-                counts[phase[0], phase[1], edge, place] += share
+                counts[phase[0], phase[1], edge * WIDTH + place] += share
+
+
+@inlined
+def _fill_sums(
+    nodes: Floats,
+    used: int,
+    width: int,
+    group: int,
+    at: int,
+    starts: Ints,
+    sources: Ints,
+    weights: Floats,
+    phase: Phase,
+    sums: Floats,
+) -> None:
+    """A group's `plain_sums`, for the frames that fill `used` numbers; four share each weight."""
+    for base in range(0, used, 4 * width):
+        a = b = c = d = splat(0.0)
+        for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
+            source = base + item(sources, (edge,))
+            weight = load(weights, (phase[0], phase[1], edge * WIDTH))
+            a += maximum(item(nodes, (source,)), 0.0) * weight
+            b += maximum(item(nodes, (source + width,)), 0.0) * weight
+            c += maximum(item(nodes, (source + 2 * width,)), 0.0) * weight
+            d += maximum(item(nodes, (source + 3 * width,)), 0.0) * weight
+        store(sums, (base + at,), a)
+        store(sums, (base + at + width,), b)
+        store(sums, (base + at + 2 * width,), c)
+        store(sums, (base + at + 3 * width,), d)
 
 
 @inlined
@@ -134,11 +163,13 @@ def backward(
                 for k in range(frames):
                     store(nodes, (k * width + at,), load(chain, (max(begin + k - 1, 0), at)))
             _clear(mass, 0, frames * new)
-            _clear(ratios, frames * width, run * width)
             for group in range(new // WIDTH):
                 at = room + group * WIDTH
+                _fill_sums(
+                    nodes, frames * width, width, group, at, starts, sources, weights, phase, ratios
+                )
                 for base in range(0, frames * width, width):
-                    totals = plain_sums(nodes, base, group, starts, sources, weights, phase)
+                    totals = load(ratios, (base + at,))
                     store(ratios, (base + at,), if_above(SAFE, totals, 0.0, 1.0 / totals))
                     if at < new:
                         store(nodes, (base + at,), totals)
@@ -186,8 +217,13 @@ def backward(
                             share = max(item(nodes, (base + node,)), 0.0) * item(sums, (place,))
                             mass[np.uintp(head + node)] += share
             if counting:
+                _clear(ratios, frames * width, run * width)
                 _add_products(nodes, ratios, frames * width, width, starts, sources, products)
         for edge in range(len(products) // WIDTH):
-            shares = load(products, (edge * WIDTH,)) * load(weights, (lane, later, edge))
-            store(counts, (lane, later, edge), load(counts, (lane, later, edge)) + shares)
+            shares = load(products, (edge * WIDTH,)) * load(weights, (lane, later, edge * WIDTH))
+            store(
+                counts,
+                (lane, later, edge * WIDTH),
+                load(counts, (lane, later, edge * WIDTH)) + shares,
+            )
         _clear(products, 0, len(products))
