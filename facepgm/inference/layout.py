@@ -122,7 +122,7 @@ class Weights:
         self.forwards = (*circuit.wiring, self.values, self.logs, size)
 
     @cached_property
-    def backwards(self) -> tuple[Any, ...]:
+    def backwards(self) -> Any:
         """The first arguments of `backward`, as `forwards` are those of the other kernels."""
         reversal, mirror = self._circuit.reversed
         values = self.values.take(mirror, axis=2)
