@@ -1,6 +1,5 @@
 """The models that recognise all action units at once, and the emotion above them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -15,6 +14,7 @@ from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.joint import RelationsClassifier, weighted
 from facepgm.classifiers.units import CombinationClassifier
 from facepgm.data.clip import Clip
+from facepgm.data.formats.labels import is_unit
 from facepgm.errors import DataError, ModelError, check_count, check_positive
 from facepgm.face.facs import PAPER_AUS, regions_of
 from facepgm.face.schemes import LOWER_FACE, UPPER_FACE
@@ -89,7 +89,7 @@ def au_network(
         streams=halves,
         nuisance=features.nuisance(),
         unseen=unseen,
-        balance=balance if all(_is_unit(target.name) for target in targets) else 0.0,
+        balance=balance if all(is_unit(target.name) for target in targets) else 0.0,
         refinements=refinements,
         **settings.training(example),
     )
@@ -102,7 +102,7 @@ def expression_dbn(
 ) -> "CombinationModel":
     """Emotion → AUs → motion: the emotion, together with the AUs that explain it."""
     check_count("refinements", refinements, least=0)
-    others = [target.name for target in targets if not _is_unit(target.name)]
+    others = [target.name for target in targets if not is_unit(target.name)]
     if len(others) > 1:
         raise ModelError(f"it explains one label by AUs, not {' and '.join(others)}")
     example = targets[0].example
@@ -189,9 +189,9 @@ class CombinationModel(ClipModel):
     def _other_labels(self, clips: Sequence[Clip]) -> dict[str, tuple[str, ...]]:
         targets, expression = self.classifier.labels, self.classifier.expression
         present = {name for clip in clips for name in clip.labels}
-        units = sorted(filter(_is_unit, present), key=natural_order)
+        units = sorted(filter(is_unit, present), key=natural_order)
         if expression is None:
-            helpful = PAPER_AUS if any(map(_is_unit, targets)) else ()
+            helpful = PAPER_AUS if any(map(is_unit, targets)) else ()
             return {u: ABSENT_PRESENT for u in units if u in helpful and u not in targets}
         if not units or expression not in present:
             raise DataError(
@@ -207,13 +207,9 @@ def _labels(targets: Sequence[Target]) -> Mapping[str, tuple[str, ...]]:
     return {t.name: ABSENT_PRESENT if t.binary else t.classes for t in targets}
 
 
-def _is_unit(label: str) -> bool:
-    return re.fullmatch("AU[0-9]+", label) is not None
-
-
 def _code(clip: Clip, name: str, states: tuple[str, ...]) -> int:
     """An AU of any intensity is present."""
     value = clip.labels.get(name)
-    if _is_unit(name) or value is None:
+    if is_unit(name) or value is None:
         return int(float(value) > 0) if isinstance(value, Real) else UNLABELLED
     return states.index(class_name(value))
