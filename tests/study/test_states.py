@@ -47,6 +47,14 @@ def test_planted_states_and_a_longer_dwell_are_found(found):
     assert found.notes == ["Left out, as constant within each subject: age."]
 
 
+def test_one_still_face_hides_no_state():
+    first, *others = simulate_states(3, subjects=10, seconds=25, seed=2)
+    found = fp.find_states([replace(first, values=0.03 * first.values), *others], states=3)
+    assert found.stable and any(first.subject in note for note in found.notes)
+    commonest = found.people.query("subject == @first.subject").nlargest(1, "occupancy")
+    assert found.names[commonest["state"].item() - 1] == "rest"
+
+
 def test_examples_lie_in_their_state(found):
     assert len(found.examples) == 15
     for each in found.examples.itertuples():
@@ -162,6 +170,7 @@ def test_conditions_within_subjects_are_paired():
         (labelled("a b"), {"by": "h"}, "no label 'h'"),
         (noise(0, abs), {"by": "g"}, "manifest"),
         (labelled("a b"), {}, "4 frames are too few"),
+        ([*labelled("a"), Clip("f", [0], landmarks=np.ones((1, 68, 2)))], {}, "give one kind"),
         (noise(0, np.zeros_like), {}, "every column is constant"),
         (noise(0, abs), {"states": "2-99"}, "2 to 30 states"),
         (noise(0, abs), {"network": lambda states, dimension: 3}, "must return a Network"),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,7 @@ from facepgm.recognition.states import (
     usual_level,
 )
 from facepgm.study.states import measures
-from facepgm.study.states.choice import LEAST_SUBJECTS, STABLE, choose, spread_of
+from facepgm.study.states.choice import LEAST_SUBJECTS, STABLE, choose, hardly_moving, spread_of
 from facepgm.study.states.groups import COLUMNS, Grouping, group_tests, grouping
 from facepgm.study.states.measures import Labelled
 
@@ -164,7 +165,10 @@ def find_states(
         raise DataError("there are no recordings")
     if by is not None:
         grouping(corpus, by)  # Refuse a label ahead of the work.
-    units = None if plain_values(corpus[0]) is not None else Recogniser.builtin()
+    kinds = {plain_values(clip) is None: clip.name for clip in corpus}
+    if len(kinds) > 1:
+        raise DataError(f"{kinds[True]} holds a face and {kinds[False]} a table; give one kind")
+    units = Recogniser.builtin() if True in kinds else None
     form = units.form if units else InputForm.of(corpus.clips)
     corpus, tables = _tables(corpus, form, units)
     groups = None if by is None else grouping(corpus, by)
@@ -174,9 +178,11 @@ def find_states(
     places = slice(None) if varying.all() else kept
     people = [runs_of(own, places) for own in by_subject(tables).values()]
     spread = spread_of(people).clip(_LEAST_UNIT_SPREAD if units else 0)
+    still = hardly_moving(people, spread)
+    lively = list(compress(people, ~still))
     with one_blas_thread():
         model, choice = choose(
-            people, counts, design, None if raw else spread, seed, progress or (lambda *_: None)
+            lively, counts, design, None if raw else spread, seed, progress or (lambda *_: None)
         )
         names = [tables[0].columns[place] for place in kept]
         labeller, recordings, means, changes = _labelled(model, clips, tables, people, spread, kept)
@@ -196,6 +202,8 @@ def find_states(
         notes.append(
             "The units are the built-in recogniser's probabilities, not coded intensities."
         )
+    if quiet := ", ".join(compress(by_subject(tables), still)):
+        notes.append(f"Labelled and tested, but too still to learn the states from: {quiet}.")
     if len(people) < LEAST_SUBJECTS:
         notes.append(
             f"With fewer than {LEAST_SUBJECTS} subjects, states were checked on the earlier and "

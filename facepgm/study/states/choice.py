@@ -32,6 +32,7 @@ _SPLITS, _MARGIN = 5, 0.1
 _PATIENCE, _LEVELLED = 2, 0.05
 # In nats a frame: a share of a gain that is next to nothing would mean nothing.
 _LEAST_GAIN = 0.2
+_STILL = 0.4
 
 
 class Choice(NamedTuple):
@@ -173,7 +174,8 @@ class _Judge:
     def _units(self) -> Sequence[Person]:
         if len(self.people) >= LEAST_SUBJECTS:
             return self.people
-        return [[part] for p in self.people for part in np.array_split(np.vstack(p), 2)]
+        parts = (part for p in self.people for part in np.array_split(np.vstack(p), 2))
+        return [[part] for part in parts if len(part)]
 
     @cached_property
     def _splits(self) -> list[list[tuple[Ints, Floats]]]:
@@ -228,6 +230,13 @@ def spread_of(people: Sequence[Person]) -> Floats:
         squares += np.nansum(moved**2, axis=0)
         counts += (~np.isnan(moved)).sum(axis=0)
     return np.asarray(np.sqrt(squares / counts.clip(1)).clip(1e-150))
+
+
+def hardly_moving(people: Sequence[Person], spread: Floats) -> Bools:
+    """(people,) true for those who would be a state of their own, and so hide a real one."""
+    moves = np.array([np.linalg.norm(spread_of([person]) / spread) for person in people])
+    still = moves < _STILL * np.median(moves)
+    return np.asarray(still & ((~still).sum() >= LEAST_SUBJECTS))
 
 
 def _crossed(first: Ints, second: Ints, rows: int, columns: int) -> Ints:

@@ -1,6 +1,5 @@
 """Whether groups or conditions differ in their states, by permutations of subjects."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from scipy.stats import t as student
 from facepgm.arrays import Floats
 from facepgm.data.clip import Clip
 from facepgm.data.corpus import Corpus
+from facepgm.data.tables.sheets import key
 from facepgm.errors import DataError
 from facepgm.files import natural_order
 from facepgm.recognition.states import by_subject
@@ -53,7 +53,7 @@ def grouping(corpus: Corpus, label: str) -> Grouping:
             f"manifest.csv with the columns path, subject and {label}"
         )
     # Manifests put the names of labels in lower case.
-    label = next((n for n in known if _plain(n) == _plain(label) and label not in known), label)
+    label = next((n for n in known if key(n) == key(label) and label not in known), label)
     groups = {c.name: v for c in corpus.labelled(label) if (v := _value(c, label)) is not None}
     held = {
         subject: values
@@ -90,10 +90,6 @@ def grouping(corpus: Corpus, label: str) -> Grouping:
             f"{LEAST_IN_GROUP}; merge small groups, or leave their label empty"
         )
     return Grouping(label, groups, bool(several), pairs, notes)
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold()
 
 
 def _value(clip: Clip, label: str) -> str | None:
