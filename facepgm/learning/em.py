@@ -183,8 +183,7 @@ class _Training:
 
     def _reordered(self, fit: Fit) -> Fit:
         """Where order alone left two states in one, search after all."""
-        parameters = Parameters.of(fit.model.cells, fit.model.parameters, self.moments)
-        if not (chains := crowded_chains(parameters, self.batch, self.rng)):
+        if not (chains := crowded_chains(self._parameters(fit), self.batch, self.rng)):
             return fit
         other = self.run(self._search(fit.model.network, chains).best(), [])
         return other if self.objective(other, True) > self.objective(fit, True) + 1 else fit
@@ -193,7 +192,7 @@ class _Training:
         """Whether a floored state holds so few frames that it may be chance."""
         if not (fit.floored and fit.notes):
             return False
-        parameters = Parameters.of(fit.model.cells, fit.model.parameters, self.moments)
+        parameters = self._parameters(fit)
         sums = Engine(parameters.cells, self.batch).statistics(parameters)[1].sums
         masses = {
             name: parameters.emissions[name].mass(sums[name]) for name in sums.keys() & fit.floored
@@ -213,6 +212,9 @@ class _Training:
         else:
             fits = [self.afresh(network, init or "flat") for _ in range(count)]
         return fits[0] if count == 1 else max(fits, key=self.objective)
+
+    def _parameters(self, fit: Fit) -> Parameters:
+        return Parameters.of(fit.model.cells, fit.model.parameters, self.moments)
 
     def _search(self, network: Network, chains: Sequence[Discrete] = ()) -> Search:
         data = self.batch, self.reference, self.moments, self.rng
@@ -269,7 +271,7 @@ class _Training:
         return tuple(notes)
 
     def objective(self, fit: Fit, wary: bool = False) -> float:
-        parameters = Parameters.of(fit.model.cells, fit.model.parameters, self.moments)
+        parameters = self._parameters(fit)
         scores = Engine(parameters.cells, self.batch).log_likelihoods(parameters)
         cost = collapse_cost(parameters, self.moments) if wary else 0.0
         return float(scores.sum()) + parameters.log_prior() - cost

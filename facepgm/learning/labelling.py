@@ -53,13 +53,12 @@ class Group:
 
     def contexts(self, states: Mapping[str, Ints]) -> list[Ints]:
         """The frames of each context that occurs."""
-        first, codes = self._children[0], np.zeros(len(self._points), np.intp)
-        own = {Parent(each.name) for each in self.variables}
-        parents = self._batch.parent_states(self._network, first, states)
-        for axis, column in zip(first.axes, parents, strict=True):
-            if axis not in own and not axis.lagged and all(axis in c.axes for c in self._children):
-                codes = codes * self._network.shape(axis.name)[-1] + column
-        return [np.flatnonzero(codes == code) for code in np.unique(codes)]
+        first, *others = self._children
+        shared = {axis for axis in first.axes if all(axis in each.axes for each in others)}
+        axes = {axis for axis in shared if not axis.lagged} - {
+            Parent(v.name) for v in self.variables
+        }
+        return frames_by(axes, first, self._network, self._batch, states)
 
     def labels(self, states: Mapping[str, Ints]) -> Ints:
         return np.asarray(
@@ -205,6 +204,17 @@ class Group:
             entries = np.ravel_multi_index(tuple(grid[family]), sizes)
             found.append((np.eye(math.prod(sizes))[entries], each.size))
         return found
+
+
+def frames_by(
+    axes: set[Parent], child: Variable, network: Network, batch: Batch, states: Mapping[str, Ints]
+) -> list[Ints]:
+    """A child's frames in each configuration of these parents that occurs."""
+    codes = np.zeros(len(batch.columns[child.name]), np.intp)
+    for axis, column in zip(child.axes, batch.parent_states(network, child, states), strict=True):
+        if axis in axes:
+            codes = codes * network.shape(axis.name)[-1] + column
+    return [np.flatnonzero(codes == code) for code in np.unique(codes)]
 
 
 def _pairs(first: Ints, second: Ints, size: int) -> Floats:

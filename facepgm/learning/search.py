@@ -22,7 +22,7 @@ from facepgm.inference.batch import Batch, with_inputs
 from facepgm.inference.engine import Engine
 from facepgm.inference.parameters import Parameters
 from facepgm.learning.climbing import Progress, Stop, climb
-from facepgm.learning.labelling import VIEWS, Group, View
+from facepgm.learning.labelling import VIEWS, Group, View, frames_by
 from facepgm.learning.splitting import mixtures
 from facepgm.learning.starts import (
     features_of,
@@ -110,13 +110,9 @@ def _persistence(
 ) -> float:
     """How alike successive errors, or their sizes, are in the worst state; in standard errors."""
     errors, components = features_of(child, batch), mixtures(network)
-    keys = np.zeros(len(errors), np.intp)
-    for axis, column in zip(child.axes, batch.parent_states(network, child, states), strict=True):
-        if axis.name not in components:
-            keys = keys * network.shape(axis.name)[-1] + column
-    worst = 0.0
-    for key in np.unique(keys):
-        own = errors[keys == key]
+    axes, worst = {axis for axis in child.axes if axis.name not in components}, 0.0
+    for frames in frames_by(axes, child, network, batch, states):
+        own = errors[frames]
         for _ in range(2):
             own = own - own.mean(axis=0)
             products, own = np.vecdot(own[1:], own[:-1]), np.abs(own)
@@ -145,7 +141,7 @@ class Search:
         self._rng, self._progress = rng, progress
         self._flat = flat_start(network, reference, moments, rng)
         self._cells, self._whole = self._flat.cells, batch
-        self._use(_sample_of(network, batch, rng))
+        self._use(_sample_of(network, self._hidden, batch, rng))
 
     def _use(self, batch: Batch) -> None:
         self._batch = batch
@@ -333,9 +329,10 @@ def _groups(
     return [group for group in groups if group.size <= _MOST_ROWS]
 
 
-def _sample_of(network: Network, batch: Batch, rng: np.random.Generator) -> Batch:
+def _sample_of(
+    network: Network, hidden: list[Discrete], batch: Batch, rng: np.random.Generator
+) -> Batch:
     """Pieces spread over large data; whole clips if a chain minds where they begin or end."""
-    hidden = open_variables(network, batch)
     wanted = max(SAMPLED_FRAMES, 200 * max((each.size for each in hidden), default=0))
     if batch.bounds[-1] < 2 * wanted:
         return batch
