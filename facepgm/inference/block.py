@@ -20,7 +20,7 @@ from facepgm.inference.parameters import Parameters
 from facepgm.inference.paths import best_scores, trace_back
 from facepgm.inference.plan import ChainPlan
 from facepgm.inference.recursion import forward
-from facepgm.inference.smoothing import NO_COUNTS, backward
+from facepgm.inference.smoothing import NO_COUNTS
 
 # Numbers that a block works on at once: small enough for the cache, large enough to hide Python.
 BLOCK_NUMBERS = 500_000
@@ -74,7 +74,7 @@ class Block:
         """Given the posterior of each lane and last state."""
         counts = aligned(*run.weights.values.shape)
         counts[...] = 0
-        backward(*run.weights.backwards, self.bounds, run.states, final, counts)
+        run.weights.backward(self.bounds, run.states, final, counts)
         found = self.layer.statistics(parameters, run.tiles, run.states)
         for cells in self.chain.edges:
             found.count(cells, counts)
@@ -83,7 +83,7 @@ class Block:
         return found
 
     def smoothed(self, run: ForwardPass, final: Floats) -> dict[str, Floats]:
-        backward(*run.weights.backwards, self.bounds, run.states, final, NO_COUNTS)
+        run.weights.backward(self.bounds, run.states, final, NO_COUNTS)
         self.layer.distribute(run.tiles, run.states)
         return self.layer.marginals(run.tiles)
 

@@ -1,9 +1,9 @@
 """A chain's lanes, and the rows of the tiles that each factor has in them."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from facepgm.inference.elimination import Scope, Source, assemble
 from facepgm.inference.lookups import Evidence, Lookup
 from facepgm.inference.parameters import ONE, ZERO, CellMap, Parameters
 from facepgm.inference.plan import Factor, LayerPlan, Plan
+from facepgm.inference.smoothing import backward
 
 
 class Density(NamedTuple):
@@ -122,11 +123,12 @@ class Weights:
         self.forwards = (*circuit.wiring, self.values, self.logs, size)
 
     @cached_property
-    def backwards(self) -> Any:
-        """The first arguments of `backward`, as `forwards` are those of the other kernels."""
+    def backward(self) -> Callable[[Ints, Floats, Floats, Floats], None]:
+        """That kernel on this circuit. `forwards` are the first arguments of the others."""
         reversal, mirror = self._circuit.reversed
         values = self.values.take(mirror, axis=2)
-        return *self.forwards, *reversal, np.multiply(values, mirror >= 0, aligned(*values.shape))
+        values = np.multiply(values, mirror >= 0, aligned(*values.shape))
+        return partial(backward, *self.forwards, *reversal, values)
 
 
 class Chain:

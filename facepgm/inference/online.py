@@ -25,7 +25,7 @@ from facepgm.inference.layout import Chain, Chains
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.plan import Observed, Plan
 from facepgm.inference.recursion import forward
-from facepgm.inference.smoothing import NO_COUNTS, backward
+from facepgm.inference.smoothing import NO_COUNTS
 
 _ONE_FRAME = np.array([0, 1])
 
@@ -155,7 +155,7 @@ class OnlineFilter:
             if len(self._waiting) > 1:
                 window = np.concatenate([each[chain.place].beliefs for each in self._waiting], 1)
                 weights, bounds = self._weights[chain.place], _ONE_FRAME * len(self._waiting)
-                backward(*weights.backwards, bounds, window, posterior, NO_COUNTS)
+                weights.backward(bounds, window, posterior, NO_COUNTS)
                 posterior = window[:, :1].copy()
             layer, tiles, _, _ = self._waiting[0][chain.place]
             layer.distribute(tiles, posterior)
