@@ -18,7 +18,11 @@ from tests.video.films import own_cache  # noqa: F401
 
 SAVED = Path(__file__).parent / "saved"
 RELEASED = [
-    pytest.param(file, id=file.stem, marks=[pytest.mark.tracks] * file.stem.endswith("pictures"))
+    pytest.param(
+        file,
+        id=f"{file.parent.name}/{file.stem}",
+        marks=[pytest.mark.tracks] * file.stem.endswith("pictures"),
+    )
     for file in sorted(SAVED.rglob("*.fpgm"))
 ]
 
