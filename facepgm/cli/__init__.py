@@ -1,6 +1,9 @@
 """The `facepgm` command. Each subcommand imports its libraries only when it runs."""
 
 from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import typer
 
 from facepgm.cli.agreement import agree
 from facepgm.cli.application import execute, guarded, new_application
@@ -18,11 +21,28 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 _PASSING_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"facepgm {version('facepgm')}")
+        raise typer.Exit
+
+
+def _shared(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """The options that come before a subcommand."""
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one subcommand and return its exit code."""
     application = new_application(
         help="Temporal models of faces as graphs: train them, compare them and draw them.",
         no_args_is_help=True,
+        callback=_shared,
     )
     for command in COMMANDS:
         settings = _PASSING_ON if "context" in command.__annotations__ else None

@@ -5,6 +5,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,7 @@ import pandas as pd
 import pytest
 import typer
 
+from facepgm.cli import main
 from facepgm.cli.application import execute, guarded, new_application
 from facepgm.cli.scripts import Run, script
 from facepgm.files import replacing, write_csv
@@ -161,6 +163,11 @@ def test_an_older_report_is_passed_over_but_not_a_recording_beside_it():
     Path("d/p1.csv").write_text("x")
     assert [path.name for path in Path("d").glob("[!.]*") if not is_result(path)] == ["p1.csv"]
     assert not is_result(Path("d"))
+
+
+def test_the_version_is_the_installed_one(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out == f"facepgm {version('facepgm')}\n"
 
 
 def test_help_imports_no_heavy_library():
