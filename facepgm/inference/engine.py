@@ -21,7 +21,7 @@ from facepgm.inference.layout import Chain, Chains
 from facepgm.inference.parameters import CellMap, Parameters
 from facepgm.inference.plan import Plan, observed_in
 
-PARTS_AT_ONCE = 64
+PARTS_AT_ONCE = 32
 IMPOSSIBLE = (
     "the model gives it probability 0; look for a label or a move that a table forbids, or for too "
     "few frames to reach a required last state"

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.simd import WIDTH
+from facepgm.compute.threads import in_parallel
 from facepgm.compute.tiles import Span, padded
 from facepgm.compute.workspace import working_array
 from facepgm.distributions.regression import WeightedFrames
@@ -20,6 +22,8 @@ from facepgm.inference.lookups import Evidence, Lookup, look_up, marginal, tally
 from facepgm.inference.parameters import Parameters
 
 Places = Ints | slice | int
+
+SHARED_FROM, PIECES = 1_000_000, 8
 
 
 @dataclass
@@ -62,6 +66,10 @@ class Layer:
     ):
         self.layout, self.columns, self.width = layout, columns, width
         self._prepared: dict[str, Any] = {}
+        # One long sequence is one block, so its tiles are shared among threads in pieces.
+        tiles, numbers = padded(width) // WIDTH, width * (layout.rows + layout.room)
+        size = tiles if numbers < SHARED_FROM or layout.lane_count > 1 else -(-tiles // PIECES)
+        self._pieces = [slice(first, first + size) for first in range(0, tiles, size)]
         self._offsets = {each: each.offsets(columns, width, first) for each in layout.lookups}
         tables = (each for each in layout.lookups if not isinstance(each, Evidence))
         self._driven = [self._driven_rows(each) for each in tables if each.variable.inputs]
@@ -115,14 +123,23 @@ class Layer:
         """What remains, (lanes, columns, padded states), and its peaks (lanes, padded columns)."""
         kept = working_array(self.layout.lane_count, self.width, self.layout.room)
         peaks = np.empty((len(kept), len(tiles) * WIDTH))
-        eliminate(*self.layout.program, parameters.logs, tiles, best, as_odds, kept, peaks)
+
+        def work(some: slice) -> None:
+            own = kept[:, _columns(some)], peaks[:, _columns(some)]
+            eliminate(*self.layout.program, parameters.logs, tiles[some], best, as_odds, *own)
+
+        in_parallel(work, self._pieces)
         return kept, peaks
 
     def distribute(self, tiles: Floats, kept: Floats) -> Floats:
         """From the posterior of what was kept, that of every factor; returns constants' counts."""
-        counts = np.zeros(self.layout.cells.count)
-        distribute(*self.layout.program, tiles, kept, counts)
-        return counts
+
+        def work(some: slice) -> Floats:
+            counts = np.zeros(self.layout.cells.count)
+            distribute(*self.layout.program, tiles[some], kept[:, _columns(some)], counts)
+            return counts
+
+        return reduce(np.add, in_parallel(work, self._pieces))
 
     def statistics(self, parameters: Parameters, tiles: Floats, kept: Floats) -> Statistics:
         """Distribute, and sum what learning needs."""
@@ -184,6 +201,10 @@ class Layer:
             odds = tiles[tile, rows[:, None] + np.arange(step.shape[-1]), place]
             chosen[step.scope[-1]] = odds.argmax(axis=1) if rng is None else draw(odds, rng)
         return chosen
+
+
+def _columns(tiles: slice) -> slice:
+    return slice(tiles.start * WIDTH, tiles.stop * WIDTH)
 
 
 def draw(odds: Floats, rng: np.random.Generator) -> Ints:

@@ -417,12 +417,12 @@ class Model:
     ) -> dict[str, Any] | list[dict[str, Any]]:
         """Packed results as a dict for each clip, in the order of declaration."""
         answers: list[dict[str, Any]] = [{} for _ in range(len(batch))]
-        spans = list(pairwise(batch.bounds.tolist()))
+        bounds = batch.bounds.tolist()
         for variable in (*self._network.inputs, *self._network.variables):
             if variable.name in found:
                 whole = found[variable.name]
                 if framewise or not variable.static:
-                    pieces = [whole[begin:end] for begin, end in spans]
+                    pieces = [whole[begin:end] for begin, end in pairwise(bounds)]
                 else:
                     pieces = whole.tolist() if whole.ndim == 1 else list(whole)
                 for answer, piece in zip(answers, pieces, strict=True):

@@ -160,7 +160,7 @@ def backward(
             frames = end - begin
             for at in range(0, room, WIDTH):
                 store(mass, (frames * new + at,), load(mass, (at,)))
-                for k in range(frames):
+                for k in range(frames - 1, -1, -1):  # Always downwards, so memory is read ahead.
                     store(nodes, (k * width + at,), load(chain, (max(begin + k - 1, 0), at)))
             _clear(mass, 0, frames * new)
             for group in range(new // WIDTH):
