@@ -31,6 +31,9 @@ Landmarker: TypeAlias = Callable[[Picture, Square], Floats | Sighting | None]
 _CENSUS_FRAMES = 30
 """While a face is followed, the detector runs this rarely, and only to count faces."""
 
+_GLIMPSE = 30
+"""A face that was followed for fewer frames, and is then gone for as many, was only passing."""
+
 _SLACK = 0.02
 """A move of a square, as a share of its side, that is ignored."""
 
@@ -41,13 +44,14 @@ class Tracker:
     A lost face is taken up again at the face nearest to where it was. Once several faces have been
     seen, that one must lie within a face's width, so that the track does not pass to someone else.
 
-    facing: a face that is turned too far is never the first to be followed.
+    facing: a face that is turned too far is never the first to be followed, and one that was only
+        passing gives way to a larger one.
     """
 
     def __init__(self, detector: Detector, landmarker: Landmarker, facing: bool) -> None:
         self._detector, self._landmarker, self._facing = detector, landmarker, facing
         self._square: Square | None = None
-        self._frames = 0
+        self._frames = self._followed = self._gone = 0
         self.most_faces = 0
 
     def __call__(self, picture: Picture) -> Sighting | None:
@@ -55,9 +59,11 @@ class Tracker:
         self._frames += 1
         seen = self._settle(picture, self._square) if self._square else None
         if seen is None:
-            return self._search(picture)
-        if self._frames % _CENSUS_FRAMES == 0:
+            seen = self._search(picture)
+        elif self._frames % _CENSUS_FRAMES == 0:
             self._faces(picture)
+        self._followed += bool(seen and self._square)
+        self._gone = 0 if seen else self._gone + 1
         return seen
 
     def _faces(self, picture: Picture) -> list[Square]:
@@ -72,6 +78,11 @@ class Tracker:
         squares, last = self._faces(picture), self._square
         if last is None and self._facing:
             return self._first_facing(picture, squares)
+        if last and self._facing and self._followed < _GLIMPSE <= self._gone:
+            seen = self._first_facing(picture, [s for s in squares if abs(s.side) > abs(last.side)])
+            if seen and self._square:
+                return seen
+            self._square = last
         if last is None:
             square = max(squares, key=lambda square: abs(square.side), default=None)
         else:

@@ -11,6 +11,7 @@ from facepgm.face.alignment import as_complex, as_points, region_centres
 from facepgm.face.schemes import REGIONS
 from facepgm.video import Extractor, Layout, Normaliser, Region, extractor, write_overlay
 from facepgm.video.images import Square
+from facepgm.video.tracking import Sighting, Tracker
 from tests.video.films import EYE_DISTANCE, folder_of, movie_of, portrait, showing, smile
 
 PIXELS_A_FRAME = EYE_DISTANCE / 30
@@ -105,6 +106,24 @@ def test_the_largest_face_is_followed_and_never_swapped(tmp_path):
     found = Extractor().extract(folder_of(tmp_path / "f", [both, one, both]))
     assert found.landmarks[:, 30, 0] == pytest.approx([400, np.nan, 400], abs=5, nan_ok=True)
     assert found.notes[0].startswith("2 faces were seen")
+
+
+@pytest.mark.parametrize(
+    ("followed", "side", "swapped"), [(2, 120, True), (2, 80, False), (30, 120, False)]
+)
+def test_only_a_passing_face_gives_way_and_only_to_a_larger_one(followed, side, swapped):
+    first, bystander, other = Square(100j, 100), Square(200 + 100j, 50), Square(400 + 100j, side)
+
+    def landmarker(faces, square):
+        there = [face for face in faces if abs(face.centre - square.centre) < 20]
+        return Sighting(showing("AU12", [0])[0], there[0]) if there else None
+
+    tracker = Tracker(list, landmarker, facing=True)
+    found = [tracker(faces) for faces in [[first, bystander]] * followed + [[other]] * 32]
+    assert [seen and seen.square for seen in found[followed:]] == (
+        [None] * 30 + [other if swapped else None] * 2
+    )
+    assert swapped or tracker([first, other]).square == first
 
 
 def test_a_region_outside_the_picture_is_missing(tmp_path):
