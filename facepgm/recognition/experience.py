@@ -72,8 +72,14 @@ class Shapes:
         centred = (faces - self.mean).reshape(len(faces), -1)
         return np.asarray(np.linalg.norm(centred - centred @ self.axes.T @ self.axes, axis=1))
 
+    def compares_with(self, face: Floats) -> bool:
+        """Models of regions also take faces of another scheme."""
+        return face.shape == self.mean.shape
+
     def excludes(self, face: Floats, margin: float = 1.0) -> bool:
-        return self.reach is not None and bool(self.distance(face[None])[0] > margin * self.reach)
+        if self.reach is None or not self.compares_with(face):
+            return False
+        return bool(self.distance(face[None])[0] > margin * self.reach)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,10 +111,11 @@ class Experience:
             bounds = None if clips[0].values is None else _bounds(clips)
             return cls(per_frame, 1 if single else 2, bounds=bounds)
         firsts = [(s.first, c.subject or c.name) for s, c in zip(seen, clips, strict=True)]
+        fewest = min((len(face) for face, _ in firsts if face is not None), default=0)
         whole = [
             (face, person)
             for face, person in firsts
-            if face is not None and np.isfinite(face).all()
+            if face is not None and len(face) == fewest and np.isfinite(face).all()
         ]
         return cls(
             per_frame,
@@ -152,7 +159,9 @@ class Experience:
 
         tracked: whether the points are known to be our tracker's.
         """
-        if self.shapes and (self.shapes.excludes(first) or tracked > self.tracked):
+        if not (self.shapes and self.shapes.compares_with(first)):
+            return None
+        if self.shapes.excludes(first) or tracked > self.tracked:
             return np.asarray(self.shapes.mean - first)
         return None
 
