@@ -124,11 +124,11 @@ class Weights:
 
     @cached_property
     def backward(self) -> Callable[[Ints, Floats, Floats, Floats], None]:
-        """That kernel on this circuit. `forwards` are the first arguments of the others."""
+        """That pass on this circuit. `forwards` are the first arguments of the other passes."""
         reversal, mirror = self._circuit.reversed
         values = self.values.take(mirror, axis=2)
         values = np.multiply(values, mirror >= 0, aligned(*values.shape))
-        return partial(backward, *self.forwards, *reversal, values)
+        return partial(backward, (*self.forwards, *reversal, values))
 
 
 class Chain:

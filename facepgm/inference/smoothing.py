@@ -9,6 +9,7 @@ frames at once, while each group's weights stay in the nearest cache.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from facepgm.inference.recursion import SAFE, Phase, log_of, log_sum, mend, plai
 # Frames in a run, a multiple of four; and the nodes past which a circuit takes just four.
 RUN, MANY_NODES = 16, 4096
 NO_COUNTS = np.empty((0, 0, 0))
+_ONE_STEP = np.array([0, 2])
 
 
 @inlined
@@ -111,7 +113,7 @@ def _clear(array: Floats, begin: int, end: int) -> None:
 
 
 @kernel
-def backward(
+def _pass_back(
     starts: Ints,
     sources: Ints,
     real: Ints,
@@ -123,47 +125,33 @@ def backward(
     back_sources: Ints,
     targets: Ints,
     back_weights: Floats,
+    later: int,
     bounds: Ints,
     states: Floats,
     final: Floats,
     counts: Floats,
-) -> None:
-    """Pass the posterior of each last frame, `final` (lanes, sequences, padded states), back.
-
-    The four arguments after `size` are the circuit's `Reversal`. Unless `counts` is NO_COUNTS,
-    the expected count of every edge is added to it.
-    """
-    lanes, _, room = states.shape
+) -> Floats:
+    """`backward` with one set of weights. Returns the sum of each lane's first posteriors."""
+    (lanes, _, room), counting = states.shape, counts.size > 0
     room, new, depth = (WIDTH, WIDTH, 1) if size is None else (room, size, len(stages) - 2)
-    counting = counts.size > 0
     width, run = room + new, RUN if new < MANY_NODES else 4
     nodes, ratios, sums = scratch(run * width), scratch(run * width), scratch(WIDTH)
-    # Frames overlap here: the new state of one is the head of the next.
-    mass, products = scratch(run * new + room), scratch(len(sources) * WIDTH if counting else 0)
-    # All first frames step from state 0, so they are counted together, as one more sequence.
-    opening, opened = scratch(2 * room).reshape((2, room)), scratch(room).reshape((1, room))
-    for job in range(lanes * (1 + counting)):
-        lane, later = job >> counting, 1 - (job & counting)
-        phase, chain, cuts, ends = (lane, later), states[lane], bounds, final[lane]
-        if later:
-            for at in range(0, room, WIDTH):
-                store(opened, (0, at), splat(0.0))
-        else:
-            for at in range(0, room, WIDTH):
-                store(opening, (0, at), splat(-np.inf))
-            opening[0, 0], chain, cuts, ends = 1.0, opening, np.arange(0, 4, 2), opened
-        sequence = len(cuts) - 2
+    # The posteriors of a run's nodes. Frames overlap: the new state of one is the head of the next.
+    mass, opened = scratch(run * new + room), np.zeros((lanes, room))
+    products = scratch(len(sources) * WIDTH if counting else 0)
+    for lane in range(lanes):
+        phase, sequence = (lane, later), len(bounds) - 2
         for at in range(0, room, WIDTH):
-            store(mass, (at,), load(ends, (sequence, at)))
-        for end in range(len(chain), 0, -run):
+            store(mass, (at,), load(final, (lane, sequence, at)))
+        for end in range(states.shape[1], 0, -run):
             begin = max(end - run, 0)
             frames = end - begin
             for at in range(0, room, WIDTH):
                 store(mass, (frames * new + at,), load(mass, (at,)))
-                for k in range(frames - 1, -1, -1):  # Always downwards, so memory is read ahead.
-                    store(nodes, (k * width + at,), load(chain, (max(begin + k - 1, 0), at)))
+                for k in range(frames - 1, -1, -1):  # Downwards, so that memory is read ahead.
+                    store(nodes, (k * width + at,), load(states, (lane, max(begin + k - 1, 0), at)))
             _clear(mass, 0, frames * new)
-            for group in range(new // WIDTH):
+            for group in range(new // WIDTH):  # `ratios` first holds 1 / sum, or 0 if unsafe.
                 at = room + group * WIDTH
                 _fill_sums(
                     nodes, frames * width, width, group, at, starts, sources, weights, phase, ratios
@@ -179,12 +167,16 @@ def backward(
             for k in range(frames - 1, -1, -1):
                 base, head = k * width, k * new
                 for at in range(0, room, WIDTH):
-                    store(chain, (begin + k, at), load(mass, (head + new + at,)))
-                if begin + k == item(cuts, (sequence,)):
+                    store(states, (lane, begin + k, at), load(mass, (head + new + at,)))
+                if begin + k == item(bounds, (sequence,)):  # A first frame passes nothing on.
                     sequence = max(sequence - 1, 0)
                     for at in range(0, room, WIDTH):
-                        store(opened, (0, at), load(opened, (0, at)) + load(chain, (begin + k, at)))
-                        store(mass, (head + at,), load(ends, (sequence, at)))
+                        store(
+                            opened,
+                            (lane, at),
+                            load(opened, (lane, at)) + load(states, (lane, begin + k, at)),
+                        )
+                        store(mass, (head + at,), load(final, (lane, sequence, at)))
                     _clear(ratios, base, base + width)
                     continue
                 for stage in range(depth - 1, -1, -1):
@@ -205,7 +197,13 @@ def backward(
                             low, node = low >> 1, node + 1
                     for at in range(inputs, outputs, WIDTH):
                         passed = plain_sums(
-                            ratios, base, at >> 3, back_starts, back_sources, back_weights, phase
+                            ratios,
+                            base,
+                            at // WIDTH,
+                            back_starts,
+                            back_sources,
+                            back_weights,
+                            phase,
                         )
                         if depth == 1:  # A single stage has its inputs in their own order.
                             passed *= maximum(load(nodes, (base + at,)), 0.0)
@@ -219,11 +217,23 @@ def backward(
             if counting:
                 _clear(ratios, frames * width, run * width)
                 _add_products(nodes, ratios, frames * width, width, starts, sources, products)
-        for edge in range(len(products) // WIDTH):
-            shares = load(products, (edge * WIDTH,)) * load(weights, (lane, later, edge * WIDTH))
-            store(
-                counts,
-                (lane, later, edge * WIDTH),
-                load(counts, (lane, later, edge * WIDTH)) + shares,
-            )
+        for at in range(0, len(products), WIDTH):
+            slot = (lane, later, at)
+            store(counts, slot, load(counts, slot) + load(products, (at,)) * load(weights, slot))
         _clear(products, 0, len(products))
+    return opened
+
+
+def backward(
+    circuit: tuple[Any, ...], bounds: Ints, states: Floats, final: Floats, counts: Floats
+) -> None:
+    """Pass the posterior of each last frame, `final` (lanes, sequences, padded states), back.
+
+    circuit: the arguments that `forward` takes up to `size`, then a `Reversal` and its weights
+    counts:  gains the expected count of every edge, unless it is NO_COUNTS
+    """
+    opened = _pass_back(*circuit, 1, bounds, states, final, counts)
+    if counts.size:  # All first frames step from state 0, so they count as one such step.
+        step = np.full((len(opened), 2, opened.shape[1]), -np.inf)
+        step[:, 0, 0] = 1
+        _pass_back(*circuit, 0, _ONE_STEP, step, opened[:, None], counts)
