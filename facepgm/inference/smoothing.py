@@ -224,9 +224,7 @@ def _pass_back(
     return opened
 
 
-def backward(
-    circuit: tuple[Any, ...], bounds: Ints, states: Floats, final: Floats, counts: Floats
-) -> None:
+def backward(circuit: Any, bounds: Ints, states: Floats, final: Floats, counts: Floats) -> None:
     """Pass the posterior of each last frame, `final` (lanes, sequences, padded states), back.
 
     circuit: the arguments that `forward` takes up to `size`, then a `Reversal` and its weights
