@@ -15,6 +15,7 @@ from peers import Facepgm
 from timing import best_time, row
 
 import facepgm as fp
+from facepgm.compute.threads import one_blas_thread
 
 STEPS, SECONDS = 10, 0.15
 
@@ -34,7 +35,7 @@ def times(library, expected):
 def bare_cost(work):
     """Seconds for a step's matrix products and exponentials alone, on all frames at once.
 
-    They are two products for the emissions and three for the moves, with NumPy on every core.
+    They are two products for the emissions and three for the moves, in NumPy on one core or all.
     """
     x, moves = np.concatenate(work.sequences).astype(float), work.transitions
     terms = x.shape[1] * (1 + x.shape[1]) if work.family == "full" else 2 * x.shape[1]
@@ -47,7 +48,9 @@ def bare_cost(work):
         np.matmul(beliefs, moves.T, out=odds)
         return beliefs.T @ odds, powers.T @ odds
 
-    return best_time(products, SECONDS)
+    with one_blas_thread():
+        alone = best_time(products, SECONDS)
+    return min(alone, best_time(products, SECONDS))
 
 
 def peers_of(work):
