@@ -9,6 +9,7 @@ frames at once, while each group's weights stay in the nearest cache.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -224,14 +225,17 @@ def _pass_back(
     return opened
 
 
-def backward(circuit: Any, bounds: Ints, states: Floats, final: Floats, counts: Floats) -> None:
+def backward(
+    circuit: tuple[Any, ...], bounds: Ints, states: Floats, final: Floats, counts: Floats
+) -> None:
     """Pass the posterior of each last frame, `final` (lanes, sequences, padded states), back.
 
     circuit: the arguments that `forward` takes up to `size`, then a `Reversal` and its weights
     counts:  gains the expected count of every edge, unless it is NO_COUNTS
     """
-    opened = _pass_back(*circuit, 1, bounds, states, final, counts)
+    pass_back: Callable[..., Floats] = _pass_back
+    opened = pass_back(*circuit, 1, bounds, states, final, counts)
     if counts.size:  # All first frames step from state 0, so they count as one such step.
         step = np.full((len(opened), 2, opened.shape[1]), -np.inf)
         step[:, 0, 0] = 1
-        _pass_back(*circuit, 0, _ONE_STEP, step, opened[:, None], counts)
+        pass_back(*circuit, 0, _ONE_STEP, step, opened[:, None], counts)
