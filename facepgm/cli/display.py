@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -38,9 +38,8 @@ def progress_bar(things: str = "fits") -> Iterator[Callable[[int, int], None]]:
         tenths.add(10 * done // total)
 
     columns = (things.capitalize(), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    bar = Progress(*columns, console=console, transient=True)
+    with bar if console.is_terminal else nullcontext():
         task = bar.add_task("", visible=False)
         yield advance
 
