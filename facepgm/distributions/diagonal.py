@@ -2,17 +2,14 @@
 
 import math
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
+from facepgm.compute.products import RUN
 from facepgm.compute.simd import (
-    WIDTH,
     Vector,
-    aligned,
-    below,
     if_above,
     item,
     load,
@@ -20,23 +17,14 @@ from facepgm.compute.simd import (
     store,
     total_of,
 )
-from facepgm.compute.tiles import Span, padded
+from facepgm.compute.tiles import Span
+from facepgm.distributions.frames import Tiled
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.moments import Moments
 from facepgm.distributions.protocol import UNUSED_MASS
 
-# Tiles whose values and weights stay in the nearest cache while every row passes over them.
-RUN = 24
 # The last axis of `coefficients`.
 SCALE, SHIFT, CONSTANT = range(3)
-
-
-class DiagonalTiles(NamedTuple):
-    """Centred tiles, and their gaps as `fill_tiles` gives them."""
-
-    values: Floats
-    gaps: Ints
-    presence: Floats
 
 
 class DiagonalEmission:
@@ -53,14 +41,13 @@ class DiagonalEmission:
     def distribution(self) -> Gaussian:
         return Gaussian(self._means.reshape(self._shape), self._variances.reshape(self._shape))
 
-    def prepare(self, values: Floats) -> DiagonalTiles:
-        tiles = aligned(padded(len(values)) // WIDTH, values.shape[1], WIDTH)
-        return DiagonalTiles(tiles, *fill_tiles(values, self.moments.mean, tiles))
+    def prepare(self, values: Floats) -> Tiled:
+        return Tiled.of(values, self.moments.mean)
 
-    def log_density(self, prepared: DiagonalTiles, rows: Ints, out: Span) -> None:
+    def log_density(self, prepared: Tiled, rows: Ints, out: Span) -> None:
         densities(*prepared, self._terms, rows, out.tiles, out.first)
 
-    def statistics(self, prepared: DiagonalTiles, rows: Ints, weights: Span) -> Floats:
+    def statistics(self, prepared: Tiled, rows: Ints, weights: Span) -> Floats:
         """(rows, 3d): weighted sums of x, of x² and of presence."""
         sums = np.zeros((len(self._means), 3 * self._shape[-1]))
         weighted_sums(*prepared, rows, weights.tiles, weights.first, sums)
@@ -72,7 +59,7 @@ class DiagonalEmission:
 
     def updated(self, statistics: Floats) -> "DiagonalEmission":
         options, moments = self.options, self.moments
-        fitted = _fit_means(statistics, self._means, moments.mean, options.frozen_means)
+        fitted = fit_means(statistics, self._means, moments.mean, options.frozen_means)
         means, scatter, mass = (part.reshape(self._shape) for part in fitted)
         variances = self._variances.reshape(self._shape)
         if not options.frozen_covariances:
@@ -114,7 +101,7 @@ def floored(scatter: Floats, mass: Floats, old: Floats, floor: Floats) -> Floats
 
 
 @kernel
-def _fit_means(
+def fit_means(
     statistics: Floats, old: Floats, centre: Floats, frozen: bool
 ) -> tuple[Floats, Floats, Floats]:
     """New means, the scatter about them and the mass behind it, each (rows, d)."""
@@ -131,33 +118,6 @@ def _fit_means(
             # Less than this is only what rounding left of the subtraction.
             scatter[row, i] = spread if abs(spread) > 1e-13 * abs(second) else 0.0
     return means, scatter, mass
-
-
-@kernel
-def fill_tiles(values: Floats, centre: Floats, tiles: Floats) -> tuple[Ints, Floats]:
-    """Centre (frames, d) into `tiles`, with 0 where missing.
-
-    Returns each tile's place among those with gaps, or -1, and their presence as 0 and 1.
-    """
-    frames, d = values.shape
-    places, count = np.empty(len(tiles), np.intp), 0
-    for tile in range(len(tiles)):
-        for column in range(WIDTH):
-            t = min(tile * WIDTH + column, frames - 1)
-            for i in range(d):
-                tiles[tile, i, column] = item(values, (t, i))
-        complete = 2**WIDTH - 1
-        for i in range(d):
-            complete &= below(store(tiles, (tile, i), load(tiles, (tile, i)) - centre[i]), np.inf)
-        places[tile] = -1 if complete == 2**WIDTH - 1 else count
-        count += places[tile] >= 0
-    presence = np.empty((count, d, WIDTH))
-    for tile in range(len(tiles)):
-        for i in range(d if places[tile] >= 0 else 0):
-            x = load(tiles, (tile, i))
-            store(presence, (places[tile], i), if_above(x, -np.inf, 1.0, 0.0))
-            store(tiles, (tile, i), if_above(x, -np.inf, x, 0.0))
-    return places, presence
 
 
 @kernel
@@ -226,6 +186,34 @@ def _add(sums: Floats, row: int, i: int, d: int, first: Vector, second: Vector) 
     sums[row, d + i] += total_of(second)
 
 
+@inlined
+def add_presence(
+    gaps: Ints,
+    presence: Floats,
+    begin: int,
+    end: int,
+    rows: Ints,
+    weights: Floats,
+    first: int,
+    sums: Floats,
+    column: int,
+) -> None:
+    """Add the weighted presence in tiles `begin` to `end` to d columns of `sums`."""
+    gappy = False
+    for tile in range(begin, end):
+        gappy |= item(gaps, (tile,)) >= 0
+    for k in range(len(rows)):
+        mass = 0.0
+        for i in range(presence.shape[1]):
+            if gappy or not i:
+                total = splat(0.0)
+                for tile in range(begin, end):
+                    weight, gap = load(weights, (tile, first + k)), item(gaps, (tile,))
+                    total += weight if gap < 0 else weight * load(presence, (gap, i))
+                mass = total_of(total)
+            sums[rows[k], column + i] += mass
+
+
 @kernel
 def weighted_sums(
     values: Floats,
@@ -258,14 +246,4 @@ def weighted_sums(
                     _add(sums, rows[k2], i, d, c, cc)
                 if k3 > k2:
                     _add(sums, rows[k3], i, d, e, ee)
-        for k in range(len(rows)):
-            complete = splat(0.0)
-            for tile in range(begin, end):
-                weight, gap = load(weights, (tile, first + k)), item(gaps, (tile,))
-                if gap < 0:
-                    complete += weight
-                    continue
-                for i in range(d):
-                    sums[rows[k], 2 * d + i] += total_of(weight * load(presence, (gap, i)))
-            for i in range(d):
-                sums[rows[k], 2 * d + i] += total_of(complete)
+        add_presence(gaps, presence, begin, end, rows, weights, first, sums, 2 * d)

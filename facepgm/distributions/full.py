@@ -13,19 +13,19 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
+from facepgm.compute.products import RUN, vectors
 from facepgm.compute.simd import (
     WIDTH,
-    aligned,
     if_above,
     item,
     load,
-    scratch,
     splat,
     store,
     total_of,
 )
 from facepgm.compute.tiles import Span, padded
-from facepgm.distributions.diagonal import RUN, fill_tiles, floored, pooled
+from facepgm.distributions.diagonal import floored, pooled
+from facepgm.distributions.frames import Tiled
 from facepgm.distributions.gaps import Gaps, correct
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.moments import Moments
@@ -61,26 +61,22 @@ class FullEmission:
         self._regression = np.concatenate([intercepts[..., None], lags], axis=2)
 
         # Rows that differ only in their intercept form a group, which is whitened once.
-        shared = () if self._inputs > 1 else options.tied_axes
-        leaders = np.arange(count).reshape(shape)[
-            tuple(slice(1) if axis in shared else slice(None) for axis in range(len(shape)))
-        ]
-        self._group = np.broadcast_to(np.arange(leaders.size).reshape(leaders.shape), shape).ravel()
-        roots = np.linalg.cholesky(distribution.matrices.reshape(-1, d, d)[np.ravel(leaders)])
+        leaders = self._group = np.arange(count)
+        if self._inputs == 1 and options.tied_axes:
+            leaders, self._group = options.distinct(shape)
+        roots = np.linalg.cholesky(distribution.matrices.reshape(-1, d, d)[leaders])
         self._whiteners = np.linalg.inv(roots)
         self._log_roots = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
         constants = -0.5 * d * math.log(math.tau) - self._log_roots[self._group]
-        maps = np.concatenate([-self._whiteners @ lags[np.ravel(leaders)], self._whiteners], 2)
+        maps = np.concatenate([-self._whiteners @ lags[leaders], self._whiteners], 2)
         offsets = (self._whiteners[self._group] @ intercepts[..., None])[..., 0]
         self._terms = maps, offsets, constants
 
     def prepare(self, values: Floats) -> FullTiles:
         """`values` is (frames, [lags, inputs, x]); a frame with a lost lag gives no evidence."""
         d, centre = self._dimension, np.append(self._lag_centre, self.moments.mean)
-        centred = aligned(padded(len(values)) // WIDTH, len(centre), WIDTH)
-        gaps, presence = fill_tiles(values, centre, centred)
-        frames = aligned(len(centred), 1 + len(centre), WIDTH)
-        frames[:, 0], frames[:, 1:] = 1, centred
+        frames, gaps, presence = Tiled.of(values, centre, before=1)
+        frames[:, 0] = 1
         places = np.flatnonzero(gaps >= 0)
         if not len(places):
             return FullTiles(frames, None)
@@ -209,11 +205,6 @@ def raised_to_floor(matrices: Floats, previous: Floats, floor: Floats) -> Floats
     return result
 
 
-@kernel
-def _vectors(count: int) -> Floats:
-    return scratch(count * WIDTH).reshape(count, WIDTH)
-
-
 @inlined
 def _opens_group(members: Ints, k: int) -> bool:
     return bool(k == 0 or members[k, GROUP] != members[k - 1, GROUP])
@@ -231,7 +222,7 @@ def densities(
 ) -> None:
     """`maps` (groups, d, len(u) - 1) whiten a frame, and `offsets` (rows, d) are whitened means."""
     d, inputs = offsets.shape[1], frames.shape[1] - offsets.shape[1]
-    white = _vectors(d)
+    white = vectors(d)
     for tile in range(len(frames)):
         for k in range(len(members)):
             group, row, place = members[k, GROUP], members[k, ROW], members[k, PLACE]
@@ -287,7 +278,7 @@ def weighted_sums(frames: Floats, members: Ints, weights: Floats, whole: int, su
     Past the first column, a group's last member holds the sum for all of it.
     """
     size = frames.shape[1]
-    own, pooled = _vectors(RUN), _vectors(RUN)
+    own, pooled = vectors(RUN), vectors(RUN)
     for begin in range(0, len(frames), RUN):
         end = min(begin + RUN, len(frames))
         for k in range(len(members)):

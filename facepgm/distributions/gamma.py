@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import digamma, gammaln, zeta
+from scipy.special import digamma, gammaln, logit, zeta
 
 from facepgm.arrays import Bools, Floats, Ints
+from facepgm.distributions.linear import LinearFamily
 from facepgm.distributions.moments import Moments
-from facepgm.distributions.plain import Arrays, PlainFamily
+from facepgm.distributions.plain import Arrays
 from facepgm.distributions.protocol import UNUSED_MASS, Node, irregular_direction
 from facepgm.errors import ModelError
 
@@ -47,7 +48,7 @@ class Gamma(Arrays):
 
 
 @dataclass(frozen=True)
-class GammaOptions(PlainFamily):
+class GammaOptions(LinearFamily):
     zeros: bool = False
     tied_axes: tuple[int, ...] = ()
 
@@ -83,32 +84,33 @@ class GammaOptions(PlainFamily):
             distribution, scales=distribution.scales * np.exp(shifts / np.sqrt(1 + shapes))
         )
 
-    def prepare(self, values: Floats, inputs: Floats) -> Floats:
-        """[x, log x, whether positive, whether 0]."""
-        positive = values > 0
-        logs = np.log(np.where(positive, values, 1.0))
-        return np.hstack([np.fmax(values, 0), logs, positive, values == 0])
+    def further_terms(self, values: Floats, out: Floats) -> None:
+        """log x and, if there may be zeros, whether x is positive."""
+        d = values.shape[1]
+        np.log(values if values.min() > 0 else values + (values == 0), out=out[:, :d])
+        if self.zeros:
+            out[:, d:] = values > 0
 
-    def log_density(self, distribution: Gamma, data: Floats) -> Floats:
+    def natural(self, distribution: Gamma) -> tuple[Floats, Floats]:
         shapes, scales, zeros = distribution.shapes, distribution.scales, distribution.zeros
-        positive, zero = -gammaln(shapes) - shapes * np.log(scales), 0 * shapes
+        slopes, constants = [-1 / scales, shapes - 1], -gammaln(shapes) - shapes * np.log(scales)
         if zeros is not None:
-            positive, zero = positive + np.log1p(-zeros), np.log(zeros)
-        terms = np.concatenate([-1 / scales, shapes - 1, positive, zero], axis=-1)
-        return np.asarray(terms.reshape(-1, data.shape[1]) @ data.T)
+            slopes, constants = [*slopes, constants - logit(zeros)], np.log(zeros)
+        return np.concatenate(slopes, axis=-1), constants
 
-    def fitted(self, distribution: Gamma, data: Floats, weights: Floats, moments: Moments) -> Gamma:
-        old = distribution
-        sums = (weights @ data).reshape(*old.scales.shape[:-1], -1)
-        totals, logs, mass, nothing = np.split(sums, 4, axis=-1)
+    def fitted(self, distribution: Gamma, sums: Floats, seen: Floats) -> Gamma:
+        old, d = distribution, seen.shape[-1]
+        totals, logs = sums[..., :d], sums[..., d : 2 * d]
+        mass = sums[..., 2 * d :] if self.zeros else seen
         used = (mass > UNUSED_MASS) & (totals > 0)
         means = np.where(used, totals / np.maximum(mass, UNUSED_MASS), old.shapes * old.scales)
         gaps, shared = self.pooled(used * (mass * np.log(means) - logs)), self.pooled(used * mass)
         shapes = np.where(shared > 0, _shapes(gaps / np.maximum(shared, UNUSED_MASS)), old.shapes)
         zeros = old.zeros
         if zeros is not None:
-            seen = mass + nothing
-            chances = (nothing / np.maximum(seen, UNUSED_MASS)).clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
+            chances = (1 - mass / np.maximum(seen, UNUSED_MASS)).clip(
+                LEAST_CHANCE, 1 - LEAST_CHANCE
+            )
             zeros = np.where(seen > UNUSED_MASS, chances, zeros)
         return Gamma(shapes, np.where(shared > 0, means / shapes, old.scales), zeros)
 

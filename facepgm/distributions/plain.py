@@ -1,4 +1,4 @@
-"""A family in plain NumPy: the base of those that need no kernel of their own."""
+"""What families build on: checked parameters, draws frame by frame, and EM in plain NumPy."""
 
 import math
 from abc import abstractmethod
@@ -9,9 +9,9 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints, fixed_array
 from facepgm.compute.tiles import Span
+from facepgm.distributions.frames import WeightedFrames
 from facepgm.distributions.moments import Moments
 from facepgm.distributions.protocol import Family, Node, rows_of
-from facepgm.distributions.regression import WeightedFrames
 from facepgm.errors import ModelError
 
 
@@ -32,20 +32,8 @@ class Arrays:
         object.__setattr__(self, name, fixed_array(np.broadcast_to(given, shape), name))
 
 
-class PlainFamily(Family):
-    """Write `log_density`, `fitted` and `draw`, and the abstract methods of `Family`."""
-
-    def prepare(self, values: Floats, inputs: Floats) -> Floats:
-        """(frames, any), worked out once; `log_density` and `fitted` get it as `data`."""
-        return values
-
-    @abstractmethod
-    def log_density(self, distribution: Any, data: Floats) -> Floats:
-        """(rows, frames), with missing values integrated out."""
-
-    @abstractmethod
-    def fitted(self, distribution: Any, data: Floats, weights: Floats, moments: Moments) -> Any:
-        """Parameters that fit frames with posteriors (rows, frames) at least as well."""
+class FramewiseFamily(Family):
+    """A family in which no value depends on an earlier one."""
 
     @abstractmethod
     def draw(
@@ -57,10 +45,6 @@ class PlainFamily(Family):
         rng: np.random.Generator,
     ) -> Floats:
         """(frames, d) draws; only those where `values` are NaN are used."""
-
-    def emission(self, distribution: Any, node: Node, moments: Moments | None) -> "PlainEmission":
-        self.check_values(distribution, node)
-        return PlainEmission(distribution, self, node, moments)
 
     def sample(
         self,
@@ -81,6 +65,26 @@ class PlainFamily(Family):
         return np.broadcast_to(sums.sum(axis=self.tied_axes, keepdims=True), sums.shape)
 
 
+class PlainFamily(FramewiseFamily):
+    """Write `log_density`, `fitted` and `draw`, and the abstract methods of `Family`."""
+
+    def prepare(self, values: Floats, inputs: Floats) -> Floats:
+        """(frames, any), worked out once; `log_density` and `fitted` get it as `data`."""
+        return values
+
+    @abstractmethod
+    def log_density(self, distribution: Any, data: Floats) -> Floats:
+        """(rows, frames), with missing values integrated out."""
+
+    @abstractmethod
+    def fitted(self, distribution: Any, data: Floats, weights: Floats, moments: Moments) -> Any:
+        """Parameters that fit frames with posteriors (rows, frames) at least as well."""
+
+    def emission(self, distribution: Any, node: Node, moments: Moments | None) -> "PlainEmission":
+        self.check_values(distribution, node)
+        return PlainEmission(distribution, self, node, moments)
+
+
 @dataclass(frozen=True)
 class PlainEmission:
     distribution: Any
@@ -95,17 +99,20 @@ class PlainEmission:
         out.write(self.family.log_density(self.distribution, prepared)[rows])
 
     def statistics(self, prepared: Floats, rows: Ints, weights: Span) -> WeightedFrames:
-        every_row = np.zeros((math.prod(self.node.shape[:-1]), len(prepared)))
-        every_row[rows] = weights.read()
-        return WeightedFrames(((prepared, every_row),))
+        return WeightedFrames.of(prepared, rows, weights)
 
     def mass(self, statistics: WeightedFrames) -> Floats:
-        return np.asarray(statistics.joined()[1].sum(axis=1)).reshape(self.node.shape[:-1])
+        return statistics.mass(self.node.shape[:-1])
 
     def updated(self, statistics: WeightedFrames) -> "PlainEmission":
         if self.moments is None:
             return self
-        fitted = self.family.fitted(self.distribution, *statistics.joined(), self.moments)
+        data = np.vstack([each.data for each in statistics.pieces])
+        weights, end = np.zeros((math.prod(self.node.shape[:-1]), len(data))), 0
+        for own, rows, tiles in statistics.pieces:
+            begin, end = end, end + len(own)
+            weights[rows, begin:end] = Span(tiles, 0, len(rows), len(own)).read()
+        fitted = self.family.fitted(self.distribution, data, weights, self.moments)
         return replace(self, distribution=fitted)
 
     def log_prior(self) -> float:

@@ -1,30 +1,39 @@
 """Counts: each dimension is Poisson, with a rate that may be log-linear in the inputs."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaln
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.distributions.moments import Moments
-from facepgm.distributions.plain import Arrays, PlainFamily
-from facepgm.distributions.protocol import UNUSED_MASS, Node, irregular_direction
-from facepgm.distributions.regression import (
-    LARGEST_INTERCEPT,
-    design_of,
-    newton_direction,
-    newton_step,
+from facepgm.compute.compiled import inlined, kernel
+from facepgm.compute.exponentials import exp_negative
+from facepgm.compute.products import RUN, accumulate
+from facepgm.compute.simd import (
+    WIDTH,
+    Vector,
+    if_above,
+    item,
+    load,
+    scratch,
+    splat,
+    store,
+    total_of,
 )
+from facepgm.compute.tiles import Span
+from facepgm.distributions.frames import Piece, WeightedFrames
+from facepgm.distributions.linear import LinearFamily, Terms
+from facepgm.distributions.moments import Moments
+from facepgm.distributions.plain import Arrays
+from facepgm.distributions.protocol import UNUSED_MASS, Emission, Node, irregular_direction
+from facepgm.distributions.regression import LARGEST_INTERCEPT, Design, ascended, pairs, predicted
 from facepgm.errors import ModelError
 
 # A learned rate of 0 would rule out every clip with a count.
 LEAST_RATE = 1e-12
-# Up to here eˣ ≤ 1 + x + x², so a Newton step that raises no log-rate further is sure to gain.
-_SAFE_RISE = 1.79
 _LOG_FACTORIALS = gammaln(np.arange(1024) + 1.0)
-_CACHED_RATES = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +58,7 @@ class Poisson(Arrays):
 
 
 @dataclass(frozen=True)
-class PoissonOptions(PlainFamily):
+class PoissonOptions(LinearFamily):
     tied_axes: tuple[int, ...] = ()
 
     title, parameters, tied_parts = "Poisson", Poisson, ("rates", "coefficients")
@@ -74,39 +83,22 @@ class PoissonOptions(PlainFamily):
         shifts = signs[..., None] * irregular_direction(rates.shape[-1], size) / np.sqrt(1 + rates)
         return replace(distribution, rates=rates * np.exp(shifts))
 
-    def prepare(self, values: Floats, inputs: Floats) -> Floats:
-        """[counts, presence, inputs, the sum of log count!]."""
-        counts = np.fmax(values, 0)
-        small = counts.max(initial=0) < len(_LOG_FACTORIALS)
-        logs = _LOG_FACTORIALS.take(counts.astype(np.intp)) if small else gammaln(counts + 1)
-        return np.column_stack([counts, values == values, inputs, logs @ np.ones(logs.shape[1])])
+    def emission(self, distribution: Poisson, node: Node, moments: Moments | None) -> Emission:
+        constant = super().emission(distribution, node, moments)
+        return RegressedCounts(distribution, self, node) if node.inputs else constant
 
-    def log_density(self, distribution: Poisson, data: Floats) -> Floats:
-        d = distribution.rates.shape[-1]
-        rates = distribution.rates.reshape(-1, d)
-        if distribution.coefficients is None:
-            return np.asarray(np.hstack([np.log(rates), -rates]) @ data[:, : 2 * d].T - data[:, -1])
-        result = np.empty((len(rates), len(data)))
-        for frames, logs, expected in _pieces(distribution, data):
-            logs *= data[frames, :d].T.copy()
-            result[:, frames] = np.subtract(logs, expected, out=logs).sum(axis=1)
-        return result - data[:, -1]
+    def further_terms(self, values: Floats, out: Floats) -> None:
+        """The sum of log count!."""
+        _log_factorials(values, out)
 
-    def fitted(
-        self, distribution: Poisson, data: Floats, weights: Floats, moments: Moments
-    ) -> Poisson:
-        old, d = distribution.rates, len(moments.mean)
-        weights = self.pooled(weights.reshape(*old.shape[:-1], -1))
-        if distribution.coefficients is None:
-            totals, mass = np.split(weights @ data[:, : 2 * d], 2, axis=-1)
-            rates = np.maximum(totals / np.maximum(mass, UNUSED_MASS), np.minimum(old, LEAST_RATE))
-            fitted = [np.where(mass > UNUSED_MASS, rates, old)]
-        else:
-            both = _regressed(distribution, data, weights.reshape(-1, len(data)))
-            fitted = [np.exp(both[..., 0]), both[..., 1:]]
-        # Matrix products may round equal rows differently.
-        first = tuple(slice(1 if axis in self.tied_axes else None) for axis in range(old.ndim))
-        return Poisson(*(np.broadcast_to(each[first], each.shape) for each in fitted))
+    def natural(self, distribution: Poisson) -> tuple[Floats, Floats]:
+        rates = distribution.rates
+        return np.concatenate([np.log(rates), np.full_like(rates[..., :1], -1)], axis=-1), -rates
+
+    def fitted(self, distribution: Poisson, sums: Floats, seen: Floats) -> Poisson:
+        old, totals, mass = distribution.rates, self.pooled(sums[..., :-1]), self.pooled(seen)
+        rates = np.maximum(totals / np.maximum(mass, UNUSED_MASS), np.minimum(old, LEAST_RATE))
+        return Poisson(np.where(mass > UNUSED_MASS, rates, old))
 
     def floored(self, distribution: Poisson, moments: Moments) -> Bools:
         return np.abs(np.log(distribution.rates)) > 0.9 * LARGEST_INTERCEPT
@@ -117,7 +109,8 @@ class PoissonOptions(PlainFamily):
     def means(self, distribution: Poisson, regressors: Floats) -> Floats:
         if distribution.coefficients is None:
             return distribution.rates.reshape(-1, distribution.rates.shape[-1], 1)
-        return np.exp(_log_rates(_joined(distribution), regressors))
+        both = _joined(distribution)
+        return np.exp(np.minimum(both[..., :1] + both[..., 1:] @ regressors.T, LARGEST_INTERCEPT))
 
     def draw(
         self,
@@ -138,50 +131,119 @@ def _joined(distribution: Poisson) -> Floats:
     return both.reshape(-1, *both.shape[-2:])
 
 
-def _log_rates(coefficients: Floats, inputs: Floats) -> Floats:
-    """(..., frames) from (..., [intercept, slopes]), short of overflow."""
-    design = np.vstack([np.ones(len(inputs)), inputs.T])
-    logs: Floats = coefficients.reshape(-1, len(design)) @ design
-    if logs.max(initial=0) > LARGEST_INTERCEPT:
-        logs = np.minimum(logs, LARGEST_INTERCEPT)
-    return logs.reshape(*coefficients.shape[:-1], -1)
+@kernel
+def _log_factorials(counts: Floats, out: Floats) -> None:
+    for tile in range(len(counts)):
+        for place in range(WIDTH):
+            total = 0.0
+            for i in range(counts.shape[1]):
+                count = counts[tile, i, place]
+                listed = count < len(_LOG_FACTORIALS)
+                total += _LOG_FACTORIALS[np.uint32(count)] if listed else math.lgamma(count + 1)
+            out[tile, 0, place] = total
 
 
-def _pieces(distribution: Poisson, data: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Frames few enough for the cache, with (rows, d, frames) log-rates, and rates or 0 if lost."""
-    coefficients, d = _joined(distribution), distribution.rates.shape[-1]
-    step = max(_CACHED_RATES // distribution.rates.size, 64)
-    for begin in range(0, len(data), step):
-        frames = slice(begin, begin + step)
-        logs, presence = _log_rates(coefficients, data[frames, 2 * d : -1]), data[frames, d : 2 * d]
-        yield frames, logs, np.exp(logs) if presence.all() else np.exp(logs) * presence.T
+@dataclass(frozen=True)
+class RegressedCounts:
+    """The emission of a Poisson with inputs. Each dimension of each row is a regression."""
+
+    distribution: Poisson
+    family: PoissonOptions
+    node: Node
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        return _joined(self.distribution)
+
+    def prepare(self, values: Floats) -> tuple[Design, Floats]:
+        inputs, counts = values[:, : self.node.inputs], values[:, self.node.inputs :]
+        return Design(inputs), Terms.of(self.family, counts, counts.shape[1] + 1).tiles
+
+    def log_density(self, prepared: tuple[Design, Floats], rows: Ints, out: Span) -> None:
+        design, terms = prepared
+        _densities(design.tiles, terms, self._coefficients, rows, out.tiles, out.first)
+
+    def statistics(
+        self, prepared: tuple[Design, Floats], rows: Ints, weights: Span
+    ) -> WeightedFrames:
+        return WeightedFrames.of(prepared, rows, weights)
+
+    def mass(self, statistics: WeightedFrames) -> Floats:
+        return statistics.mass(self.node.shape[:-1])
+
+    def updated(self, statistics: WeightedFrames) -> "RegressedCounts":
+        leaders, owners = self.family.distinct(self.node.shape[:-1])
+        start = self._coefficients[leaders]
+
+        def derivatives(trial: Floats, units: Floats, wanted: Bools) -> Floats:
+            def work(piece: Piece) -> Floats:
+                (design, terms), rows, weights = piece
+                both = trial.reshape(start.shape)
+                return _derivatives(design.tiles, terms, both, units, wanted, owners[rows], weights)
+
+            return statistics.total(work)
+
+        designs = [each.data[0] for each in statistics.pieces]
+        both = ascended(start.reshape(-1, 1, start.shape[-1]), designs, derivatives)
+        both = both.reshape(start.shape)[owners].reshape(*self.node.shape, -1)
+        return replace(self, distribution=Poisson(np.exp(both[..., 0]), both[..., 1:]))
+
+    def log_prior(self) -> float:
+        return 0.0
 
 
-def _regressed(old: Poisson, data: Floats, weights: Floats) -> Floats:
-    """(*parents, d, [intercept, slopes]) after one step of each weighted Poisson regression."""
-    start, d = _joined(old), old.rates.shape[-1]
-    inputs, size = data[:, 2 * d : -1], start.shape[-1]
-    design, back = design_of(inputs)
-    curvature = np.zeros((len(weights), d, size**2))
-    for frames, _, expected in _pieces(old, data):
-        expected *= weights[:, None, frames]
-        products = np.einsum("ti,tj->tij", design[frames], design[frames]).reshape(-1, size**2)
-        curvature += (expected.reshape(-1, len(products)) @ products).reshape(curvature.shape)
-    curvature = curvature.reshape(*start.shape, size)
-    seen = np.stack([weights * column @ data[:, :d] for column in design.T], axis=-1)
-    gradient, used = seen - curvature[..., 0], weights @ data[:, d : 2 * d] > UNUSED_MASS
-
-    steps = newton_direction(gradient, curvature) * used[..., None]
-    fitted = start + steps @ back
-    rise = np.abs(steps) @ np.abs(design.T, order="C").max(axis=1)
-    for row, i in np.argwhere((rise > _SAFE_RISE) | (np.abs(fitted[..., 0]) >= LARGEST_INTERCEPT)):
-        gain = partial(_objective, inputs, data[:, i].copy(), weights[row] * data[:, d + i])
-        fitted[row, i] = newton_step(
-            start[row, i, None], gradient[row, i], curvature[row, i], back, gain
-        )
-    return np.asarray(fitted).reshape(*old.rates.shape, size)
+@inlined
+def _expected(
+    inputs: Floats, terms: Floats, coefficients: Floats, tile: int, row: int, i: int
+) -> tuple[Vector, Vector]:
+    """The log-rate, short of overflow, and the rate, which is 0 where the count is missing."""
+    log = predicted(coefficients, row, i, inputs, tile)
+    log = if_above(log, LARGEST_INTERCEPT, LARGEST_INTERCEPT, log)
+    presence = min(coefficients.shape[1] + 1 + i, terms.shape[1] - 1)
+    return log, exp_negative(log) * load(terms, (tile, presence))
 
 
-def _objective(inputs: Floats, counts: Floats, weights: Floats, coefficients: Floats) -> float:
-    logs = _log_rates(coefficients[0], inputs)
-    return float(weights @ (counts * logs - np.exp(logs)))
+@kernel
+def _densities(
+    inputs: Floats, terms: Floats, coefficients: Floats, rows: Ints, out: Floats, first: int
+) -> None:
+    d = coefficients.shape[1]
+    for tile in range(len(terms)):
+        for k in range(len(rows)):
+            total = splat(0.0)
+            for i in range(d):
+                log, rate = _expected(inputs, terms, coefficients, tile, item(rows, (k,)), i)
+                total += load(terms, (tile, i)) * log - rate
+            store(out, (tile, first + k), total - load(terms, (tile, d)))
+
+
+@kernel
+def _derivatives(
+    inputs: Floats,
+    terms: Floats,
+    coefficients: Floats,
+    units: Floats,
+    wanted: Bools,
+    rows: Ints,
+    weights: Floats,
+) -> Floats:
+    """As `regression.Derivatives`, with a group for each dimension of each row."""
+    (_, d, size), both = coefficients.shape, np.arange(1, 3)
+    sums = np.zeros((len(wanted), 3, size * (size + 1) // 2))
+    shares = scratch(RUN * 2 * WIDTH).reshape(RUN, 2, WIDTH)
+    for begin in range(0, len(terms), RUN):
+        products = pairs(inputs[begin : begin + RUN], units)
+        for k in range(len(rows)):
+            for i in range(d):
+                group, value = rows[k] * d + i, splat(0.0)
+                if not wanted[group]:
+                    continue
+                for tile in range(begin, begin + len(products)):
+                    log, rate = _expected(inputs, terms, coefficients, tile, item(rows, (k,)), i)
+                    count, weight = load(terms, (tile, i)), load(weights, (tile, k))
+                    value += weight * (count * log - rate)
+                    store(shares, (tile - begin, 0), weight * (count - rate))
+                    store(shares, (tile - begin, 1), weight * rate)
+                sums[group, 0, 0] += total_of(value)
+                accumulate(products, both, shares, 0, sums[group])
+    return sums

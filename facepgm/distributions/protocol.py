@@ -2,7 +2,8 @@
 
 A `Family` is what a variable is declared with, and an `Emission` its values as the engine runs
 them. A row is one configuration of the discrete parents, in C order. For a new family, subclass
-`plain.PlainFamily` in one file, and add one line to `storage/names.py`.
+`plain.PlainFamily` or, for an exponential family, the faster `linear.LinearFamily` in one file, and
+add one line to `storage/names.py`.
 """
 
 import math
@@ -116,6 +117,13 @@ class Family(ABC):
         for name in parts.keys() & self.tied_parts:
             if any(np.ptp(parts[name], axis=axis).any() for axis in self.tied_axes):
                 raise ModelError(f"its {name} differ where they are tied")
+
+    def distinct(self, parents: tuple[int, ...]) -> tuple[Ints, Ints]:
+        """The first of each set of tied rows, and every row's set."""
+        rows = np.arange(math.prod(parents)).reshape(parents)
+        firsts = rows.min(axis=self.tied_axes, keepdims=True)
+        sets = np.broadcast_to(np.arange(firsts.size).reshape(firsts.shape), parents)
+        return np.ravel(firsts), sets.flatten()
 
     def size(self, node: Node) -> int:
         """About how many numbers its parameters hold, known before any is made."""

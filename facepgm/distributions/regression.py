@@ -1,80 +1,122 @@
-"""M-steps that have no closed form: the frames that they keep, and Newton's method."""
+"""Newton's method for what is log-linear in the inputs: Poisson rates, and the rows of tables.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+Coefficients are (groups, outputs, [intercept, slopes]), and each group is a regression of its own.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from facepgm.arrays import Floats
+from facepgm.arrays import Bools, Floats, Ints
+from facepgm.compute.compiled import inlined, kernel
+from facepgm.compute.simd import WIDTH, Vector, item, load, scratch, splat, store
+from facepgm.distributions.frames import Tiled
 
 # The exponential of a larger intercept is too near the edge of float64.
 LARGEST_INTERCEPT = 600.0
+# Up to here eˣ ≤ 1 + x + x², so a Newton step that moves no log further is sure to gain.
+_SAFE_RISE = 1.79
+_LONGEST_STEP, _HALVINGS = 10, 20
+
+# Given coefficients, `units` and which groups are wanted: (groups, sums, pairs), the `pairs` of
+# inputs times the objective's value, then times each output's error, then times the negated
+# second derivative in each two outputs, in the order of an upper triangle.
+Derivatives = Callable[[Floats, Floats, Bools], Floats]
 
 
-@dataclass(frozen=True)
-class WeightedFrames:
-    """Statistics that sum nothing up: pieces of (frames, any) data with (rows, frames) weights.
+class Design:
+    """A block's inputs, (frames, inputs), and their `tiles`."""
 
-    They add and scale as arrays of sums do.
+    def __init__(self, inputs: Floats) -> None:
+        self.inputs, self.tiles = inputs, Tiled.of(inputs, np.zeros(inputs.shape[1])).values
+
+    @cached_property
+    def extent(self) -> Floats:
+        """(5, inputs): the count, mean, variance, least and greatest."""
+        x = self.inputs.T.copy()
+        return np.array([np.full(len(x), x.shape[1]), x.mean(1), x.var(1), x.min(1), x.max(1)])
+
+
+@inlined
+def predicted(coefficients: Floats, group: int, output: int, inputs: Floats, tile: int) -> Vector:
+    log = splat(item(coefficients, (group, output, 0)))
+    for j in range(inputs.shape[1]):
+        log += load(inputs, (tile, j)) * item(coefficients, (group, output, 1 + j))
+    return log
+
+
+@kernel
+def pairs(inputs: Floats, units: Floats) -> Floats:
+    """Tiles of the upper triangle of u uᵀ, where u is [1, (inputs - units[0]) · units[1]]."""
+    size = 1 + inputs.shape[1]
+    count = size * (size + 1) // 2
+    result = scratch(len(inputs) * count * WIDTH).reshape(len(inputs), count, WIDTH)
+    for tile in range(len(inputs)):
+        store(result, (tile, 0), splat(1.0))
+        for j in range(size - 1):
+            store(result, (tile, 1 + j), (load(inputs, (tile, j)) - units[0, j]) * units[1, j])
+        at = size
+        for i in range(1, size):
+            for j in range(i, size):
+                store(result, (tile, at), load(result, (tile, i)) * load(result, (tile, j)))
+                at += 1
+    return result
+
+
+def ascended(start: Floats, designs: Sequence[Design], derivatives: Derivatives) -> Floats:
+    """Coefficients no worse than `start`, by a Newton step that is halved until it gains.
+
+    An intercept of -inf marks an output that is ruled out.
     """
+    units, reach = _standard(designs)
+    sums = derivatives(start, units, np.ones(len(start), bool))
+    allowed = start[..., 0] > -np.inf
+    direction = _direction(sums, *start.shape[1:]) * allowed[..., None]
+    direction /= np.maximum(np.abs(direction).max(axis=(1, 2), keepdims=True) / _LONGEST_STEP, 1)
+    rise = (direction.max(axis=1, initial=0) - direction.min(axis=1, initial=0)) @ reach
+    step = direction * np.append(1, units[1])
+    step[..., 0] -= step[..., 1:] @ units[0]
 
-    pieces: tuple[tuple[Floats, Floats], ...]
-
-    def __add__(self, other: "WeightedFrames") -> "WeightedFrames":
-        return WeightedFrames(self.pieces + other.pieces)
-
-    def __mul__(self, factor: float) -> "WeightedFrames":
-        if factor == 1:
-            return self
-        return WeightedFrames(tuple((data, factor * weights) for data, weights in self.pieces))
-
-    def joined(self) -> tuple[Floats, Floats]:
-        if len(self.pieces) == 1:
-            return self.pieces[0]
-        data, weights = zip(*self.pieces, strict=True)
-        return np.vstack(data), np.hstack(weights)
+    best, waiting = start.copy(), rise > 0
+    for _ in range(_HALVINGS):
+        trial = start + step
+        intercepts = np.where(allowed, trial[..., 0], 0)
+        within = intercepts.max(1, initial=0) - intercepts.min(1, initial=0) < LARGEST_INTERCEPT
+        gains = waiting & within
+        if (doubtful := gains & (rise > _SAFE_RISE)).any():
+            gains &= ~doubtful | (derivatives(trial, units, doubtful)[:, 0, 0] >= sums[:, 0, 0])
+        best[gains] = trial[gains]
+        if not (waiting := waiting & ~gains).any():
+            break
+        step, rise = step / 2, rise / 2
+    return best
 
 
-def design_of(inputs: Floats) -> tuple[Floats, Floats]:
-    """(frames, [1, inputs]) in standard units, and the matrix that takes coefficients of those
-    to coefficients of the inputs as given.
-    """
-    centre, spread = inputs.mean(axis=0), inputs.std(axis=0)
+def _standard(designs: Sequence[Design]) -> tuple[Floats, Floats]:
+    """The inputs' centre and scale, (2, inputs), and how far each of u then lies from 0."""
+    counts, means, variances, lows, highs = np.stack([each.extent for each in designs], axis=1)
+    shares = counts / counts.sum(axis=0)
+    centre = (shares * means).sum(axis=0)
+    spread = np.sqrt((shares * (variances + (means - centre) ** 2)).sum(axis=0))
     varies = spread > 1e-12 * np.abs(centre)
     scale = varies / np.where(varies, spread, 1)
-    back = np.diag(np.append(1.0, scale))
-    back[1:, 0] = -centre * scale
-    return np.column_stack([np.ones(len(inputs)), (inputs - centre) * scale]), back
+    reach = np.maximum(highs - centre, centre - lows).max(axis=0) * scale
+    return np.array([centre, scale]), np.append(1, reach)
 
 
-def newton_direction(gradient: Floats, curvature: Floats) -> Floats:
-    """(..., k) from that and (..., k, k); 0 where the data leaves it open, or it cannot gain."""
-    unit = np.maximum(np.abs(curvature).max(axis=(-2, -1), keepdims=True), 1e-100)
-    inverse = np.linalg.pinv(curvature / unit, rcond=1e-12, hermitian=True) / unit
-    direction = (inverse @ gradient[..., None])[..., 0]
-    return np.where((direction * gradient).sum(axis=-1, keepdims=True) < 1e-13, 0.0, direction)
+def _direction(sums: Floats, outputs: int, size: int) -> Floats:
+    """(groups, outputs, size); 0 where the data leaves it open, or it cannot gain."""
+    gradient = sums[:, 1 : 1 + outputs, :size].reshape(len(sums), -1, 1)
+    places = 1 + outputs + _triangle(outputs)[:, None, :, None], _triangle(size)[:, None]
+    curvature = sums[:, *places].reshape(len(sums), outputs * size, -1)
+    unit = np.maximum(np.abs(curvature).max(axis=(1, 2), keepdims=True), 1e-100)
+    direction = np.linalg.pinv(curvature / unit, rcond=1e-12, hermitian=True) / unit @ gradient
+    return np.where(direction.mT @ gradient < 1e-13, 0.0, direction).reshape(-1, outputs, size)
 
 
-def newton_step(
-    start: Floats,
-    gradient: Floats,
-    curvature: Floats,
-    back: Floats,
-    objective: Callable[[Floats], float],
-) -> Floats:
-    """Coefficients (outputs, [1, inputs]) no worse than `start`: the step is halved until it gains.
-
-    `gradient` and `curvature`, the negated Hessian, are in the units of `design_of`.
-    """
-    direction = newton_direction(gradient.ravel(), curvature)
-    if not direction.any():
-        return start
-    step = direction.reshape(start.shape) @ back / max(np.abs(direction).max() / 10, 1)
-    with np.errstate(over="ignore", invalid="ignore"):
-        before = objective(start)
-        for _ in range(20):
-            trial = start + step
-            if np.abs(trial[:, 0]).max() < LARGEST_INTERCEPT and objective(trial) >= before:
-                return trial
-            step /= 2
-    return start
+def _triangle(size: int) -> Ints:
+    """(size, size): each entry's place in the upper triangle of a symmetric matrix."""
+    index = np.arange(size)
+    row, column = np.minimum.outer(index, index), np.maximum.outer(index, index)
+    return np.asarray(row * (2 * size - row - 1) // 2 + column)

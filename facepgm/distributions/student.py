@@ -2,21 +2,44 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import digamma, gammaln, zeta
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.compute.compiled import kernel, reduction
+from facepgm.compute.compiled import inlined, kernel
+from facepgm.compute.exponentials import log_positive
+from facepgm.compute.products import RUN
+from facepgm.compute.simd import (
+    WIDTH,
+    Vector,
+    if_above,
+    item,
+    load,
+    scratch,
+    splat,
+    store,
+    total_of,
+)
+from facepgm.compute.tiles import Span
+from facepgm.distributions.diagonal import (
+    CONSTANT,
+    add_presence,
+    coefficients,
+    densities,
+    fit_means,
+    floored,
+    weighted_sums,
+)
+from facepgm.distributions.frames import Piece, Tiled, WeightedFrames
 from facepgm.distributions.moments import Moments
-from facepgm.distributions.plain import Arrays, PlainFamily
-from facepgm.distributions.protocol import UNUSED_MASS, Node, irregular_direction
+from facepgm.distributions.plain import Arrays, FramewiseFamily
+from facepgm.distributions.protocol import UNUSED_MASS, Emission, Node, irregular_direction
 from facepgm.errors import ModelError
 
 # At the upper end it is as good as Gaussian.
 LEAST_DEGREES, MOST_DEGREES = 0.5, 1000.0
-_PROBE = 0.02
-_CACHED_FRAMES = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +65,7 @@ class Student(Arrays):
 
 
 @dataclass(frozen=True)
-class StudentOptions(PlainFamily):
+class StudentOptions(FramewiseFamily):
     tied_axes: tuple[int, ...] = ()
     variance_floor: float | None = None
 
@@ -56,53 +79,10 @@ class StudentOptions(PlainFamily):
         shifts = distribution.scales * irregular_direction(distribution.means.shape[-1], size)
         return replace(distribution, means=distribution.means + signs[..., None] * shifts)
 
-    def log_density(self, distribution: Student, data: Floats) -> Floats:
-        columns = data.T.copy()
-        present = columns == columns
-        volumes = np.log(distribution.scales).reshape(-1, len(columns)) @ present
-        degrees, seen = distribution.degrees.reshape(-1, 1), present.sum(axis=0)
-        tails = (degrees + seen) / 2 * np.log1p(_distances(distribution, columns) / degrees)
-        return np.asarray(_constants(degrees, len(columns)).take(seen, axis=1) - tails - volumes)
-
-    def fitted(
-        self, distribution: Student, data: Floats, weights: Floats, moments: Moments
-    ) -> Student:
-        """Centres and scales by one reweighting; then the degrees, on the likelihood itself."""
-        old, columns = distribution, data.T.copy()
-        present = 1.0 * (columns == columns)
-        seen, degrees = present.sum(axis=0).astype(np.intp), old.degrees.reshape(-1, 1)
-        trusted = weights * (degrees + seen) / (degrees + _distances(old, columns))
-        means, total = old.means.reshape(len(weights), -1).copy(), trusted @ present.T
-        means += _sums(columns, means, trusted)[0] / np.where(total > UNUSED_MASS, total, np.inf)
-        scatter = _sums(columns, means, trusted)[1]
-        mass = self.pooled((weights @ present.T).reshape(old.means.shape))
-        squares = self.pooled(np.reshape(scatter, mass.shape)) / np.maximum(mass, UNUSED_MASS)
-        scales = np.sqrt(np.maximum(squares, np.minimum(moments.floor, old.scales**2)))
-        scales = np.where(mass > UNUSED_MASS, scales, old.scales)
-        moved = Student(means.reshape(mass.shape), scales, old.degrees)
-        return replace(
-            moved, degrees=self._degrees(moved, _distances(moved, columns), seen, weights)
-        )
-
-    def _degrees(self, old: Student, distances: Floats, seen: Ints, weights: Floats) -> Floats:
-        """A Newton step on their logs, from a parabola through three points, where it gains."""
-
-        d = old.means.shape[-1]
-        masses = np.array([np.bincount(seen, own, d + 1) for own in weights])
-        by_seen, logs = weights * seen, np.empty(weights.shape)
-
-        def score(degrees: Floats) -> Floats:
-            nu = degrees.reshape(-1, 1)
-            np.log1p(np.divide(distances, nu, out=logs), out=logs)
-            tails = nu[:, 0] * np.vecdot(weights, logs) + np.vecdot(by_seen, logs)
-            rows = np.vecdot(masses, _constants(nu, d)) - tails / 2
-            return self.pooled(rows.reshape(degrees.shape))
-
-        low, here, high = (score(old.degrees * math.exp(k * _PROBE)) for k in (-1, 0, 1))
-        slope, bend = (high - low) / (2 * _PROBE), (2 * here - high - low) / _PROBE**2
-        step = slope / np.maximum(bend, np.abs(slope) + UNUSED_MASS)
-        trial = np.clip(old.degrees * np.exp(step), LEAST_DEGREES, MOST_DEGREES)
-        return np.where(score(trial) > here + UNUSED_MASS, trial, old.degrees)
+    def emission(self, distribution: Student, node: Node, moments: Moments | None) -> Emission:
+        self.check_values(distribution, node)
+        scale = moments or Moments.for_scoring(distribution.means, 0)
+        return StudentEmission(distribution, self, scale)
 
     def floored(self, distribution: Student, moments: Moments) -> Bools:
         return moments.at_floor(distribution.scales**2)
@@ -127,45 +107,207 @@ class StudentOptions(PlainFamily):
         return np.asarray(means + scales * widths[:, None] * rng.standard_normal(values.shape))
 
 
-def _constants(degrees: Floats, d: int) -> Floats:
-    """(rows, d + 1) from (rows, 1): the peak log-density at unit scale, by values seen."""
-    half, counts = degrees / 2, np.arange(d + 1) / 2
-    return np.asarray(gammaln(half + counts) - gammaln(half) - counts * np.log(math.pi * degrees))
+class StudentEmission:
+    """A t is a Gaussian whose frames are trusted less the farther they lie, so it runs on the
+    kernels of `diagonal`. With no constants, their log-density is the closeness, -δ² / 2.
+    """
+
+    def __init__(self, distribution: Student, options: StudentOptions, moments: Moments) -> None:
+        self.distribution, self.options, self.moments = distribution, options, moments
+        d = self._dimension = len(moments.mean)
+        # Copies, since a read-only array would have every kernel compiled again.
+        self._means = distribution.means.reshape(-1, d).copy()
+        self._degrees = distribution.degrees.flatten()
+        self._volumes = np.log(scales := distribution.scales.reshape(-1, d))
+        self._terms = coefficients(self._means, scales**2, moments.mean)
+        self._terms[..., CONSTANT] = 0
+
+    def prepare(self, values: Floats) -> Tiled:
+        return Tiled.of(values, self.moments.mean)
+
+    def log_density(self, prepared: Tiled, rows: Ints, out: Span) -> None:
+        densities(*prepared, self._terms, rows, out.tiles, out.first)
+        terms = self._degrees, self._peaks, self._volumes
+        _flatten_tails(prepared.gaps, prepared.presence, *terms, rows, out.tiles, out.first)
+
+    @cached_property
+    def _peaks(self) -> Floats:
+        return np.asarray(_peaks(self._degrees, self._dimension)[0])
+
+    def statistics(self, prepared: Tiled, rows: Ints, weights: Span) -> WeightedFrames:
+        return WeightedFrames.of(prepared, rows, weights)
+
+    def mass(self, statistics: WeightedFrames) -> Floats:
+        return statistics.mass(self.distribution.means.shape[:-1])
+
+    def updated(self, statistics: WeightedFrames) -> "StudentEmission":
+        """Centres and scales by one reweighting; then the degrees, on the likelihood itself."""
+        old, options, moments, d = self.distribution, self.options, self.moments, self._dimension
+        if not moments.frames:
+            return self
+        sums = statistics.total(self._trusted_sums)
+        means, scatter, _ = fit_means(sums, self._means, moments.mean, False)
+        scatter, mass = (
+            options.pooled(e.reshape(old.means.shape)) for e in (scatter, sums[:, 3 * d :])
+        )
+        scales = np.sqrt(floored(scatter, mass, old.scales**2, moments.floor))
+        moved = Student(means.reshape(old.means.shape), scales, old.degrees)
+        degrees = StudentEmission(moved, options, moments)._better_degrees(statistics)
+        return StudentEmission(replace(moved, degrees=degrees), options, moments)
+
+    def log_prior(self) -> float:
+        return 0.0
+
+    def _trusted_sums(self, piece: Piece) -> Floats:
+        """(rows, 4d): as the Gaussian's with the trusted weights, and then presence with theirs."""
+        sums = np.zeros((len(self._means), 4 * self._dimension))
+        tiled: Tiled = piece.data
+        _add_trusted(*tiled, self._terms, self._degrees, piece.rows, piece.weights, sums)
+        return sums
+
+    def _better_degrees(self, statistics: WeightedFrames) -> Floats:
+        """A Newton step on their logs, where it gains."""
+
+        def score(degrees: Floats) -> Floats:
+            nu = degrees.flatten()
+            terms = self._terms, nu, _peaks(nu, self._dimension)
+            sums = statistics.total(lambda e: _scores(*Tiled(*e.data), *terms, e.rows, e.weights))
+            return np.moveaxis(self.options.pooled(sums.reshape(*degrees.shape, 3)), -1, 0)
+
+        old = self.distribution.degrees
+        here, slope, bend = score(old)
+        step = slope / np.maximum(-bend, np.abs(slope) + UNUSED_MASS)
+        trial = np.clip(old * np.exp(step), LEAST_DEGREES, MOST_DEGREES)
+        return np.where(score(trial)[0] > here + UNUSED_MASS, trial, old)
 
 
-def _distances(distribution: Student, columns: Floats) -> Floats:
-    """(rows, frames) squared distances in units of the scales, over the values that are seen."""
-    means = distribution.means.reshape(-1, len(columns)).copy()
-    return _squares(columns, means, 1 / distribution.scales.reshape(means.shape))
+def _peaks(degrees: Floats, d: int) -> Floats:
+    """(3, rows, d + 1): the peak log-density at unit scale, by the number of values seen, and its
+    two derivatives in the log of the degrees.
+    """
+    half, counts = degrees[:, None] / 2, np.arange(d + 1) / 2
+    logs, firsts, seconds = (f(half + counts) for f in (gammaln, digamma, lambda x: zeta(2, x)))
+    value = logs - logs[:, :1] - counts * np.log(math.tau * half)
+    slope = half * (firsts - firsts[:, :1])
+    return np.array([value, slope - counts, slope + half**2 * (seconds - seconds[:, :1])])
+
+
+@inlined
+def _seen(presence: Floats, gap: int) -> Vector:
+    count = splat(presence.shape[1] if gap < 0 else 0)
+    for i in range(0 if gap < 0 else presence.shape[1]):
+        count += load(presence, (gap, i))
+    return count
+
+
+@inlined
+def _stretch(closeness: Vector, degrees: float) -> Vector:
+    """1 + δ² / ν, short of overflow."""
+    stretch = 1.0 + closeness * (-2 / degrees)
+    return if_above(stretch, 1e300, 1e300, stretch)
 
 
 @kernel
-def _squares(columns: Floats, means: Floats, units: Floats) -> Floats:
-    result = np.zeros((len(means), columns.shape[1]))
-    for begin in range(0, columns.shape[1], _CACHED_FRAMES):
-        for row in range(len(means)):
-            own = result[row, begin : begin + _CACHED_FRAMES]
-            for i in range(len(columns)):
-                values, mean, unit = columns[i, begin:], means[row, i], units[row, i]
-                for t in range(len(own)):
-                    error = (values[t] - mean) * unit
-                    own[t] += error * error if error == error else 0.0
-    return result
+def _flatten_tails(
+    gaps: Ints,
+    presence: Floats,
+    degrees: Floats,
+    peaks: Floats,
+    volumes: Floats,
+    rows: Ints,
+    out: Floats,
+    first: int,
+) -> None:
+    """Turn closeness into log-densities. `volumes` (rows, d) are the logs of the scales."""
+    d, counts, own = presence.shape[1], scratch(WIDTH), scratch(WIDTH)
+    complete = np.empty(len(rows))
+    for k in range(len(rows)):
+        complete[k] = peaks[rows[k], d]
+        for i in range(d):
+            complete[k] -= volumes[rows[k], i]
+    for tile in range(len(gaps)):
+        gap = gaps[tile]
+        seen = store(counts, (0,), _seen(presence, gap))
+        for k in range(len(rows)):
+            row, peak = item(rows, (k,)), splat(complete[k])
+            if gap >= 0:
+                for place in range(WIDTH):
+                    own[place] = item(peaks, (row, int(counts[place])))
+                peak = load(own, (0,))
+                for i in range(d):
+                    peak -= load(presence, (gap, i)) * item(volumes, (row, i))
+            nu = item(degrees, (row,))
+            tail = log_positive(_stretch(load(out, (tile, first + k)), nu))
+            store(out, (tile, first + k), peak - 0.5 * (nu + seen) * tail)
 
 
-@reduction
-def _sums(columns: Floats, means: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """(rows, d) weighted sums of the errors of (d, frames) values, and of their squares."""
-    firsts, seconds = np.zeros(means.shape), np.zeros(means.shape)
-    for begin in range(0, columns.shape[1], _CACHED_FRAMES):
-        for row in range(len(means)):
-            own = weights[row, begin : begin + _CACHED_FRAMES]
-            for i in range(len(columns)):
-                values, mean, first, second = columns[i, begin:], means[row, i], 0.0, 0.0
-                for t in range(len(own)):
-                    error = values[t] - mean if values[t] == values[t] else 0.0
-                    first += own[t] * error
-                    second += own[t] * error * error
-                firsts[row, i] += first
-                seconds[row, i] += second
-    return firsts, seconds
+@kernel
+def _add_trusted(
+    values: Floats,
+    gaps: Ints,
+    presence: Floats,
+    terms: Floats,
+    degrees: Floats,
+    rows: Ints,
+    weights: Floats,
+    sums: Floats,
+) -> None:
+    d = values.shape[1]
+    trusted = scratch(RUN * len(rows) * WIDTH).reshape(RUN, len(rows), WIDTH)
+    for begin in range(0, len(values), RUN):
+        end = min(begin + RUN, len(values))
+        densities(values[begin:end], gaps[begin:end], presence, terms, rows, trusted, 0)
+        for tile in range(begin, end):
+            seen = _seen(presence, gaps[tile])
+            for k in range(len(rows)):
+                nu, at = degrees[rows[k]], (tile - begin, k)
+                trust = (1.0 + seen * (1 / nu)) / _stretch(load(trusted, at), nu)
+                store(trusted, at, trust * load(weights, (tile, k)))
+        weighted_sums(values[begin:end], gaps[begin:end], presence, rows, trusted, 0, sums)
+        add_presence(gaps, presence, begin, end, rows, weights, 0, sums, 3 * d)
+
+
+@kernel
+def _scores(
+    values: Floats,
+    gaps: Ints,
+    presence: Floats,
+    terms: Floats,
+    degrees: Floats,
+    peaks: Floats,
+    rows: Ints,
+    weights: Floats,
+) -> Floats:
+    """(rows, 3): what the degrees add to the weighted log-likelihood, and its two derivatives."""
+    d, sums = values.shape[1], np.zeros((len(degrees), 3))
+    close = scratch(RUN * len(rows) * WIDTH).reshape(RUN, len(rows), WIDTH)
+    counts = scratch(RUN * WIDTH).reshape(RUN, WIDTH)
+    masses = np.zeros((len(rows), d + 1))  # by the number of values seen
+    for begin in range(0, len(values), RUN):
+        end = min(begin + RUN, len(values))
+        densities(values[begin:end], gaps[begin:end], presence, terms, rows, close, 0)
+        for tile in range(begin, end):
+            store(counts, (tile - begin,), _seen(presence, gaps[tile]))
+        for k in range(len(rows)):
+            nu = degrees[rows[k]]
+            value = slope = bend = complete = splat(0.0)
+            for tile in range(begin, end):
+                stretch = _stretch(load(close, (tile - begin, k)), nu)
+                weight, power = load(weights, (tile, k)), nu + load(counts, (tile - begin,))
+                tail, far = weight * log_positive(stretch), 1.0 - 1.0 / stretch
+                value -= power * tail
+                slope += weight * far * power - nu * tail
+                bend += weight * far * (2 * nu - power * (1.0 - far)) - nu * tail
+                if item(gaps, (tile,)) < 0:
+                    complete += weight
+                    continue
+                for place in range(WIDTH):
+                    masses[k, int(counts[tile - begin, place])] += weights[tile, k, place]
+            masses[k, d] += total_of(complete)
+            for order, part in enumerate((value, slope, bend)):
+                sums[rows[k], order] += 0.5 * total_of(part)
+    for k in range(len(rows)):
+        for order in range(3):
+            for seen in range(d + 1):
+                sums[rows[k], order] += masses[k, seen] * peaks[order, rows[k], seen]
+    return sums

@@ -1,73 +1,198 @@
 """Tables that inputs drive: each row is a softmax, frame by frame.
 
 Every cell of such a table has a slope on each input, so ties and topologies hold as they are.
+Kernels see its rows padded to one length, and a cell's place among those is its slot.
 """
-
-from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from facepgm.arrays import Floats, Ints
-from facepgm.distributions.regression import LARGEST_INTERCEPT, design_of, newton_step
+from facepgm.arrays import Bools, Floats, Ints
+from facepgm.compute.compiled import inlined, kernel
+from facepgm.compute.exponentials import exp_negative, log_positive
+from facepgm.compute.products import RUN, accumulate, vectors
+from facepgm.compute.simd import (
+    WIDTH,
+    Vector,
+    aligned,
+    item,
+    load,
+    maximum,
+    splat,
+    store,
+    total_of,
+)
+from facepgm.distributions.frames import Piece, WeightedFrames
+from facepgm.distributions.regression import Design, ascended, pairs, predicted
 
 
-class Driven(NamedTuple):
+class Driven:
     """A table's cells, where each of its rows begins among them, and its number of inputs."""
 
-    cells: slice
-    rows: Ints
-    inputs: int
+    def __init__(self, cells: slice, rows: Ints, inputs: int) -> None:
+        self.cells, self.inputs = cells, inputs
+        sizes = np.diff(rows, append=cells.stop - cells.start)
+        self.used: Bools = np.arange(sizes.max()) < sizes[:, None]
+        self.slots: Ints = np.flatnonzero(self.used)
 
-    @property
-    def size(self) -> int:
-        return int(self.cells.stop - self.cells.start)
-
-    def logs(self, logs: Floats, slopes: Floats, inputs: Floats) -> Floats:
-        """(cells, frames), from all cells' logs, these cells' slopes and (frames, inputs)."""
-        return _log_softmax(logs[self.cells, None] + slopes @ inputs.T, self.rows)
+    def coefficients(self, logs: Floats, slopes: Floats) -> Floats:
+        """(rows, states, [intercept, slopes]), from all cells' logs and these cells' slopes."""
+        both = np.zeros((*self.used.shape, 1 + self.inputs))
+        both[..., 0] = -np.inf
+        both[self.used, 0], both[self.used, 1:] = logs[self.cells], slopes
+        return both
 
     def fitted(
-        self, logs: Floats, slopes: Floats, inputs: Floats, counts: Floats, imagined: Floats
+        self, logs: Floats, slopes: Floats, counts: WeightedFrames, imagined: Floats
     ) -> tuple[Floats, Floats]:
-        """These cells' values and slopes after a Newton step on expected counts (cells, frames).
+        """These cells' values and slopes after a Newton step on expected counts.
 
         imagined: (cells,) pseudo-counts, as one more frame whose inputs are 0
         """
         if imagined.any():
-            inputs = np.vstack([inputs, np.zeros(self.inputs)])
-            counts = np.column_stack([counts, imagined])
-        both, units = np.column_stack([logs[self.cells], slopes]), design_of(inputs)
-        for begin, end in pairwise([*self.rows, self.size]):
-            own = begin + np.flatnonzero(both[begin:end, 0] > -np.inf)
-            if len(own) > 1:
-                both[own] = _regressed(both[own], counts[own], inputs, *units)
-        return np.exp(_log_softmax(both[:, :1], self.rows)[:, 0]), both[:, 1:]
+            weights, design = (
+                np.zeros((1, self.used.size, WIDTH)),
+                Design(np.zeros((1, self.inputs))),
+            )
+            weights[0, self.slots, 0] = imagined
+            counts += WeightedFrames((Piece(design, self.slots, weights),))
+
+        def derivatives(trial: Floats, units: Floats, wanted: Bools) -> Floats:
+            return counts.total(
+                lambda e: _derivatives(e.data.tiles, trial, units, wanted, e.weights)
+            )
+
+        designs = [each.data for each in counts.pieces]
+        both = ascended(self.coefficients(logs, slopes), designs, derivatives)
+        odds = np.exp(both[..., 0] - both[..., :1].max(axis=1))
+        return (odds / odds.sum(axis=1, keepdims=True))[self.used], both[self.used, 1:]
 
 
-def _log_softmax(odds: Floats, rows: Ints) -> Floats:
-    sizes = np.diff(rows, append=len(odds))
-    odds = odds - np.maximum.reduceat(odds, rows).repeat(sizes, axis=0)
-    return np.asarray(odds - np.log(np.add.reduceat(np.exp(odds), rows)).repeat(sizes, axis=0))
+class DrivenRows:
+    """A driven table in the tiles of a block. The rest is as for `lookups.look_up`."""
+
+    def __init__(
+        self, table: Driven, inputs: Floats, cells: Ints, rows: Ints, first: int, offsets: Ints
+    ) -> None:
+        self._table, self._design = table, Design(inputs)
+        own = (cells >= table.cells.start) & (cells < table.cells.stop)
+        slots = np.where(own, table.slots.take(cells - table.cells.start, mode="clip"), -1)
+        self._places = slots, rows, first, offsets
+
+    def fill(self, logs: Floats, slopes: Floats, tiles: Floats) -> None:
+        """Replace the logs of the entries that the inputs drive."""
+        _fill(self._design.tiles, self._table.coefficients(logs, slopes), *self._places, tiles)
+
+    def counts(self, tiles: Floats) -> WeightedFrames:
+        """Each slot's posterior in each frame."""
+        counts = aligned(len(tiles), self._table.used.size, WIDTH)
+        _count(*self._places, tiles, counts)
+        return WeightedFrames((Piece(self._design, self._table.slots, counts),))
 
 
-def _regressed(
-    start: Floats, counts: Floats, inputs: Floats, design: Floats, back: Floats
+@inlined
+def _softmax(
+    coefficients: Floats, row: int, inputs: Floats, tile: int, logs: Floats, odds: Floats
+) -> Vector:
+    """Fill a row's slots of `logs`, and (states, WIDTH) `odds`; returns the sum of those."""
+    states = coefficients.shape[1]
+    first, peak, total = row * states, splat(-np.inf), splat(0.0)
+    for j in range(states):
+        peak = maximum(
+            peak, store(logs, (first + j,), predicted(coefficients, row, j, inputs, tile))
+        )
+    for j in range(states):
+        total += store(odds, (j,), exp_negative(load(logs, (first + j,)) - peak))
+    log = log_positive(total)
+    for j in range(states):
+        store(logs, (first + j,), load(logs, (first + j,)) - peak - log)
+    return total
+
+
+@inlined
+def _shared_offset(offsets: Ints, tile: int) -> bool:
+    same = True
+    for place in range(1, WIDTH):
+        same &= item(offsets, (tile * WIDTH + place,)) == item(offsets, (tile * WIDTH,))
+    return same
+
+
+@inlined
+def _slot(slots: Ints, rows: Ints, offsets: Ints, row: int, column: int) -> int:
+    return int(item(slots, (max(item(rows, (row,)) + item(offsets, (column,)), 0),)))
+
+
+@kernel
+def _fill(
+    inputs: Floats,
+    coefficients: Floats,
+    slots: Ints,
+    rows: Ints,
+    first: int,
+    offsets: Ints,
+    tiles: Floats,
+) -> None:
+    count, states, _ = coefficients.shape
+    logs, odds = vectors(count * states), vectors(states)
+    for tile in range(len(tiles)):
+        for row in range(count):
+            _softmax(coefficients, row, inputs, tile, logs, odds)
+        whole = _shared_offset(offsets, tile)
+        for row in range(len(rows)):
+            for place in range(1 if whole else WIDTH):
+                slot = _slot(slots, rows, offsets, row, tile * WIDTH + place)
+                if slot >= 0 and whole:
+                    store(tiles, (tile, first + row), load(logs, (slot,)))
+                elif slot >= 0:
+                    tiles[tile, first + row, place] = logs[slot, place]
+
+
+@kernel
+def _count(
+    slots: Ints, rows: Ints, first: int, offsets: Ints, tiles: Floats, counts: Floats
+) -> None:
+    for tile in range(len(tiles)):
+        for slot in range(counts.shape[1]):
+            store(counts, (tile, slot), splat(0.0))
+        whole = _shared_offset(offsets, tile)
+        for row in range(len(rows)):
+            for place in range(1 if whole else WIDTH):
+                slot = _slot(slots, rows, offsets, row, tile * WIDTH + place)
+                if slot >= 0 and whole:
+                    more = load(tiles, (tile, first + row))
+                    store(counts, (tile, slot), load(counts, (tile, slot)) + more)
+                elif slot >= 0:
+                    counts[tile, slot, place] += tiles[tile, first + row, place]
+
+
+@kernel
+def _derivatives(
+    inputs: Floats, coefficients: Floats, units: Floats, wanted: Bools, counts: Floats
 ) -> Floats:
-    """One step of multinomial regression from (states, [intercept, slopes])."""
-
-    def logs(both: Floats) -> Floats:
-        odds = both[:, :1] + both[:, 1:] @ inputs.T
-        odds -= odds.max(axis=0)
-        return np.asarray(odds - np.log(np.exp(odds).sum(axis=0)))
-
-    def objective(both: Floats) -> float:
-        within = np.ptp(both[:, 0]) < LARGEST_INTERCEPT
-        return float(np.vdot(counts, logs(both))) if within else -np.inf
-
-    chances, totals, width = np.exp(logs(start)), counts.sum(axis=0), design.shape[1]
-    shares = (chances[:, None] * design.T).reshape(-1, len(design))
-    curvature = -(shares * totals) @ shares.T
-    for at in range(0, len(shares), width):
-        curvature[at : at + width, at : at + width] += shares[at : at + width] * totals @ design
-    return newton_step(start, (counts - totals * chances) @ design, curvature, back, objective)
+    """As `regression.Derivatives`, with a group for each row."""
+    count, states, size = coefficients.shape
+    parts = np.arange(1, 1 + states + states * (states + 1) // 2)
+    sums = np.zeros((count, 1 + len(parts), size * (size + 1) // 2))
+    logs, odds = vectors(count * states), vectors(states)
+    shares = vectors(RUN * len(parts)).reshape(RUN, len(parts), WIDTH)
+    for begin in range(0, len(inputs), RUN):
+        products = pairs(inputs[begin : begin + RUN], units)
+        for row in range(count):
+            if not wanted[row]:
+                continue
+            first, value = row * states, splat(0.0)
+            for tile in range(begin, begin + len(products)):
+                scale = 1.0 / _softmax(coefficients, row, inputs, tile, logs, odds)
+                total, at = splat(0.0), states
+                for j in range(states):
+                    total += load(counts, (tile, first + j))
+                for j in range(states):
+                    seen, chance = load(counts, (tile, first + j)), scale * load(odds, (j,))
+                    value += seen * maximum(load(logs, (first + j,)), -1e300)
+                    store(shares, (tile - begin, j), seen - total * chance)
+                    for other in range(j, states):
+                        rest = 1.0 * (other == j) - scale * load(odds, (other,))
+                        store(shares, (tile - begin, at), total * chance * rest)
+                        at += 1
+            sums[row, 0, 0] += total_of(value)
+            accumulate(products, parts, shares, 0, sums[row])
+    return sums

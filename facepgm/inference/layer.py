@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from facepgm.compute.simd import WIDTH
 from facepgm.compute.threads import in_parallel
 from facepgm.compute.tiles import Span, padded
 from facepgm.compute.workspace import working_array
-from facepgm.distributions.regression import WeightedFrames
 from facepgm.graph.checks import about
 from facepgm.graph.variables import Continuous, Parent
 from facepgm.inference.batch import Columns, inputs_in, with_inputs
+from facepgm.inference.driven import DrivenRows
 from facepgm.inference.elimination import FIRST_ROW, distribute, eliminate
 from facepgm.inference.layout import Chain, RowLayout
 from facepgm.inference.lookups import Evidence, Lookup, look_up, marginal, tally
@@ -45,16 +45,6 @@ class Statistics:
             self.add_sums(name, sums)
 
 
-class _DrivenRows(NamedTuple):
-    """Where the tiles hold a driven table, and each entry's place in its (cells, columns)."""
-
-    lookup: Lookup
-    owner: str
-    inputs: Floats
-    entries: Bools
-    places: Ints
-
-
 class Layer:
     """Its methods take tiles through their life: fill, eliminate, distribute, then read.
 
@@ -74,15 +64,12 @@ class Layer:
         tables = (each for each in layout.lookups if not isinstance(each, Evidence))
         self._driven = [self._driven_rows(each) for each in tables if each.variable.inputs]
 
-    def _driven_rows(self, lookup: Lookup) -> _DrivenRows:
-        variable, offsets = lookup.variable, self._offsets[lookup].reshape(-1, 1, WIDTH)
-        cells = lookup.cells.take(lookup.rows[:, None] + offsets, mode="clip")
-        own = self.layout.cells.driven[owner := variable.same_as or variable.name].cells
-        entries = (cells >= own.start) & (cells < own.stop)
-        columns = np.arange(len(cells) * WIDTH).reshape(-1, 1, WIDTH)
-        places = ((cells - own.start) * self.width + columns)[entries]
+    def _driven_rows(self, lookup: Lookup) -> tuple[Lookup, str, DrivenRows]:
+        variable = lookup.variable
+        table = self.layout.cells.driven[owner := variable.same_as or variable.name]
         inputs = inputs_in(variable, self.columns, self.width)
-        return _DrivenRows(lookup, owner, inputs, entries, places)
+        places = lookup.cells, lookup.rows, lookup.first, self._offsets[lookup]
+        return lookup, owner, DrivenRows(table, inputs, *places)
 
     def _values(self, variable: Continuous) -> Floats:
         column = self.columns[variable.name]
@@ -105,11 +92,8 @@ class Layer:
         tiles = working_array(padded(self.width) // WIDTH, layout.rows, WIDTH)
         for each, offsets in self._offsets.items():
             look_up(each.cells, each.rows, each.first, offsets, parameters.logs, tiles)
-        for lookup, owner, inputs, entries, places in self._driven:
-            logs = layout.cells.driven[owner].logs(
-                parameters.logs, parameters.slopes[owner], inputs
-            )
-            tiles[:, lookup.first : lookup.last][entries] = logs.take(places)
+        for _, owner, driven in self._driven:
+            driven.fill(parameters.logs, parameters.slopes[owner], tiles)
         for variable, configurations, first, last in layout.densities:
             data, out = self._data(parameters, variable), Span(tiles, first, last, self.width)
             parameters.emission(variable).log_density(data, configurations, out)
@@ -147,14 +131,9 @@ class Layer:
         for each, offsets in self._offsets.items():
             if not isinstance(each, Evidence):
                 tally(each.cells, each.rows, each.first, offsets, tiles, found.counts)
-        for lookup, owner, inputs, entries, places in self._driven:
+        for lookup, owner, driven in self._driven:
             if not lookup.variable.frozen:
-                posterior, size = (
-                    tiles[:, lookup.first : lookup.last][entries],
-                    layout.cells.driven[owner].size,
-                )
-                counts = np.bincount(places, posterior, size * self.width).reshape(size, -1)
-                found.add_sums(owner, WeightedFrames(((inputs, counts.astype(np.float64)),)))
+                found.add_sums(owner, driven.counts(tiles))
         for variable, configurations, first, last in layout.densities:
             if not variable.frozen:
                 data, weights = self._data(parameters, variable), self.span(tiles, first, last)

@@ -24,9 +24,8 @@ def maximised(parameters: Parameters, statistics: Statistics) -> Parameters:
     values = cells.updated(parameters.values, statistics.counts)
     for name, sums in statistics.sums.items():
         if driven := cells.driven.get(name):
-            inputs, counts = sums.joined()
             values[driven.cells], slopes[name] = driven.fitted(
-                parameters.logs, slopes[name], inputs, counts, cells.pseudo_counts[driven.cells]
+                parameters.logs, slopes[name], sums, cells.pseudo_counts[driven.cells]
             )
         else:
             emissions[name] = emissions[name].updated(sums)
