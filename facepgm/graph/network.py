@@ -437,12 +437,7 @@ def _options(variable: Variable) -> dict[str, Any]:
             **vars(variable.family),
             "order": None,
         }
-    shape = variable.topology and (
-        variable.topology.kind,
-        variable.topology.skip,
-        variable.end,
-        variable.stationary,
-    )
+    shape = variable.topology and [np.asarray(v).tolist() for v in vars(variable.topology).values()]
     names = ("initial", "frozen", "tied_axes", "pseudo_count")
     return {"topology": shape} | {name: getattr(variable, name) for name in names}
 

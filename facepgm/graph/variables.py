@@ -1,5 +1,6 @@
 """The nodes of a network, and the topologies that limit a chain's moves."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from facepgm.arrays import Bools, fixed_array
 from facepgm.distributions.protocol import Family
 from facepgm.distributions.table import Table
-from facepgm.errors import ModelError, check_choice, check_count
+from facepgm.errors import ModelError, check_choice, check_count, suggestion
 
 End = Literal["any", "last", "learned"]
 
@@ -130,6 +131,20 @@ class Discrete:
     def axes(self) -> tuple[Parent, ...]:
         """The parents that index the parameters."""
         return self.parents
+
+    @property
+    def states(self) -> Sequence[Any]:
+        """Their names or, without any, their numbers."""
+        return self.labels or range(self.size)
+
+    def index(self, state: str | int) -> int:
+        """The place of a state. Where states are named by text, a number is that place already."""
+        names = list(map(str, self.states))
+        if isinstance(self.states[0], str) and state in range(self.size):
+            return int(state)
+        if str(state) in names:
+            return names.index(str(state))
+        raise ModelError(f"{self.name!r} has no state {state!r}; {suggestion(state, names)}")
 
     @property
     def has_lag(self) -> bool:

@@ -11,7 +11,7 @@ from pgmpy.readwrite import BIFReader, BIFWriter, XMLBIFReader, XMLBIFWriter
 from facepgm.errors import DataError, ModelError
 from facepgm.files import replacing
 from facepgm.inference.model import Model
-from facepgm.interop.hmms import cannot
+from facepgm.interop.common import cannot
 from facepgm.interop.pgmpy import from_pgmpy, to_pgmpy
 
 # pgmpy would write any other character as an underscore, or not read it back.

@@ -9,8 +9,8 @@ from facepgm.distributions.poisson import Poisson
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError
 from facepgm.inference.model import Model
-from facepgm.interop.common import library
-from facepgm.interop.hmms import Given, Hmm, Mixtures, as_hmm, as_model, cannot, roles_in, single
+from facepgm.interop.common import cannot, library
+from facepgm.interop.hmms import Given, Hmm, Mixtures, as_hmm, as_model, roles_in, single
 
 
 def to_hmmlearn(model: Model, given: Given = None) -> Any:

@@ -1,8 +1,8 @@
 """One hidden Markov model as plain arrays: the common ground of facepgm and the HMM toolkits."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import NoReturn, TypeAlias
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from facepgm.graph.variables import (
     previous,
 )
 from facepgm.inference.model import Model
-from facepgm.interop.common import state_index
+from facepgm.interop.common import cannot
 
 Given: TypeAlias = Mapping[str, str | int] | None
 _FAMILIES = {"hmmlearn": (GaussianOptions, PoissonOptions)}
@@ -46,10 +46,11 @@ class Hmm:
     chain: Table
     output: Mixtures | Poisson | Floats
     end: End = "any"
-    start: Floats = field(init=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "start", self.chain.start)
+    @property
+    def start(self) -> Floats:
+        assert self.chain.start is not None
+        return self.chain.start
 
     @property
     def final(self) -> Floats:
@@ -67,10 +68,6 @@ class Roles:
     chain: Discrete
     mixture: Discrete | None
     output: Variable
-
-
-def cannot(toolkit: str, name: str, reason: str) -> NoReturn:
-    raise ModelError(f"{toolkit} cannot express {name!r}: {reason}")
 
 
 def roles_in(network: Network, toolkit: str, given: Given = None) -> Roles:
@@ -125,7 +122,7 @@ def as_hmm(model: Model, toolkit: str, given: Given = None) -> Hmm:
     network = model.network
     roles = roles_in(network, toolkit, given)
     fixed = {
-        variable.name: state_index(variable, given[variable.name])
+        variable.name: variable.index(given[variable.name])
         for variable in network.variables
         if given and variable.name in given and isinstance(variable, Discrete)
     }

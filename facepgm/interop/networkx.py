@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import networkx as nx
 
-from facepgm.errors import ModelError
+from facepgm.errors import check_count
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Variable
 
@@ -25,9 +25,9 @@ def to_networkx(source: "Network | Model", frames: int = 2) -> Any:
     graph = nx.DiGraph(name=network.name)
     for variable, place, parents in unrolled(network, frames):
         if isinstance(variable, Discrete):
-            facts = {"kind": "discrete", "states": list(variable.labels or range(variable.size))}
+            facts: dict[str, Any] = {"kind": "discrete", "states": list(variable.states)}
         else:
-            facts = {"kind": "continuous", "dimension": variable.dimension}  # type: ignore[dict-item]
+            facts = {"kind": "continuous", "dimension": variable.dimension}
         graph.add_node(place, static=variable.static, **facts)
         for parent in parents:
             lag = 0 if parent[1] is None else (place[1] or 0) - parent[1]
@@ -41,8 +41,7 @@ def to_networkx(source: "Network | Model", frames: int = 2) -> Any:
 
 def unrolled(network: Network, frames: int) -> Iterator[tuple[Variable, Place, list[Place]]]:
     """Each node with its parents, which come before it and are in the order of its axes."""
-    if frames < 1:
-        raise ModelError(f"frames must be 1 or more, not {frames}")
+    check_count("frames", frames)
     network.check()
     for variable in network.variables:
         if variable.static:

@@ -1,5 +1,6 @@
 """The discrete part of a model to and from pgmpy."""
 
+import re
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,10 +17,11 @@ from facepgm.errors import ModelError
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Discrete, Parent, previous
 from facepgm.inference.model import Model
-from facepgm.interop.hmms import cannot
+from facepgm.interop.common import cannot
 from facepgm.interop.networkx import Place, unrolled
 
 _PGMPY_TOLERANCE = 0.01
+_WHOLE = re.compile("0|-?[1-9][0-9]*")
 
 
 def to_pgmpy(model: Model, frames: int | None = None, *, leave_out: Collection[str] = ()) -> Any:
@@ -94,7 +96,7 @@ def _cpd(network: Network, values: Floats, family: Sequence[Place], nodes: Seque
     for (name, _), node in zip(family, nodes, strict=True):
         variable = network[name]
         assert isinstance(variable, Discrete)
-        states[node] = list(variable.labels or range(variable.size))
+        states[node] = list(variable.states)
     *cards, size = values.shape
     columns = np.array(values.reshape(-1, size).T)
     return TabularCPD(nodes[-1], size, columns, list(nodes[:-1]) or None, cards or None, states)
@@ -138,10 +140,19 @@ def from_pgmpy(source: Any, name: str = "network") -> Model:
         }
         for parent in edges - set(parents):
             raise ModelError(f"no table of {key!r} is given its parent {parent.name!r}")
-        labels = len(states[key]) if _numbered(states[key]) else list(map(str, states[key]))
-        network.discrete(str(key), labels, given=parents, static=not dynamic)
+        network.discrete(str(key), _declared(states[key]), given=parents, static=not dynamic)
         parameters[str(key)] = table
     return Model(network, parameters)
+
+
+def _declared(states: list[Any]) -> int | list[Any]:
+    """Whole numbers and truth values must not become text, beside which a number is an index."""
+    if _numbered(states):
+        return len(states)
+    if all(isinstance(state, bool | np.bool_) for state in states):
+        return states
+    names = list(map(str, states))
+    return list(map(int, names)) if all(map(_WHOLE.fullmatch, names)) else names
 
 
 def _numbered(states: list[Any]) -> bool:

@@ -9,8 +9,8 @@ from facepgm.distributions.table import SUM_TOLERANCE, Table
 from facepgm.errors import ModelError
 from facepgm.graph.variables import End
 from facepgm.inference.model import Model
-from facepgm.interop.common import library
-from facepgm.interop.hmms import Given, Hmm, Mixtures, as_hmm, as_model, cannot, stacked
+from facepgm.interop.common import cannot, library
+from facepgm.interop.hmms import Given, Hmm, Mixtures, as_hmm, as_model, stacked
 
 INSTALL = 'pip install "facepgm[pomegranate]"'
 

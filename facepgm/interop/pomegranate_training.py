@@ -20,8 +20,8 @@ from facepgm.errors import DataError, SequenceError
 from facepgm.graph.variables import Continuous, Discrete
 from facepgm.inference.batch import Batch, ClipValues, pack
 from facepgm.inference.model import Model
-from facepgm.interop.common import library
-from facepgm.interop.hmms import Hmm, Mixtures, Roles, as_hmm, cannot, roles_in, single
+from facepgm.interop.common import cannot, library
+from facepgm.interop.hmms import Hmm, Mixtures, Roles, as_hmm, roles_in, single
 from facepgm.interop.pomegranate import INSTALL, dense_hmm, numbers, state_distributions
 from facepgm.learning.em import Fit
 from facepgm.learning.step import moments_of

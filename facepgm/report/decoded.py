@@ -161,7 +161,7 @@ def _times(times: ArrayLike | None, frames: int) -> Floats:
 
 
 def _labels(variable: Discrete) -> list[str]:
-    return [shortened(each, 16) for each in variable.labels or range(variable.size)]
+    return [shortened(each, 16) for each in variable.states]
 
 
 def _panels(bands: list[str], curves: list[_Curve]) -> tuple[Figure, list[Axes]]:

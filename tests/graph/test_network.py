@@ -87,6 +87,21 @@ def test_bad_values(values, message):
         fp.Model(model.network, model.parameters | values)
 
 
+def test_a_shared_table_takes_no_other_mask():
+    net = fp.Network()
+    net.discrete("A", 2, fp.previous("A"), topology=fp.allowed([[1, 1], [0, 1]]))
+    net.discrete("B", 2, fp.previous("B"), topology=fp.allowed([[1, 1], [0, 1]]), same_as="A")
+    with pytest.raises(fp.ModelError, match="'X': it takes its topology from 'A'"):
+        net.discrete("X", 2, PAST, topology=fp.allowed([[1, 0], [1, 1]]), same_as="A")
+
+
+def test_a_number_is_no_index_among_states_that_are_numbers():
+    numbers, words = fp.Network().discrete("X", [1, 2, 3]), fp.Network().discrete("X", ["a", "b"])
+    assert [numbers.index(1), numbers.index("3"), words.index("b"), words.index(1)] == [0, 2, 1, 1]
+    with pytest.raises(fp.ModelError, match="'X' has no state 0"):
+        numbers.index(0)
+
+
 def test_shared_parameters_cannot_differ():
     net = fp.Network()
     net.gaussian("B", 1, same_as=net.gaussian("A", 1))

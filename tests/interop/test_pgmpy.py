@@ -109,3 +109,14 @@ def test_networkx_graph():
         ("S", 2): 0, ("V", 1): 1, ("V", 0): 2,
     }  # fmt: skip
     assert graph.nodes["V", 0] == {"kind": "continuous", "static": False, "dimension": 4}
+
+
+@pytest.mark.parametrize("states", [[1, 2], [True, False]])
+def test_states_that_are_no_text_keep_their_meaning(states, tmp_path):
+    net = fp.Network()
+    net.discrete("A", states, static=True)
+    model = fp.Model(net, {"A": fp.Table([0.1, 0.9])})
+    back = from_pgmpy(to_pgmpy(model, frames=1))
+    assert back.log_likelihood({"A": states[0]}) == pytest.approx(np.log(0.1))
+    write_bif(model, tmp_path / "a.bif")
+    assert read_bif(tmp_path / "a.bif").network["A"].labels in ((1, 2), ("True", "False"))

@@ -12,7 +12,8 @@ from facepgm.distributions.table import Table
 from facepgm.errors import DataError, ModelError
 from facepgm.files import replacing
 from facepgm.inference.model import Model
-from facepgm.interop.hmms import Given, Hmm, Mixtures, as_hmm, as_model, cannot, roles_in, stacked
+from facepgm.interop.common import cannot
+from facepgm.interop.hmms import Given, Hmm, Mixtures, as_hmm, as_model, roles_in, stacked
 from facepgm.interop.htk.grammar import Definition, Parser
 from facepgm.interop.htk.parameters import kind_code, kind_name
 

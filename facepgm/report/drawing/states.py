@@ -10,7 +10,6 @@ from facepgm.arrays import Floats
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError, suggestion
 from facepgm.graph.variables import Discrete
-from facepgm.interop.common import state_index, state_names
 from facepgm.report.drawing.diagram import Box, Diagram, Edge, Label, Node, wrapped
 from facepgm.report.drawing.routes import Obstacles, curve, route, trimmed
 from facepgm.report.style import BLUE, printable
@@ -48,7 +47,9 @@ def state_diagram(
         now = tuple(index for index, p in zip(at, others, strict=True) if not p.lagged)
         assert table.start is not None
         ends = None if table.end is None else np.moveaxis(table.end, own.index(True), -1)[at]
-        panel = _panel(state_names(variable), transitions, table.start[now], ends, threshold)
+        panel = _panel(
+            list(map(str, variable.states)), transitions, table.start[now], ends, threshold
+        )
         heading = ", ".join(
             f"{parent.name}{'(t − 1)' * parent.lagged} = {label}"
             for parent, (_, label) in zip(others, setting, strict=True)
@@ -85,8 +86,8 @@ def coupling_diagram(chains: Sequence[str], strengths: Mapping[tuple[str, str], 
 def _settings(model: "Model", name: str, given: Mapping[str, str | int]) -> list[tuple[int, str]]:
     variable = model.network[name]
     assert isinstance(variable, Discrete)
-    settings = list(enumerate(state_names(variable)))
-    return [settings[state_index(variable, given[name])]] if name in given else settings
+    settings = list(enumerate(map(str, variable.states)))
+    return [settings[variable.index(given[name])]] if name in given else settings
 
 
 def _rounded(probability: float) -> str:
