@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from facepgm.architectures.motion import as_topology
 from facepgm.architectures.streams import class_above
 from facepgm.arrays import Bools, Floats
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError, check_count
 from facepgm.graph.checks import MAX_PARAMETERS
 from facepgm.graph.network import Network
-from facepgm.graph.variables import Discrete, Reference, Topology, left_to_right, previous
+from facepgm.graph.variables import Discrete, Reference, Topology, previous
 
 MOST_FRAMES = 500
 
@@ -26,7 +27,7 @@ def minimum_duration_hmm(
     minimum: int = 3,
     classes: Sequence[str] = (),
     states: int = 3,
-    topology: Topology | None = None,
+    topology: str | Topology | None = None,
     label: str = "AU",
     **gaussian: Any,
 ) -> Network:
@@ -40,7 +41,7 @@ def minimum_duration_hmm(
     gaussian: further options of `Network.gaussian`.
     """
     _check_sizes("minimum", minimum, states)
-    net, topology = Network("Minimum-duration HMM"), topology or left_to_right()
+    net, topology = Network("Minimum-duration HMM"), as_topology(topology)
     above, ages = class_above(net, label, classes), np.arange(minimum)
     stay = np.eye(states, dtype=bool)
     moves = np.where((ages == minimum - 1)[:, None, None], topology.transitions(states), stay)
@@ -58,7 +59,7 @@ def explicit_duration_hmm(
     longest: int = 20,
     classes: Sequence[str] = (),
     states: int = 3,
-    topology: Topology | None = None,
+    topology: str | Topology | None = None,
     label: str = "AU",
     **gaussian: Any,
 ) -> Network:
@@ -74,7 +75,7 @@ def explicit_duration_hmm(
     gaussian: further options of `Network.gaussian`.
     """
     _check_sizes("longest", longest, states)
-    net, topology = Network("Explicit-duration HMM"), topology or left_to_right()
+    net, topology = Network("Explicit-duration HMM"), as_topology(topology)
     above, stay = class_above(net, label, classes), np.eye(states, dtype=bool)
     onward = topology.transitions(states) & ~stay
     onward |= stay & ~onward.any(axis=1, keepdims=True)

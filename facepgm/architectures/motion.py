@@ -7,7 +7,7 @@ give (Vx, Vy), or names with their dimensions. Other keywords are those of `Netw
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from facepgm.errors import ModelError, suggestion
+from facepgm.errors import check_choice
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Discrete, Topology, ergodic, left_to_right, previous
 
@@ -34,7 +34,7 @@ def gmm_hmm(
     gaussian: further options of `Network.gaussian`.
     """
     net = Network("GMM-HMM")
-    state = net.discrete("S", states, given=[previous("S")], topology=_topology(topology))
+    state = net.discrete("S", states, given=[previous("S")], topology=as_topology(topology))
     _mixtures(net, regions, mixtures, [state], gaussian)
     return net
 
@@ -60,7 +60,7 @@ def state_dbn(
     """
     net = Network("State DBN")
     au = net.discrete(label, classes, static=True)
-    state = net.discrete("S", states, given=[au, previous("S")], topology=_topology(topology))
+    state = net.discrete("S", states, given=[au, previous("S")], topology=as_topology(topology))
     _mixtures(net, regions, mixtures, [au, state], gaussian)
     return net
 
@@ -95,16 +95,17 @@ def _mixtures(
     if not isinstance(regions, Iterable):
         regions = {"": regions}
     elif not isinstance(regions, Mapping):
-        regions = dict.fromkeys(regions, 2)
+        regions = dict.fromkeys([regions] if isinstance(regions, str) else regions, 2)
     options: dict[str, Any] = {"variance_floor": VARIANCE_FLOOR} | gaussian
     for region, dimension in regions.items():
         mixture = net.discrete(f"M {region}".strip(), size, given=causes)
         net.gaussian(f"V {region}".strip(), dimension, given=[*causes, mixture], **options)
 
 
-def _topology(topology: str | Topology) -> Topology:
+def as_topology(topology: str | Topology | None) -> Topology:
+    """Itself, or the one of this name; by default, left to right."""
     if isinstance(topology, Topology):
         return topology
-    if topology not in _TOPOLOGIES:
-        raise ModelError(f"unknown topology {topology!r}; {suggestion(topology, _TOPOLOGIES)}")
+    topology = topology or "left-to-right"
+    check_choice("topology", topology, _TOPOLOGIES)
     return _TOPOLOGIES[topology]

@@ -7,10 +7,11 @@ those of `Network.gaussian`.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from facepgm.architectures.motion import as_topology
 from facepgm.errors import ModelError, check_count, suggestion
 from facepgm.graph.checks import MAX_PARENTS
 from facepgm.graph.network import Network
-from facepgm.graph.variables import Discrete, Topology, ergodic, left_to_right, previous
+from facepgm.graph.variables import Discrete, Topology, previous
 
 
 def stream_hmm(
@@ -18,7 +19,7 @@ def stream_hmm(
     weights: Mapping[str, float] | None = None,
     classes: Sequence[str] = (),
     states: int = 3,
-    topology: Topology | None = None,
+    topology: str | Topology | None = None,
     label: str = "AU",
     **gaussian: Any,
 ) -> Network:
@@ -36,7 +37,7 @@ def stream_hmm(
             raise ModelError(f"a weight for no stream {name!r}; {suggestion(name, streams)}")
     net = Network("Stream HMM")
     above = class_above(net, label, classes)
-    state = net.discrete("S", states, [*above, previous("S")], topology=topology or left_to_right())
+    state = net.discrete("S", states, [*above, previous("S")], topology=as_topology(topology))
     for name, size in streams.items():
         net.gaussian(name, size, [*above, state], weight=weights.get(name, 1.0), **gaussian)
     return net
@@ -46,7 +47,7 @@ def coupled_hmm(
     streams: Mapping[str, int],
     classes: Sequence[str] = (),
     states: int = 3,
-    topology: Topology | None = None,
+    topology: str | Topology | None = None,
     label: str = "AU",
     **gaussian: Any,
 ) -> Network:
@@ -61,8 +62,7 @@ def coupled_hmm(
     above = class_above(net, label, classes)
     past = [previous(f"S {name}") for name in streams]
     for name, size in streams.items():
-        moves = topology or left_to_right()
-        state = net.discrete(f"S {name}", states, [*above, *past], topology=moves)
+        state = net.discrete(f"S {name}", states, [*above, *past], topology=as_topology(topology))
         net.gaussian(name, size, [*above, state], **gaussian)
     return net
 
@@ -72,7 +72,7 @@ def factorial_hmm(
     chains: int = 2,
     classes: Sequence[str] = (),
     states: int = 2,
-    topology: Topology | None = None,
+    topology: str | Topology | None = None,
     label: str = "AU",
     **gaussian: Any,
 ) -> Network:
@@ -86,9 +86,9 @@ def factorial_hmm(
     """
     check_count("chains", chains, most=MAX_PARENTS)
     net = Network("Factorial HMM")
-    above = class_above(net, label, classes)
+    above, moves = class_above(net, label, classes), as_topology(topology or "ergodic")
     causes = [
-        net.discrete(name, states, [*above, previous(name)], topology=topology or ergodic())
+        net.discrete(name, states, [*above, previous(name)], topology=moves)
         for name in (f"S {number}" for number in range(1, chains + 1))
     ]
     net.gaussian("V", dimension, [*above, *causes], **gaussian)
@@ -100,7 +100,7 @@ def autoregressive_hmm(
     order: int = 1,
     classes: Sequence[str] = (),
     states: int = 3,
-    topology: Topology | None = None,
+    topology: str | Topology | None = None,
     label: str = "AU",
     **gaussian: Any,
 ) -> Network:
@@ -114,11 +114,11 @@ def autoregressive_hmm(
     """
     net = Network("Autoregressive HMM")
     above = class_above(net, label, classes)
-    state = net.discrete("S", states, [*above, previous("S")], topology=topology or left_to_right())
+    state = net.discrete("S", states, [*above, previous("S")], topology=as_topology(topology))
     net.gaussian("V", dimension, [*above, state, previous("V")], order=order, **gaussian)
     return net
 
 
 def class_above(net: Network, label: str, classes: Sequence[str]) -> list[Discrete]:
     """The class variable as a list of parents, which is empty if there are no classes."""
-    return [net.discrete(label, classes, static=True)] if classes else []
+    return [net.discrete(label, classes, static=True)] if len(classes) else []

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.compiled import kernel
-from facepgm.errors import DataError, ModelError, SequenceError, check_count, suggestion
+from facepgm.errors import DataError, SequenceError, check_choice, check_count
 from facepgm.hankel.stacks import Stack, bounds_of, normalise
 
 Centring: TypeAlias = Literal["clip", "window", "first", "running", "none"]
@@ -120,9 +120,7 @@ def centred(frames: Floats, bounds: Ints, centring: Centring) -> Floats:
     Lost frames take no part. A window's own mean is not the sequence's to remove, so "window"
     changes nothing here.
     """
-    if centring not in get_args(Centring):
-        choices = suggestion(centring, get_args(Centring))
-        raise ModelError(f"centring cannot be {centring!r}; {choices}")
+    check_choice("centring", centring, get_args(Centring))
     if centring in ("none", "window"):
         return frames
     tracked = np.asarray(~np.isnan(frames).any(axis=1))

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import facepgm as fp
+from facepgm.architectures.durations import minimum_duration_hmm
+from facepgm.architectures.motion import gmm_hmm
 from facepgm.architectures.streams import coupled_hmm, factorial_hmm, stream_hmm
 from tests.architectures.recovery import assert_equals_enumeration, observed, retrained
 
@@ -77,3 +79,10 @@ def test_a_weight_for_no_stream_is_refused():
 def test_chains_out_of_range_are_refused(chains):
     with pytest.raises(fp.ModelError, match="chains must be a whole number"):
         factorial_hmm(2, chains)
+
+
+def test_settings_as_people_give_them():
+    net = coupled_hmm({"a": 1}, classes=np.unique(["y", "x"]), topology="ergodic")
+    assert (net["AU"].labels, net["S a"].topology.kind) == (("x", "y"), "ergodic")
+    assert minimum_duration_hmm(1, topology="ergodic")["S"].topology.kind == "ergodic"
+    assert [each.name for each in gmm_hmm("chin").variables] == ["S", "M chin", "V chin"]
