@@ -23,6 +23,7 @@ from facepgm.report.style import figure_bytes, printable
 from facepgm.study.leftovers import remove_leftovers
 
 MISSING = "–"
+SIMULATED = "The data is simulated: these figures say nothing about real faces."
 
 _AT_MOST_A_LINE_WIDE = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 _LATEX = str.maketrans(

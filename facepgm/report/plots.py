@@ -181,13 +181,13 @@ def frames_plot(recordings: dict[str, pd.DataFrame]) -> Figure:
     return figure
 
 
-_OUTLINES: list[Sequence[int]] = [
+OUTLINES: list[Sequence[int]] = [
     range(17), range(17, 22), range(22, 27), range(27, 31), range(31, 36),
     [*range(36, 42), 36], [*range(42, 48), 42], [*range(48, 60), 48],
 ]  # fmt: skip
 _STROKES: dict[str, list[Sequence[int]]] = {
-    "ibug-68": [*_OUTLINES, range(60, 65)],
-    "aam-66": [*_OUTLINES, [48, 60, 61, 62, 54]],
+    "ibug-68": [*OUTLINES, range(60, 65)],
+    "aam-66": [*OUTLINES, [48, 60, 61, 62, 54]],
     "kinect-100": [
         range(68, 87), [*range(8), 0], [*range(8, 16), 8], [*range(16, 26), 16],
         [*range(26, 36), 26], range(36, 48), [*range(48, 60), 48], range(60, 65),

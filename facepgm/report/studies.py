@@ -11,7 +11,7 @@ from facepgm.face.facs import regions_of
 from facepgm.face.schemes import IBUG_68
 from facepgm.graph.variables import Discrete
 from facepgm.report.drawing import Drawing, draw, draw_states
-from facepgm.report.page import Report, Section
+from facepgm.report.page import SIMULATED, Report, Section
 from facepgm.report.plots import face_plot, training_plot
 from facepgm.report.scores import add_effects, add_errors, add_scores
 from facepgm.report.sentences import Summary, answer
@@ -71,7 +71,7 @@ def _answers(results: Results) -> list[str]:
 def _warnings(results: Results) -> list[str]:
     warnings = []
     if results.run["data"].get("simulated"):
-        warnings.append("The data is simulated: these figures say nothing about real faces.")
+        warnings.append(SIMULATED)
     if not results.run.get("subject_independent", True):
         warnings.append("These scores are not subject-independent, so expect less on new people.")
     if not results.failures.empty:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from facepgm.arrays import Bools, Floats
+from facepgm.data.summary import counted
 from facepgm.errors import DataError
 from facepgm.face.facs import LOOKS
 from facepgm.recognition.timelines import Timeline
@@ -81,9 +82,8 @@ def _name_row(axes: Axes, timeline: Timeline) -> None:
 
 
 def _name_panel(axes: Axes, timeline: Timeline) -> None:
-    count = len(timeline.events)
     about = f"{shortened(timeline.target)} in {shortened(timeline.clip, 50)}"
-    axes.set_title(f"{about}: {count} event{'s' * (count != 1)}", loc="left")
+    axes.set_title(f"{about}: {counted(len(timeline.events), 'event')}", loc="left")
     axes.set(yticks=[0, 0.5, 1], ylabel="Probability")
 
 

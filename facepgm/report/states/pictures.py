@@ -20,14 +20,13 @@ from facepgm.graph.variables import previous
 from facepgm.inference.model import Model
 from facepgm.report.drawing import Drawing, draw_states
 from facepgm.report.figures import PAGE_WIDTH, panels, room_for, shortened
+from facepgm.report.plots import OUTLINES
 from facepgm.report.style import BLUE, INK, MUTED, PALETTE, RULE, WASH, styled
 from facepgm.study.states import States
 from facepgm.study.states.analysis import unit_of
 from facepgm.study.states.choice import RECURS
 
 _COLOURS = (*PALETTE, *(to_hex(colormaps["tab20b"](index)) for index in range(20)))
-_OPEN = (range(17), range(17, 22), range(22, 27), range(27, 31), range(31, 36))
-_CLOSED = (range(36, 42), range(42, 48), range(48, 60), range(60, 68))
 # The schematic face shuts its eyes for a blink.
 _DRAWN_AS = {"AU45": "AU43"}
 _MOST_BARS, _MOST_NAMED, _RIBBON_PIXELS = 30, 150, 1500
@@ -76,7 +75,7 @@ def profile_plot(found: States) -> Figure:
 
 
 def _face(axes: Axes, units: Floats, colour: str) -> None:
-    lines = [*map(list, _OPEN), *([*ring, ring[0]] for ring in _CLOSED)]
+    lines = [*map(list, OUTLINES), [*range(60, 68), 60]]
     moved = deform(IBUG_68.neutral, units)
     axes.fill(*moved[60:68].T, color=colour, alpha=0.35, linewidth=0)
     for points, shade, width in (IBUG_68.neutral, RULE, 1.0), (moved, INK, 1.2):

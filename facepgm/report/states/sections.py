@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from facepgm.report.page import MISSING, Report
+from facepgm.report.page import MISSING, SIMULATED, Report
 from facepgm.report.states import pictures
 from facepgm.study.states import States, choice
 from facepgm.study.states.groups import LEVEL, PERMUTATIONS
@@ -23,7 +23,8 @@ def states_report(found: States) -> Report:
         f"{corpus.name}: {len(corpus):,} {'simulated ' * corpus.simulated}recordings of {people:,} "
         f"subjects, {minutes:,.1f} minutes, {found.profiles['column'].nunique()} columns"
     )
-    report = Report("Facial states", _answer(found), subtitle, found.notes)
+    warnings = [*[SIMULATED] * corpus.simulated, *found.notes]
+    report = Report("Facial states", _answer(found), subtitle, warnings)
     if len(found.names) > 1:
         _states(report, found)
         if len(found.tests):
@@ -120,8 +121,8 @@ def _groups(report: Report, found: States) -> None:
         f"The states were learned without this label. Each p comes from {PERMUTATIONS:,} random "
         f"{how}, and is corrected for all {len(tests)} tests. The 95% intervals are not corrected. "
         f"The effect is the difference in standard deviations{' of the changes' * paired} "
-        "(Hedges' g). Means of dwell are geometric here. Shares add up to 1, so a rise in one "
-        "state is a fall in others.",
+        "(Hedges' g). In the tables, means of dwell are geometric. Shares add up to 1, so a rise "
+        "in one state is a fall in others.",
     )
     section.figure("groups", pictures.group_plot(found, _MEASURES), "Subjects, and their means.")
     clear = tests["p"] <= LEVEL
