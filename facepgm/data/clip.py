@@ -11,6 +11,7 @@ import numpy as np
 
 from facepgm.arrays import Bools, Floats, is_missing
 from facepgm.errors import DataError
+from facepgm.face.mesh import are_shares
 from facepgm.face.schemes import Scheme, scheme_of
 
 Label: TypeAlias = int | float | str
@@ -26,7 +27,7 @@ class Clip:
     name: what messages and results call it.
     times: (frames,) seconds, rising.
     subject: whose face it is, if that is known. Folds keep a subject's clips together.
-    landmarks: (frames, points, 2) in the image's axes; the number of points gives the scheme.
+    landmarks: (frames, points, 2) in the image's pixels; the number of points gives the scheme.
     flow: {region: (frames, 2)} velocity since the frame before, measured from pixels, in eye
         distances a second. The first row is unused.
     values: (frames, dimension) plain numbers, named by `columns`; a DataFrame names its own.
@@ -67,6 +68,9 @@ class Clip:
             # A file's name may hold bytes that are no text, which nothing could write.
             "name": str(self.name).encode(errors="backslashreplace").decode(),
             "times": times,
+            "subject": None if is_missing(self.subject) else str(self.subject),
+            "source": self.source and Path(self.source),
+            "cuts": tuple(sorted(float(at) for at in self.cuts if times[0] < at <= times[-1])),
             "labels": {k: v for k, v in self.labels.items() if not is_missing(v)},
             "flow": {k: self._checked(k, v, (frames, 2)) for k, v in self.flow.items()},
             "frame_labels": {
@@ -76,7 +80,7 @@ class Clip:
         if self.landmarks is not None:
             checked["landmarks"] = self._checked("landmarks", self.landmarks, (frames, None, 2))
             try:
-                scheme_of(checked["landmarks"].shape[1])
+                _check_face(checked["landmarks"])
             except DataError as error:
                 raise DataError(f"{self.name}: {error}") from None
         if self.values is not None:
@@ -85,6 +89,9 @@ class Clip:
                 columns = columns or names
                 if set(columns) <= set(names):
                     values = np.asarray(values)[:, list(map(names.index, columns))]
+            if len(set(columns)) < len(columns):
+                twice = max(columns, key=columns.count)
+                raise DataError(f"{self.name}: more than one column is named {twice!r}")
             values = self._checked("values", values, (frames, len(columns) or None))
             checked["values"] = values
             checked["columns"] = tuple(columns or map(str, range(values.shape[1])))
@@ -93,9 +100,10 @@ class Clip:
     def _checked(self, what: str, array: Any, shape: tuple[int | None, ...]) -> Floats:
         """A read-only array of its own, since features are computed once a clip and reused."""
         try:
-            view = array if _is_frozen(array) else np.array(array, np.float64)
+            view = array if _is_frozen(array) else _copied(array)
         except (TypeError, ValueError):
-            raise DataError(f"{self.name}: {what} is no array of numbers") from None
+            hint = "; give seconds" * (what == "times")
+            raise DataError(f"{self.name}: {what} is no array of numbers{hint}") from None
         if view.ndim != len(shape) or any(
             wanted not in (None, size) for wanted, size in zip(shape, view.shape, strict=True)
         ):
@@ -159,6 +167,24 @@ def given_away(array: Floats) -> Floats:
     owner = array if array.base is None else array.base
     owner.flags.writeable = False
     return array.view()
+
+
+def _copied(array: Any) -> Floats:
+    """NumPy by itself would count a clock's ticks, and show what a mask hides."""
+    if getattr(getattr(array, "dtype", None), "kind", "f") in "mMc":
+        raise TypeError
+    if np.ma.isMaskedArray(array):
+        array = np.ma.filled(array.astype(np.float64), np.nan)
+    return np.array(array, np.float64)
+
+
+def _check_face(landmarks: Floats) -> None:
+    scheme_of(landmarks.shape[1])
+    some = landmarks[:: len(landmarks) // 25 + 1]
+    if are_shares(some[np.ptp(some, axis=(1, 2)) > 0]):
+        raise DataError(
+            "the points are shares of the picture; multiply x by its width and y by its height"
+        )
 
 
 def _is_frozen(array: Any) -> bool:

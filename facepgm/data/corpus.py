@@ -104,7 +104,8 @@ class Corpus:
         digest = hashlib.sha256()
         for clip in self:
             about = (clip.name, clip.subject, clip.columns, sorted(clip.labels.items()))
-            digest.update(repr(about).encode())
+            shots = [clip.cuts, clip.own_shape] if clip.cuts or not clip.own_shape else []
+            digest.update(repr((*about, *shots)).encode())
             arrays = [("times", clip.times), ("landmarks", clip.landmarks), ("values", clip.values)]
             for name, array in (
                 arrays + sorted(clip.flow.items()) + sorted(clip.frame_labels.items())

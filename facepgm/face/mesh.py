@@ -1,5 +1,7 @@
 """MediaPipe's face mesh, of 468 points or of 478 with the irises."""
 
+from facepgm.arrays import Floats
+
 MESH_SIZES = (468, 478)
 
 # The vertex of the mesh that stands for each of the 68 points.
@@ -11,3 +13,8 @@ MESH_VERTICES = [
     61, 40, 37, 0, 267, 270, 291, 321, 314, 17, 84, 91,  # outside of the lips
     78, 82, 13, 312, 308, 317, 14, 87,  # inside of the lips
 ]  # fmt: skip
+
+
+def are_shares(landmarks: Floats) -> bool:
+    """Whether they run from 0 to 1, as MediaPipe's do. A face may reach a little past the edge."""
+    return bool(landmarks.size and ((landmarks < -0.1) | (landmarks > 1.2)).mean() < 0.05)

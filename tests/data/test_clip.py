@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from facepgm import DataError
 from facepgm.data import Clip, Corpus, at_rate, cut_into_clips, resample
+from tests.data.samples import faces
 
 NAN = np.nan
 
@@ -24,12 +25,28 @@ def ramp(frames, rate, **more):
         ({"values": [[1], [np.inf]]}, "values is infinite at frame 1"),
         ({"values": [[1], [2, 3]]}, "values is no array of numbers"),
         ({"landmarks": np.zeros((2, 136))}, r"landmarks has shape \(2, 136\)"),
+        ({"landmarks": faces(2) / [854, 480]}, "the points are shares of the picture"),
+        ({"times": np.array([0, 40], "timedelta64[ms]")}, "times is no array.*give seconds"),
+        ({"values": np.eye(2), "columns": ["u", "u"]}, "more than one column is named 'u'"),
         ({"frame_labels": {"smile": [1]}}, r"smile has shape \(1,\)"),
     ],
 )
 def test_a_faulty_clip_is_refused_by_name(fields, message):
     with pytest.raises(DataError, match=f"take: {message}"):
         Clip("take", **{"times": [0, 1]} | fields)
+
+
+def test_a_clip_takes_what_a_data_frame_holds():
+    masked = np.ma.masked_equal([[1], [9]], 9)
+    clips = [Clip(str(who), [0, 1], who, values=masked) for who in (np.int64(7), NAN)]
+    assert Corpus(clips).subjects == ("7",)
+    assert_array_equal(clips[0].values, [[1], [NAN]])
+
+
+def test_a_part_keeps_only_its_own_cuts():
+    clip = ramp(10, 10, cuts=[0.8, 0.2])
+    assert (clip.cuts, clip.cut(2, 6).cuts) == ((0.2, 0.8), ())
+    assert at_rate(clip.cut(0, 5), 20).cuts == (0.1,)
 
 
 def test_the_rate_ignores_gaps_and_rounding():
@@ -52,6 +69,7 @@ def test_the_digest_follows_the_content():
     clip = ramp(2, 30)
     changes = [{}, {"subject": "a"}, {"labels": {"a": 1}}, {"values": [[0], [NAN]]}]
     changes += [{"frame_labels": {"a": [0, 1]}}, {"times": [0, 1]}]
+    changes += [{"cuts": [1 / 30]}, {"own_shape": False}]
     assert len({Corpus([replace(clip, **change)]).digest for change in changes}) == len(changes)
     assert Corpus([clip], "here").digest == Corpus([ramp(2, 30)], "there").digest
 

@@ -8,6 +8,7 @@ from facepgm.arrays import Floats, Ints
 from facepgm.data.tables.table import Table
 from facepgm.errors import DataError
 from facepgm.face.mesh import MESH_SIZES, MESH_VERTICES
+from facepgm.face.mesh import are_shares as are_shares
 from facepgm.face.schemes import SCHEMES, scheme_of
 
 _SIZES = (*SCHEMES, *MESH_SIZES)
@@ -106,11 +107,6 @@ def _stretches(landmarks: Floats) -> tuple[Floats, Floats]:
     neutral = neutral - neutral.mean(axis=0)
     maps = np.linalg.solve(neutral.T @ neutral, neutral.T) @ shapes
     return maps, (((neutral @ maps) ** 2).sum(axis=1) / (shapes**2).sum(axis=1)).min(axis=1)
-
-
-def are_shares(landmarks: Floats) -> bool:
-    """Whether they run from 0 to 1, as MediaPipe's do. A face may reach a little past the edge."""
-    return bool(landmarks.size and ((landmarks < -0.1) | (landmarks > 1.2)).mean() < 0.05)
 
 
 def as_pictured(
