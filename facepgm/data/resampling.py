@@ -80,10 +80,8 @@ def at_rate(clip: Clip, rate: float, numbers: Ints | None = None) -> Clip:
     numbers: (frames,) the frames' own numbers, where some were skipped.
     """
     check_rate(rate)
-    if numbers is None:
-        counted = np.arange(len(clip)) if clip.timed else (clip.times * DEFAULT_RATE).round()
-        numbers = counted.astype(np.intp)
-    times = (numbers - numbers[0]) / rate
+    counted = np.arange(len(clip)) if clip.timed else (clip.times * DEFAULT_RATE).round()
+    times = (counted if numbers is None else counted[0] + numbers - numbers[0]) / rate
     stretch = np.append(1, np.diff(clip.times) / np.diff(times))[:, None]
     flow = {region: velocities * stretch for region, velocities in clip.flow.items()}
     cuts = tuple(np.interp(clip.cuts, clip.times, times).tolist())

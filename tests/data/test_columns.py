@@ -61,3 +61,14 @@ def test_a_path_without_its_ending_gets_a_hint(tmp_path):
     write(tmp_path, "a.csv", "u\n5\n")
     with pytest.raises(DataError, match=r"row 2: there is no file 'a'; did you mean 'a.csv'"):
         read_corpus(write(tmp_path, "m.csv", "path\na\n"))
+
+
+def test_brackets_in_a_pattern_are_first_part_of_a_name(tmp_path):
+    path = write(tmp_path, "a.csv", "frame,p[0].x,p[0].y,p0.x,p1.x\n0,1,2,3,4\n")
+    assert read_clip(path, columns="p[0]*").columns == ("p[0].x", "p[0].y")
+    assert read_clip(path, columns="p[01]*").columns == ("p0.x", "p1.x")
+
+
+def test_long_face_ids_stay_apart(tmp_path):
+    path = write(tmp_path, "a.csv", "frame,face_id,u\n0,1000001,5\n1,1000002,6\n")
+    assert_array_equal(read_clip(path, 1000002).values, [[6]])

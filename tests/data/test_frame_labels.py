@@ -20,6 +20,15 @@ def read(tmp_path):
     return read
 
 
+@pytest.mark.parametrize("rate", [None, 10])
+def test_events_keep_the_videos_time_when_the_first_frames_have_no_row(tmp_path, rate):
+    write(tmp_path, "a.csv", "frame,u\n" + "".join(f"{i},7\n" for i in range(5, 70)))
+    write(tmp_path, "events.csv", "start,end,label\n1,2,smile\n")
+    (clip,) = read_corpus(write(tmp_path, "m.csv", "path,events\na.csv,events.csv\n"), rate=rate)
+    marked = 5 + np.flatnonzero(clip.frame_labels["smile"])
+    assert_array_equal(marked, range(rate or 30, 2 * (rate or 30)))
+
+
 def test_case_27_labels_are_joined_by_frame_number(read):
     for labels in ("frame,smile\n5,1\n4,0\n3,1\n2,1\n1,0\n", "smile\n0\n1\n1\n0\n1\n"):
         clip = read(labels, "frame,u\n1,10\n2,20\n5,50\n")

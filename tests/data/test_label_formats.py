@@ -85,6 +85,9 @@ def test_elan_textgrid_and_htk(read, tmp_path):
     for labels in (read("p.eaf"), read("p.TextGrid"), read("w.TextGrid", wide), read("p.lab", htk)):
         assert labels == {"smile": SMILE, "raise": RAISE}
     assert read("p.eaf", tiers="brow*") == {"raise": RAISE}
+    assert set(read("s.lab", "0.1 0.2 big smile\n0.2 0.3 big eyes\n")) == {"big smile", "big eyes"}
+    with pytest.raises(DataError, match=r"s\.lab: whole numbers count 100 ns"):
+        read("s.lab", "0 1 rest\n1 2 smile\n")
     with pytest.raises(DataError, match="no tier or coder 'brown'; did you mean 'brows'"):
         read("p.eaf", tiers="brown")
     with pytest.raises(DataError, match=r"m\.csv.* no tier or coder 'muoth'; did you mean 'mouth'"):

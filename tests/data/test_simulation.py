@@ -70,7 +70,7 @@ def test_written_pain_is_read_back_from_scores_or_from_codes(tmp_path):
 
 
 def test_nothing_is_overwritten_or_left_half_written(tmp_path):
-    with pytest.raises(DataError, match="subjects must be 1 to 999"):
+    with pytest.raises(ValueError, match="subjects must be a whole number from 1 to 999"):
         write_simulated_faces(tmp_path / "new", 0)
     assert not any(tmp_path.iterdir())
     (tmp_path / "mine.txt").write_text("mine")

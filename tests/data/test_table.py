@@ -56,6 +56,7 @@ def test_no_row_of_numbers_is_taken_for_a_header(read, text):
         ("a,b\n1,2\n3\n4,5\n", "row 3: 1 cells, but the header in row 1 has 2"),
         ("a,b\n1,2\n3,5,4,5\n6,7\n", "row 3: 4 cells"),
         ("a,b\n1,2\n,\n3,4\n", "row 3: this empty row may or may not be a lost frame"),
+        ('a\n1.5\n""\n3.5\n', "row 3: this empty row may or may not be a lost frame"),
         ("a;b\n1.234;2\n5;6\n", "row 2: the point in '1.234' could mark decimals or thousands"),
         ('a,b\n"1,234",2\n5,6\n', "row 2: the comma in '1,234' could mark"),
         ("a;b\n1,5;2\n1.25;6\n", "row 3: .* different decimal marks"),

@@ -20,6 +20,7 @@ _SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 _CLOCK = re.compile(r"\d+:\d\d:\d\d[.,]\d+")
 _TIME = re.compile(r"[\d:.,]*\d([eE][-+]?\d+)?")
 _BRIEFEST_MS = 20
+_HTK_TICKS = 1e7
 
 
 def _open_eaf(path: Path) -> Any:
@@ -116,8 +117,17 @@ def htk(path: Path) -> Table:
     for number, cells in rows:
         if len(cells) < 3 or not all(map(is_number, cells[:2])):
             raise DataError(f"{path}, row {number}: a label needs a start, an end and a name")
-    unit = 1e7 if all(cell.isdigit() for _, cells in rows for cell in cells[:2]) else 1
-    events = [(n, [*(repr(to_number(t) / unit) for t in c[:2]), c[2]]) for n, c in rows]
+    whole = all(cell.isdigit() for _, cells in rows for cell in cells[:2])
+    if whole and 0 < max((int(cells[1]) for _, cells in rows), default=0) < _HTK_TICKS / 10:
+        raise DataError(
+            f"{path}: whole numbers count 100 ns in HTK's labels, so these end within 0.1 s; "
+            "write seconds with a decimal point"
+        )
+    events = []
+    for number, cells in rows:
+        times = [repr(to_number(time) / (_HTK_TICKS if whole else 1)) for time in cells[:2]]
+        # In HTK's own files, what follows the name is a score or a label of another level.
+        events.append((number, [*times, cells[2] if whole else " ".join(cells[2:])]))
     return table_of(path, EVENT_COLUMNS[1:], events)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from fnmatch import translate
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
@@ -78,8 +79,9 @@ def _matching(names: tuple[str, ...], pattern: str) -> list[int]:
         return [place for place, name in enumerate(names) if name == pattern]
     if not re.search(r"[*?]", pattern):
         return [place for place, name in enumerate(names) if key(name) == key(pattern)]
-    for flags in (re.NOFLAG, re.IGNORECASE):
-        fits = re.compile(translate(pattern), flags).match
+    # Brackets are first taken as part of a name, as in Landmark[0].X.
+    for written, flags in product((pattern.replace("[", "[[]"), pattern), (0, re.IGNORECASE)):
+        fits = re.compile(translate(written), flags).match
         if found := [place for place, name in enumerate(names) if fits(name)]:
             return found
     return []

@@ -44,7 +44,8 @@ def groups_in(
         # A frame without a face has no id, and a lone track keeps such frames.
         ids = np.where(np.isnan(ids), np.fmin.reduce(ids, initial=np.inf), ids)
         distinct, places = np.unique(ids, return_inverse=True)
-        groups = _parted(groups, 2, np.array([f"{n:g}" for n in distinct], object)[places].tolist())
+        names = np.array([f"{number:.16g}" for number in distinct], object)
+        groups = _parted(groups, 2, names[places].tolist())
     elif known.box and frames is not None:
         faces = np.full(len(frames), "", object)
         if crowded := [m for m in groups.values() if len(np.unique(frames[m])) < len(m)]:

@@ -117,7 +117,7 @@ def marks_in_columns(table: Table, rows: Sequence[int], texts: Mapping[int, list
         kind = np.array([kinds.setdefault(members, len(kinds)) for members in present], np.intp)
         absent = np.array([np.nan if members is None else 0.0 for members in kinds])
         names = {member for members in kinds for member in members or ()}
-        check_count(table, names)
+        check_label_limit(table, names)
         marks.families[name] = names, absent[kind]
         for member in sorted(names):
             shown = absent + [member in (members or ()) for members in kinds]
@@ -130,7 +130,7 @@ def _add(table: Table, marks: Marks, name: str, values: Floats) -> None:
         raise table.fault(table.header_row, f"two columns both give the frame label {name!r}")
 
 
-def check_count(table: Table, names: Collection[str]) -> None:
+def check_label_limit(table: Table, names: Collection[str]) -> None:
     if len(names) > MAX_FRAME_LABELS:
         problem = f"{len(names):,} frame labels is past the limit of {MAX_FRAME_LABELS:,}"
         hint = "; choose tiers in a manifest's column tiers" * ("tier" in table.keys)

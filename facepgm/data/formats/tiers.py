@@ -8,7 +8,7 @@ import numpy as np
 
 from facepgm.data.formats.columns import CODES
 from facepgm.data.formats.labels import GRADES, TRUTHS, label_name
-from facepgm.data.formats.marks import OUR_TIER, TIER_MARK, Marks, check_count
+from facepgm.data.formats.marks import OUR_TIER, TIER_MARK, Marks, check_label_limit
 from facepgm.data.tables.numerals import is_number, to_number
 from facepgm.data.tables.sheets import key
 from facepgm.data.tables.table import Table
@@ -40,7 +40,7 @@ def marks_on_tiers(table: Table, tiers: Sequence[str], texts: Sequence[str]) -> 
     ungraded = {tier for tier, text in pairs if text != CODED and _level(tier, text) is None}
     found = {(tier, text): _meaning(tier, text, tier not in ungraded) for tier, text in pairs}
     names = dict.fromkeys(name for values in found.values() for name in values)
-    check_count(table, names)
+    check_label_limit(table, names)
     labels = {name: np.zeros(len(tiers)) for name in names}
     for index, pair in enumerate(zip(tiers, texts, strict=True)):
         for name, value in found[pair].items():

@@ -213,7 +213,7 @@ class _Reader:
         chosen = np.where(chosen < 0, -1, members[chosen])
         if times is None or self.time is None:
             rate = None
-            if self.coarse is not None and frames is not None:
+            if self.coarse is not None and frames is not None and not self.stated.rate:
                 whole = seconds_in(table, cells.rows, self.coarse, cells.texts[self.coarse])
                 rate = rate_between(frames[members], whole[members])
             return numbers, chosen, None if rate is None else numbers / rate
@@ -245,9 +245,11 @@ class _Reader:
             left_out = left_out + blank_lost_faces(landmarks, name, numbers)
             landmarks, notes = as_pictured(landmarks, self.stated.size, self.table.path)
         names = [self.table.names[column] for column in self.plain]
+        # A tracker that finds no face at first writes no rows, but the video's time runs on.
+        first = min(numbers[0], self.known.first or int(numbers[0] == 1))
         clip = Clip(
             name,
-            (numbers - numbers[0]) / DEFAULT_RATE if seconds is None else seconds,
+            (numbers - first) / DEFAULT_RATE if seconds is None else seconds,
             subject or None,
             None if landmarks is None else given_away(landmarks),
             flow={region: flows[:, 2 * i : 2 * i + 2] for i, region in enumerate(self.regions)},

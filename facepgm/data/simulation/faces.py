@@ -7,7 +7,7 @@ import numpy as np
 from facepgm.arrays import Floats
 from facepgm.data.clip import Clip, Label, frame_times
 from facepgm.data.corpus import Corpus
-from facepgm.errors import DataError
+from facepgm.errors import check_count
 from facepgm.face.alignment import as_complex, as_points
 from facepgm.face.deformation import (
     ACTION_UNITS,
@@ -142,8 +142,6 @@ def simulate(subjects: int = 40, clips_per_subject: int = 6, seed: int = 0) -> C
 
 def check_request(seed: int, **counts: int) -> None:
     """Refuse a negative seed, or a count outside 1 to MAX_SIMULATED."""
-    if seed < 0:
-        raise DataError(f"the seed must not be negative, and is {seed}")
+    check_count("seed", seed, least=0)
     for name, count in counts.items():
-        if not 1 <= count <= MAX_SIMULATED:
-            raise DataError(f"{name.replace('_', ' ')} must be 1 to {MAX_SIMULATED}, not {count}")
+        check_count(name.replace("_", " "), count, most=MAX_SIMULATED)

@@ -100,12 +100,13 @@ class Table:
     def rows(self, complete: bool = False, gapless: bool = False) -> Iterator[Row]:
         """The rows that are not empty, each as wide as the header.
 
-        With `complete`, a short row is an error; with `gapless`, so are empty cells between rows.
+        With `complete`, a short row is an error; with `gapless`, so are empty cells between rows,
+        which in a single column are an empty line.
         """
         width, gap, count = len(self.names), None, 0
         for number, cells in self.body():
             if not any(map(tidy, cells)):
-                gap = gap or (number if count and len(cells) > 1 else None)
+                gap = gap or (number if count and (len(cells) > 1 or width == 1) else None)
                 continue
             if gap and gapless:
                 raise self.fault(
