@@ -57,6 +57,7 @@ def test_no_row_of_numbers_is_taken_for_a_header(read, text):
         ("a,b\n1,2\n3,5,4,5\n6,7\n", "row 3: 4 cells"),
         ("a,b\n1,2\n,\n3,4\n", "row 3: this empty row may or may not be a lost frame"),
         ('a\n1.5\n""\n3.5\n', "row 3: this empty row may or may not be a lost frame"),
+        ("a,b\n,\n3,4\n", "row 2: this empty row may or may not be a lost frame"),
         ("a;b\n1.234;2\n5;6\n", "row 2: the point in '1.234' could mark decimals or thousands"),
         ('a,b\n"1,234",2\n5,6\n', "row 2: the comma in '1,234' could mark"),
         ("a;b\n1,5;2\n1.25;6\n", "row 3: .* different decimal marks"),
@@ -109,6 +110,7 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
     [
         ({"a": [["u"], [1]], "b": [["u"], [2]]}, "'a' and 'b' could each be the table"),
         ({"a": [["u"], [1], ["=A2*2"]]}, "row 3: the formula in A3 has no saved value"),
+        ({"a": [["u", "v"], [1, 2], [], [3, 4]]}, "row 3: this empty row may or may not be a lost"),
         ({"a": []}, "is empty"),
     ],
 )

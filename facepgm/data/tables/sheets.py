@@ -123,9 +123,10 @@ def _sheet_rows(path: Path, sheet: Any, formulas: Any) -> list[Row]:
                 if row in texts:
                     texts[row][merged.min_col] = text
     width = max((max(cells) for cells in texts.values()), default=0)
+    # The first row of each gap stays, since it may be a lost frame.
     return [
-        (row, [texts[row].get(column, "") for column in range(1, width + 1)])
-        for row in sorted(texts)
+        (row, [texts.get(row, {}).get(column, "") for column in range(1, width + 1)])
+        for row in sorted({*texts, *(row + 1 for row in texts)})
     ]
 
 

@@ -100,13 +100,13 @@ class Table:
     def rows(self, complete: bool = False, gapless: bool = False) -> Iterator[Row]:
         """The rows that are not empty, each as wide as the header.
 
-        With `complete`, a short row is an error; with `gapless`, so are empty cells between rows,
-        which in a single column are an empty line.
+        With `complete`, a short row is an error; with `gapless`, so is a row of empty cells
+        above others, which in a single column is an empty line.
         """
-        width, gap, count = len(self.names), None, 0
+        width, gap = len(self.names), None
         for number, cells in self.body():
             if not any(map(tidy, cells)):
-                gap = gap or (number if count and (len(cells) > 1 or width == 1) else None)
+                gap = gap or (number if len(cells) > 1 or width == 1 else None)
                 continue
             if gap and gapless:
                 raise self.fault(
@@ -120,7 +120,6 @@ class Table:
                     above = header if self.header_row else "the first row"
                     raise self.fault(number, f"{len(cells)} cells, but {above} has {width}")
                 cells = cells[:width] + [""] * (width - len(cells))
-            count += 1
             yield number, cells
 
     def read(
