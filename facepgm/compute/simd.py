@@ -2,7 +2,7 @@
 
 Numba vectorises only long inner loops. The engine's are short, or must keep sums in registers.
 Vectors add, subtract, multiply and divide with each other and with scalars. Indices are neither
-checked nor wrapped, and any that are left out at the end are 0.
+checked nor wrapped. Any that are left out at the end are 0, and the last axis is then one vector.
 
 Uncompiled kernels use each operation's `twin` in NumPy, which does check its indices.
 """
@@ -27,6 +27,7 @@ Vector: TypeAlias = Any
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _PLACES = ir.VectorType(ir.IntType(32), WIDTH)
+_FLAGS = ir.VectorType(ir.IntType(1), WIDTH)
 _FUSED = ("contract",)
 
 
@@ -122,6 +123,19 @@ def _twin_if_above(value: Any, limit: Any, then: Any, otherwise: Any) -> Any:
     return _twin(np.where(value > limit, then, otherwise))
 
 
+def _where(context: Any, bits: Any, *choices: Any) -> Any:
+    def build(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = zip(cgutils.unpack_tuple(builder, arguments[1]), choices, strict=True)
+        flags = builder.bitcast(builder.trunc(arguments[0], ir.IntType(WIDTH)), _FLAGS)
+        return builder.select(flags, *(_widened(target, builder, *pair) for pair in pairs))
+
+    return _VECTOR(types.int64, types.StarArgTuple.from_types(choices)), build
+
+
+def _twin_where(bits: int, then: Any, otherwise: Any) -> Any:
+    return _twin(np.where(bits >> np.arange(WIDTH) & 1, then, otherwise))
+
+
 def _twin_total(vector: Any) -> Any:
     return np.full(WIDTH, vector).reshape(2, 2, 2).sum(axis=0).sum(axis=0).sum()
 
@@ -135,6 +149,8 @@ below = _paired(
     _operation(types.int64, _below),
     lambda value, limit: int(np.packbits(_twin(value) < limit, bitorder="little")[0]),
 )
+# The first choice in each place whose bit is set, and the second in the others.
+where = _paired(intrinsic(_where), _twin_where)
 low_bits_as_exponent = _paired(
     _operation(_VECTOR, _low_bits_as_exponent),
     lambda value: (_twin(value).view(np.uint64) << 52).view(np.float64),
@@ -148,9 +164,12 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     (kind, places), (array, index) = signature.args[:2], arguments[:2]
     pairs = zip(cgutils.unpack_tuple(builder, index), places, strict=True)
     indices = [context.cast(builder, *pair, types.intp) for pair in pairs]
-    indices += [context.get_constant(types.intp, 0)] * (kind.ndim - len(indices))
     view = context.make_array(kind)(context, builder, array)
-    return cgutils.get_item_pointer(context, builder, kind, view, indices)
+    shape = cgutils.unpack_tuple(builder, view.shape)
+    if len(indices) < kind.ndim:
+        shape[-1] = context.get_constant(types.intp, WIDTH)
+    indices += [context.get_constant(types.intp, 0)] * (kind.ndim - len(indices))
+    return cgutils.get_item_pointer2(context, builder, view.data, shape, None, "C", indices)
 
 
 def _access(result: Any, emit: Callable[..., Any]) -> Any:
@@ -193,6 +212,8 @@ def _transpose(builder: Any, address: Any) -> Any:
 
 def _checked(array: Any, index: tuple[int, ...], count: int) -> Any:
     """A view of `count` elements along the last axis, which must all lie in the array."""
+    if len(index) < array.ndim and array.shape[-1] != WIDTH:
+        raise IndexError(f"{index} leaves out an axis of {array.shape} that is not one vector")
     *outer, first = whole = (*index, *[0] * (array.ndim - len(index)))
     ends = (*outer, first + count - 1)
     if min(whole) < 0 or any(end >= size for end, size in zip(ends, array.shape, strict=True)):
@@ -241,3 +262,9 @@ def scratch(count: int) -> Floats:
     for place in range(count):
         array[place] = 0.0
     return array
+
+
+@kernel
+def vectors(count: int) -> Floats:
+    """Aligned zeros (count, WIDTH), for kernels."""
+    return scratch(count * WIDTH).reshape(count, WIDTH)

@@ -9,18 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.compute.simd import WIDTH, aligned
+from facepgm.compute.simd import WIDTH
+from facepgm.compute.tiles import tiled
+from facepgm.compute.workspace import working_array
 from facepgm.errors import SequenceError
 from facepgm.graph.checks import refuse
 from facepgm.graph.variables import Parent
 from facepgm.inference.batch import UNOBSERVED, Batch, Columns
+from facepgm.inference.elimination import LOWEST
 from facepgm.inference.layer import Layer, Statistics, draw
 from facepgm.inference.layout import Chain, Chains, Weights
 from facepgm.inference.parameters import Parameters
-from facepgm.inference.paths import best_scores, trace_back
+from facepgm.inference.paths import best_scores, drawn_back, followed
 from facepgm.inference.plan import ChainPlan
 from facepgm.inference.recursion import forward
 from facepgm.inference.smoothing import NO_COUNTS
+from facepgm.inference.tracks import Tracks, to_tiles
 
 # Numbers that a block works on at once: small enough for the cache, large enough to hide Python.
 BLOCK_NUMBERS = 500_000
@@ -28,42 +32,52 @@ MAX_NUMBERS = 2**28
 
 
 class ForwardPass(NamedTuple):
-    """A forward pass, which the next method to take it uses up."""
+    """A forward pass, which the next method to take it uses up. Odds and beliefs are in tracks."""
 
     tiles: Floats
     weights: Weights
-    states: Floats  # (lanes, frames, padded states), as in `recursion`
+    odds: Floats
+    beliefs: Floats
     frame_log_likelihoods: Floats  # (lanes, frames)
 
 
+def filtering(
+    chain: Chain, layer: Layer, tracks: Tracks, parameters: Parameters, before: Floats | float = 1.0
+) -> ForwardPass:
+    """before: the openings (lanes, states, WIDTH), or a guess at them."""
+    tiles, weights = layer.fill(parameters), parameters.weights(chain)
+    logs = layer.eliminate(parameters, tiles, as_odds=True)
+    odds = tracks.from_tiles(tiles, chain.layout.kept.start, chain.lane_count, chain.layout.states)
+    beliefs = working_array(*odds.shape)
+    beliefs[:, -1] = before
+    forward(*weights.forwards, *tracks.cuts, odds, beliefs, logs)
+    return ForwardPass(tiles, weights, odds, beliefs, logs[:, : layer.width])
+
+
 class Block:
-    """Results are by lane, and padded like `ForwardPass.states`."""
+    """Results are by lane."""
 
     def __init__(self, chain: Chain, columns: Columns, bounds: Ints) -> None:
         self.chain, self.bounds = chain, bounds
         first = np.zeros(bounds[-1], dtype=bool)
         first[bounds[:-1]] = True
         self.layer = Layer(chain.layout, columns, len(first), first)
-        self._last = bounds[1:] - 1
+        self._tracks = Tracks(bounds)
 
     def filter(self, parameters: Parameters) -> ForwardPass:
-        chain, tiles = self.chain, self.layer.fill(parameters)
-        states, logs = self.layer.eliminate(parameters, tiles, as_odds=True)
-        weights = parameters.weights(chain)
-        forward(*weights.forwards, self.bounds, chain.origin, True, states, logs)
-        return ForwardPass(tiles, weights, states, logs[:, : self.layer.width])
+        return filtering(self.chain, self.layer, self._tracks, parameters)
 
     def conclude(
         self, parameters: Parameters, run: ForwardPass, end: bool = True
     ) -> tuple[Floats, Floats]:
         """Log-likelihoods (lanes, sequences), and the posterior of each sequence's last state."""
         totals = np.add.reduceat(run.frame_log_likelihoods, self.bounds[:-1], axis=1)
-        last = run.states.take(self._last, axis=1)
+        last = self._tracks.at_ends(run.beliefs)
         if not (end and self.chain.endings):
             return totals, np.maximum(last, 0, out=last)
         logs = self._ended(parameters, np.log(last, out=last, where=last > 0))
         endings = np.logaddexp.reduce(logs, axis=2)
-        return totals + endings, np.exp(logs - np.maximum(endings, -1e308)[..., None])
+        return totals + endings, np.exp(logs - np.maximum(endings, LOWEST)[..., None])
 
     def _ended(self, parameters: Parameters, logs: Floats) -> Floats:
         for cells in self.chain.endings:
@@ -72,10 +86,8 @@ class Block:
 
     def statistics(self, parameters: Parameters, run: ForwardPass, final: Floats) -> Statistics:
         """Given the posterior of each lane and last state."""
-        counts = aligned(*run.weights.values.shape)
-        counts[...] = 0
-        run.weights.backward(self.bounds, run.states, final, counts)
-        found = self.layer.statistics(parameters, run.tiles, run.states)
+        counts = np.empty(run.weights.values.shape)
+        found = self.layer.statistics(parameters, self._passed_back(run, final, counts))
         for cells in self.chain.edges:
             found.count(cells, counts)
         for cells in self.chain.endings:
@@ -83,31 +95,45 @@ class Block:
         return found
 
     def smoothed(self, run: ForwardPass, final: Floats) -> dict[str, Floats]:
-        run.weights.backward(self.bounds, run.states, final, NO_COUNTS)
-        self.layer.distribute(run.tiles, run.states)
+        self.layer.distribute(self._passed_back(run, final, NO_COUNTS))
         return self.layer.marginals(run.tiles)
+
+    def _passed_back(self, run: ForwardPass, final: Floats, counts: Floats) -> Floats:
+        """The tiles, with the state's posterior in their kept rows."""
+        posteriors = run.odds
+        run.weights.backward(self._tracks, run.beliefs, final, posteriors, counts)
+        to_tiles(posteriors, run.tiles, self.chain.layout.kept.start)
+        return run.tiles
 
     def filtered(
         self, parameters: Parameters, run: ForwardPass, lane_weights: Floats, means: Collection[str]
     ) -> dict[str, Floats]:
         """Marginals and these `means`, from no later frame; `lane_weights` is (lanes, frames)."""
-        np.maximum(run.states, 0, out=run.states)
-        self.layer.distribute(
-            run.tiles, np.multiply(run.states, lane_weights[..., None], run.states)
-        )
+        layout = self.chain.layout
+        to_tiles(np.maximum(run.beliefs, 0, out=run.beliefs), run.tiles, layout.kept.start)
+        run.tiles[:, layout.kept] *= tiled(lane_weights).repeat(layout.states, axis=1)
+        self.layer.distribute(run.tiles)
         return self.layer.marginals(run.tiles) | self.layer.means(parameters, run.tiles, means)
 
     def best(self, parameters: Parameters) -> tuple[Floats, Floats]:
-        """Best-path scores (lanes, frames, states), and those of whole sequences by last state."""
-        scores, _ = self.layer.eliminate(parameters, self.layer.fill(parameters))
-        best_scores(*parameters.weights(self.chain).forwards, self.bounds, scores)
-        return scores, self._ended(parameters, scores.take(self._last, axis=1))
+        """Pointers along best paths, and their scores (lanes, sequences, last states)."""
+        layout, tracks, tiles = self.chain.layout, self._tracks, self.layer.fill(parameters)
+        peaks = self.layer.eliminate(parameters, tiles)
+        logs = tracks.from_tiles(tiles, layout.kept.start, layout.lane_count, layout.states)
+        scores, pointers = working_array(*logs.shape), working_array(*logs.shape)
+        scores[:, -1] = 0
+        starts, sources, _, _, weights = parameters.weights(self.chain).forwards
+        best_scores(starts, sources, weights, *tracks.cuts, logs, scores, pointers, peaks)
+        totals = np.add.reduceat(peaks[:, : self.layer.width], self.bounds[:-1], axis=1)
+        return pointers, self._ended(parameters, tracks.at_ends(scores) + totals[..., None])
 
     def decode(self, parameters: Parameters, lanes: Ints) -> tuple[dict[Parent, Ints], Floats]:
         """The best path of each sequence in its lane, and its score."""
-        scores, whole = self.best(parameters)
+        pointers, whole = self.best(parameters)
         whole = whole[lanes, np.arange(len(lanes))]
-        return self._trace(parameters, scores, lanes, whole.argmax(axis=1), None), whole.max(axis=1)
+        last = whole.argmax(axis=1)
+        path = followed(self.bounds, pointers, lanes, last)
+        return self._by_axis(path), whole[np.arange(len(last)), last]
 
     def modes(self, parameters: Parameters, lanes: Ints) -> dict[Parent, Ints]:
         """Of a slice with no state: each frame's best joint states, in its sequence's lane."""
@@ -121,24 +147,17 @@ class Block:
         """Every discrete variable drawn from its posterior, and each sequence's log-likelihood."""
         run, own = self.filter(parameters), (lanes, np.arange(len(lanes)))
         totals, final = self.conclude(parameters, run)
-        path = self._trace(parameters, run.states, lanes, draw(final[own], rng), rng)
+        last = draw(final[own], rng)
+        path = self._by_axis(
+            drawn_back(*run.weights.forwards, self.bounds, run.beliefs, lanes, last, rng)
+        )
         drawn = self.layer.choose(run.tiles, lanes.repeat(np.diff(self.bounds)), path, rng)
         return drawn, totals[own]
 
-    def _trace(
-        self,
-        parameters: Parameters,
-        states: Floats,
-        lanes: Ints,
-        last: Ints,
-        rng: np.random.Generator | None,
-    ) -> dict[Parent, Ints]:
-        plan, weights = self.chain.plan, parameters.weights(self.chain)
-        if not plan.state:
-            return {}
-        path = trace_back(*weights.forwards, self.bounds, states, lanes, last, rng)
+    def _by_axis(self, path: Ints) -> dict[Parent, Ints]:
+        plan = self.chain.plan
         each = np.unravel_index(path, plan.state_shape) if len(plan.state) > 1 else [path]
-        return dict(zip(plan.state, each, strict=True))
+        return dict(zip(plan.state, each, strict=False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +178,7 @@ def partition(chains: Chains, batch: Batch) -> list[Part]:
             lanes = math.prod(sizes[name] for name in plan.statics if name not in states)
             _check_size(plan, lanes, sequences, lengths[sequences])
             chain = chains.given(place, states)
-            width = chain.layout.rows + lanes * chain.layout.room
+            width = chain.layout.rows + 2 * lanes * chain.layout.states
             for some in _runs(sequences, lengths[sequences], width):
                 bounds = np.zeros(len(some) + 1, np.intp)
                 lengths[some].cumsum(out=bounds[1:])

@@ -15,14 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from facepgm.arrays import Bools, Ints
-from facepgm.compute.simd import WIDTH
-from facepgm.compute.tiles import padded
 from facepgm.graph.checks import refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Discrete, Parent
 from facepgm.inference.elimination import Scope
 from facepgm.inference.parameters import ONE, ZERO, CellMap
 
+# Nodes whose sums are taken together, so that they share the loads of their sources.
+GROUP = 4
 MAX_JOINT_STATES = 2**22
 MOST_JOINED = 2**20
 # What a stage, and each group of its nodes, costs beyond its edges, in edges.
@@ -35,7 +35,7 @@ class Axis(NamedTuple):
 
 
 class Wiring(NamedTuple):
-    """Nodes come in groups of WIDTH. An edge joins one source to a whole group, a weight a node.
+    """Nodes come in groups of GROUP. An edge joins one source to a whole group, a weight a node.
 
     Group i sums edges starts[i] to starts[i + 1]; `real[i]` has a bit for each of its nodes that
     is not padding. `sources` index a vector that holds the padded previous state and then the
@@ -147,14 +147,14 @@ class Circuit:
             order.count(self._stages[0].before),
             *(order.count(s.after) for s in self._stages),
         ]
-        self._firsts = np.cumsum([0, *map(padded, counts)])
+        self._firsts = np.cumsum([0, *map(_padded, counts)])
         starts, sources, self._slots = self._wired(
             [(each.before, each.after) for each in self._stages], self._firsts
         )
-        real = [2 ** np.minimum(np.arange(nodes, 0, -WIDTH), WIDTH) - 1 for nodes in counts[1:]]
+        real = [2 ** np.minimum(np.arange(nodes, 0, -GROUP), GROUP) - 1 for nodes in counts[1:]]
         self.wiring = Wiring(starts, sources, np.concatenate(real))
         # A lane holds each weight's cell, value, log and count, for first and later frames.
-        self.numbers = 8 * WIDTH * len(sources)
+        self.numbers = 8 * GROUP * len(sources)
 
     @cached_property
     def reversed(self) -> tuple[Reversal, Ints]:
@@ -162,7 +162,7 @@ class Circuit:
         several = len(self._stages) > 1
         pairs = [(each.after, each.regrouped if several else each.before) for each in self._stages]
         starts, sources, slots = self._wired(pairs, self._firsts[1:])
-        mirror, targets = np.full(len(sources) * WIDTH, -1), np.arange(self._firsts[-2])
+        mirror, targets = np.full(len(sources) * GROUP, -1), np.arange(self._firsts[-2])
         mirror[np.concatenate(slots)] = np.concatenate(self._slots)
         for stage, (_, inputs), first in zip(self._stages, pairs, self._firsts, strict=False):
             nodes = np.arange(self._order.count(stage.before)).reshape(self._shape(stage.before))
@@ -171,9 +171,9 @@ class Circuit:
         return Reversal(self._firsts, starts, sources, targets), mirror
 
     def edge_cells(self, lanes: Mapping[str, Ints], count: int) -> Ints:
-        """(factors, lanes, [first frame, later frames], edges × WIDTH): each weight's cells."""
+        """(factors, lanes, [first frame, later frames], edges × GROUP): each weight's cells."""
         factors = max(1, *(len(stage.tables) for stage in self._stages))
-        result = np.full((factors, count, 2, len(self.wiring.sources) * WIDTH), ZERO)
+        result = np.full((factors, count, 2, len(self.wiring.sources) * GROUP), ZERO)
         for stage, kept, slots in zip(self._stages, self._kept, self._slots, strict=True):
             result[..., slots] = ONE
             for factor, table in zip(result, stage.tables, strict=False):
@@ -210,11 +210,11 @@ class Circuit:
             # Neighbouring nodes share their sources while they differ only in axes that are new.
             run = count(list(takewhile(lambda axis: axis not in inputs, reversed(outputs))))
             nodes = count(outputs)
-            runs_in_group = min(WIDTH + run - math.gcd(run, WIDTH), nodes) / run
-            return float(min(moves, padded(nodes) / WIDTH * runs_in_group * joint / nodes))
+            runs_in_group = min(GROUP + run - math.gcd(run, GROUP), nodes) / run
+            return float(min(moves, _padded(nodes) / GROUP * runs_in_group * joint / nodes))
 
         passes = 3 * edges(stage.before, stage.after) + edges(stage.after, stage.regrouped)
-        return passes + STAGE_COST + GROUP_COST * count(stage.after) / WIDTH
+        return passes + STAGE_COST + GROUP_COST * count(stage.after) / GROUP
 
     def _wired(
         self, frontiers: list[tuple[list[Axis], list[Axis]]], firsts: Ints
@@ -226,9 +226,9 @@ class Circuit:
         ):
             before, after = (self._places(stage, kept, axes) for axes in pair)
             inputs, nodes = map(self._order.count, pair)
-            pairs, edge_of = np.unique(after // WIDTH * inputs + before, return_inverse=True)
-            slots.append((edges + edge_of) * WIDTH + after % WIDTH)
-            fan_ins.append(np.bincount(pairs // inputs, minlength=padded(nodes) // WIDTH))
+            pairs, edge_of = np.unique(after // GROUP * inputs + before, return_inverse=True)
+            slots.append((edges + edge_of) * GROUP + after % GROUP)
+            fan_ins.append(np.bincount(pairs // inputs, minlength=_padded(nodes) // GROUP))
             sources.append(pairs % inputs + first)
             edges += len(pairs)
         starts = np.cumsum(np.concatenate([[0], *fan_ins]), dtype=np.intp)
@@ -264,3 +264,7 @@ class Circuit:
         possible[origin] |= cells.start[origin] != ZERO
         statics = tuple(i for i, parent in enumerate(table.parents) if network[parent.name].static)
         return np.asarray(possible.any(axis=statics))
+
+
+def _padded(count: int) -> int:
+    return -(-count // GROUP) * GROUP

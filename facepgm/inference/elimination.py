@@ -2,7 +2,7 @@
 
 It serves both a slice, where a column is a frame, and the static variables, where it is a sequence.
 Every scope follows one order, with the variable to go next last; so nothing is ever transposed.
-Both passes work in place. What is kept lies a column at a time: (lanes, columns, states or more).
+Both passes work in place. What is kept lies in the rows (lanes, states) of the last clique.
 """
 
 import math
@@ -16,6 +16,7 @@ from facepgm.compute.compiled import inlined, kernel
 from facepgm.compute.exponentials import exp_negative, log_positive
 from facepgm.compute.simd import (
     WIDTH,
+    Vector,
     if_above,
     item,
     load,
@@ -24,7 +25,6 @@ from facepgm.compute.simd import (
     splat,
     store,
     total_of,
-    transpose,
 )
 from facepgm.graph.variables import Parent
 
@@ -35,6 +35,8 @@ NEGLIGIBLE = 1e-290
 # Odds and beliefs below this are held as logs.
 TINY = 1e-250
 LOG_TINY = math.log(TINY)
+# Stands for a log of -inf that is to be subtracted from another.
+LOWEST = -1e308
 
 # The columns of a `Program`'s steps, and those of its links and its constants.
 FIRST_ROW, END_ROW, LAST_SIZE, FRESH, FIRST_LINK, END_LINK = range(6)
@@ -150,6 +152,11 @@ def _is_run(source: Source, count: int) -> bool:
 
 
 @inlined
+def belief_of(log: Vector) -> Vector:
+    return if_above(log, LOG_TINY, exp_negative(log), log)
+
+
+@inlined
 def _add_row(tiles: Floats, tile: int, target: int, source: int) -> None:
     store(tiles, (tile, target), load(tiles, (tile, target)) + load(tiles, (tile, source)))
 
@@ -164,18 +171,17 @@ def eliminate(
     tiles: Floats,
     best: bool,
     as_odds: bool,
-    kept: Floats,
     peaks: Floats,
 ) -> None:
-    """Fill `kept` with the logs that remain, padded with -inf; with `best`, maximise, not sum.
+    """Leave in the last clique the logs that remain, less their largest; with `best`, maximise.
 
-    `peaks` (lanes, padded columns) gets their largest. Odds are exp(log - peak): each clique is
-    left holding its own, and `as_odds` keeps them too, except that those below TINY stay logs.
+    `peaks` (lanes, padded columns) gets that largest. Odds are exp(log - peak): each other clique
+    is left holding its own, and with `as_odds` the last too, except that those below TINY stay logs.
     """
     offsets = np.zeros(tiles.shape[1])
     for k in range(len(constants)):
         offsets[constants[k, CLIQUE_ROW]] += logs[constants[k, CELL]]
-    (lanes, columns, room), square = kept.shape, scratch(WIDTH * WIDTH)
+    lanes = len(peaks)
     for tile in range(len(tiles)):
         for step in range(len(steps)):
             first, end, size = steps[step, FIRST_ROW], steps[step, END_ROW], steps[step, LAST_SIZE]
@@ -203,24 +209,14 @@ def eliminate(
                 first, result = first + size, result + 1
 
         first, states = steps[-1, FIRST_ROW], (steps[-1, END_ROW] - steps[-1, FIRST_ROW]) // lanes
-        begin, nothing = tile * WIDTH, splat(-np.inf)
         for lane in range(lanes):
             peak = splat(-np.inf)
             for row in range(first, first + states):
-                log = store(tiles, (tile, row), load(tiles, (tile, row)) + item(offsets, (row,)))
-                peak = maximum(peak, log)
-            for row in range(first, first + states if as_odds else first):
-                log = load(tiles, (tile, row)) - maximum(peak, -1e308)
-                store(tiles, (tile, row), if_above(log, LOG_TINY, exp_negative(log), log))
-            store(peaks, (lane, begin), peak)
-            for at in range(0, room, WIDTH):
-                for k in range(WIDTH):
-                    values = load(tiles, (tile, first + at + k)) if at + k < states else nothing
-                    store(square, (k * WIDTH,), values)
-                transpose(square, (0,))
-                for place in range(WIDTH):
-                    if begin + place < columns:
-                        store(kept, (lane, begin + place, at), load(square, (place * WIDTH,)))
+                peak = maximum(peak, load(tiles, (tile, row)) + item(offsets, (row,)))
+            peak = maximum(store(peaks, (lane, tile * WIDTH), peak), LOWEST)
+            for row in range(first, first + states):
+                log = load(tiles, (tile, row)) + item(offsets, (row,)) - peak
+                store(tiles, (tile, row), belief_of(log) if as_odds else log)
             first += states
 
 
@@ -231,31 +227,16 @@ def distribute(
     links: Ints,
     constants: Ints,
     tiles: Floats,
-    kept: Floats,
     counts: Floats,
 ) -> None:
-    """From the posterior of what was kept, leave each factor's rows holding their posterior.
+    """From the posterior in the last clique, leave each factor's rows holding their posterior.
 
     The posteriors of constants, summed over columns, are added to `counts`.
     """
     tallies = scratch(tiles.shape[1] * WIDTH)
-    (lanes, columns, room), square = kept.shape, scratch(WIDTH * WIDTH)
     for tile in range(len(tiles)):
         for link in range(len(links)):
             store(tiles, (tile, item(links, (link, FACTOR_ROW))), splat(0.0))
-        first, states = steps[-1, FIRST_ROW], (steps[-1, END_ROW] - steps[-1, FIRST_ROW]) // lanes
-        for lane in range(lanes):
-            for at in range(0, room, WIDTH):
-                for place in range(WIDTH):
-                    column = tile * WIDTH + place
-                    values = load(kept, (lane, column, at)) if column < columns else splat(0.0)
-                    store(square, (place * WIDTH,), values)
-                transpose(square, (0,))
-                for k in range(WIDTH):
-                    if at + k < states:
-                        row = first + lane * states + at + k
-                        store(tiles, (tile, row), load(square, (k * WIDTH,)))
-
         for step in range(len(steps) - 1, -1, -1):
             first, end, size = steps[step, FIRST_ROW], steps[step, END_ROW], steps[step, LAST_SIZE]
             result = results[step] if step < len(results) else -1

@@ -57,7 +57,7 @@ class Layer:
         self.layout, self.columns, self.width = layout, columns, width
         self._prepared: dict[str, Any] = {}
         # One long sequence is one block, so its tiles are shared among threads in pieces.
-        tiles, numbers = padded(width) // WIDTH, width * (layout.rows + layout.room)
+        tiles, numbers = padded(width) // WIDTH, width * layout.rows
         size = tiles if numbers < SHARED_FROM or layout.lane_count > 1 else -(-tiles // PIECES)
         self._pieces = [slice(first, first + size) for first in range(0, tiles, size)]
         self._offsets = {each: each.offsets(columns, width, first) for each in layout.lookups}
@@ -103,31 +103,30 @@ class Layer:
 
     def eliminate(
         self, parameters: Parameters, tiles: Floats, *, best: bool = False, as_odds: bool = False
-    ) -> tuple[Floats, Floats]:
-        """What remains, (lanes, columns, padded states), and its peaks (lanes, padded columns)."""
-        kept = working_array(self.layout.lane_count, self.width, self.layout.room)
-        peaks = np.empty((len(kept), len(tiles) * WIDTH))
+    ) -> Floats:
+        """Returns the peaks (lanes, padded columns) of what remains in the layout's kept rows."""
+        peaks = np.empty((self.layout.lane_count, len(tiles) * WIDTH))
 
         def work(some: slice) -> None:
-            own = kept[:, _columns(some)], peaks[:, _columns(some)]
-            eliminate(*self.layout.program, parameters.logs, tiles[some], best, as_odds, *own)
+            own = peaks[:, some.start * WIDTH : some.stop * WIDTH]
+            eliminate(*self.layout.program, parameters.logs, tiles[some], best, as_odds, own)
 
         in_parallel(work, self._pieces)
-        return kept, peaks
+        return peaks
 
-    def distribute(self, tiles: Floats, kept: Floats) -> Floats:
-        """From the posterior of what was kept, that of every factor; returns constants' counts."""
+    def distribute(self, tiles: Floats) -> Floats:
+        """From the posterior in the kept rows, that of every factor; returns constants' counts."""
 
         def work(some: slice) -> Floats:
             counts = np.zeros(self.layout.cells.count)
-            distribute(*self.layout.program, tiles[some], kept[:, _columns(some)], counts)
+            distribute(*self.layout.program, tiles[some], counts)
             return counts
 
         return reduce(np.add, in_parallel(work, self._pieces))
 
-    def statistics(self, parameters: Parameters, tiles: Floats, kept: Floats) -> Statistics:
+    def statistics(self, parameters: Parameters, tiles: Floats) -> Statistics:
         """Distribute, and sum what learning needs."""
-        layout, found = self.layout, Statistics(self.distribute(tiles, kept))
+        layout, found = self.layout, Statistics(self.distribute(tiles))
         for each, offsets in self._offsets.items():
             if not isinstance(each, Evidence):
                 tally(each.cells, each.rows, each.first, offsets, tiles, found.counts)
@@ -182,10 +181,6 @@ class Layer:
         return chosen
 
 
-def _columns(tiles: slice) -> slice:
-    return slice(tiles.start * WIDTH, tiles.stop * WIDTH)
-
-
 def draw(odds: Floats, rng: np.random.Generator) -> Ints:
     """One state from each row of (rows, states) unnormalised probabilities."""
     running = odds.cumsum(axis=1)
@@ -212,18 +207,16 @@ class Statics:
             self._tiles[:, first:last] = 0
         for chain, columns, logs in scores:
             self._tiles[self._index(chain, columns)] = logs
-        self._kept, peaks = layer.eliminate(parameters, self._tiles, best=best)
+        peaks = layer.eliminate(parameters, self._tiles, best=best)
         self.log_likelihoods: Floats = peaks[0, : layer.width]
 
     def statistics(self) -> Statistics:
-        self._kept[0, :, 0] = 1
-        return self._layer.statistics(self._parameters, self._tiles, self._kept)
+        return self._layer.statistics(self._parameters, self._certain())
 
     def marginals(self) -> dict[str, Floats]:
         """(columns, states) for each static discrete variable that is not known."""
-        layer, self._kept[0, :, 0] = self._layer, 1
-        layer.distribute(self._tiles, self._kept)
-        return layer.marginals(self._tiles)
+        self._layer.distribute(self._certain())
+        return self._layer.marginals(self._tiles)
 
     def lane_posteriors(self, chain: Chain, columns: Places) -> Floats:
         """(lanes, columns), after `statistics` or `marginals`."""
@@ -237,6 +230,13 @@ class Statics:
             self._tiles, np.zeros(layer.width, np.intp), {}, rng
         )
         return {axis.name: states for axis, states in chosen.items()}
+
+    def _certain(self) -> Floats:
+        """The tiles, with a posterior of 1 for the single state that is kept, and 0 for padding."""
+        kept = self._tiles[:, self._layer.layout.kept.start]
+        kept[...] = 1
+        kept[-1, self._layer.width % WIDTH or WIDTH :] = 0
+        return self._tiles
 
     def _index(self, chain: Chain, columns: Places) -> tuple[Any, Ints, Any]:
         if isinstance(columns, slice):

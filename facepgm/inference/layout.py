@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.compute.simd import WIDTH, aligned
-from facepgm.compute.tiles import padded
+from facepgm.compute.simd import aligned
 from facepgm.graph.variables import Continuous, Discrete, Parent
 from facepgm.inference.circuit import Circuit
-from facepgm.inference.elimination import Scope, Source, assemble
+from facepgm.inference.elimination import END_ROW, FIRST_ROW, Scope, Source, assemble
 from facepgm.inference.lookups import Evidence, Lookup
 from facepgm.inference.parameters import ONE, ZERO, CellMap, Parameters
 from facepgm.inference.plan import Factor, LayerPlan, Plan
 from facepgm.inference.smoothing import backward
+from facepgm.inference.tracks import Tracks
 
 
 class Density(NamedTuple):
@@ -53,7 +53,8 @@ class RowLayout:
         in_order = [sources[place] for place in range(len(scopes))]
         self.program, self.rows = assemble(plan.schedule, in_order, self.lane_count, self.rows)
         self.states = math.prod(plan.schedule.steps[-1].shape)
-        self.room = padded(self.states)
+        # The rows (lanes, states) of what elimination keeps.
+        self.kept = slice(*self.program.steps[-1, [FIRST_ROW, END_ROW]].tolist())
 
     def shape(self, scope: Scope) -> tuple[int, ...]:
         return (self.lane_count, *(self.plan.sizes[axis.name] for axis in scope))
@@ -112,18 +113,16 @@ class RowLayout:
 
 
 class Weights:
-    """A circuit's `values` and their `logs`, each (lanes, 2, edges × WIDTH)."""
+    """A circuit's `values` and their `logs`, each (lanes, 2, edges × GROUP)."""
 
     def __init__(self, circuit: Circuit, cells: Ints, parameters: Parameters) -> None:
         self._circuit, shape = circuit, cells.shape[1:]
         self.values = np.multiply.reduce(parameters.values.take(cells), out=aligned(*shape))
         self.logs = np.add.reduce(parameters.logs.take(cells), out=aligned(*shape))
-        groups = len(circuit.wiring.real)
-        size = None if groups == 1 else groups * WIDTH
-        self.forwards = (*circuit.wiring, self.values, self.logs, size)
+        self.forwards = (*circuit.wiring, self.values, self.logs)
 
     @cached_property
-    def backward(self) -> Callable[[Ints, Floats, Floats, Floats], None]:
+    def backward(self) -> Callable[[Tracks, Floats, Floats, Floats, Floats], None]:
         """That pass on this circuit. `forwards` are the first arguments of the other passes."""
         reversal, mirror = self._circuit.reversed
         values = self.values.take(mirror, axis=2)
@@ -134,9 +133,8 @@ class Weights:
 class Chain:
     """Holds nothing of any clip, so one serves every batch that observes the same `states`.
 
-    edges:   (factors, lanes, 2, edges × WIDTH) the cells whose product is each weight
-    endings: for each table that constrains the end, its cells (lanes, 1, padded states)
-    origin:  the beliefs (lanes, padded states) from which the first frame steps
+    edges:   (factors, lanes, 2, edges × GROUP) the cells whose product is each weight
+    endings: for each table that constrains the end, its cells (lanes, 1, states)
     rows:    each lane's row in the factor that the chain sends to the static variables
     """
 
@@ -148,8 +146,6 @@ class Chain:
         self.layout = layout = RowLayout(self.plan.slice, plan.cells, lanes)
         self.lane_count = layout.lane_count
         self.edges = self.plan.circuit.edge_cells(lanes, self.lane_count)
-        self.origin: Floats = np.full((self.lane_count, layout.room), -np.inf)
-        self.origin[:, 0] = 1
         self.rows: Ints = np.zeros(self.lane_count, np.intp)
         for axis in plan.incoming_scopes[place]:
             self.rows = self.rows * sizes[axis.name] + lanes[axis.name]
@@ -164,9 +160,7 @@ class Chain:
             spread = layout.spread(
                 exits[layout.positions(family, self.plan.state)], self.plan.state
             )
-            cells = np.full((self.lane_count, 1, layout.room), ZERO)
-            cells[:, 0, : layout.states] = spread.reshape(self.lane_count, -1)
-            self.endings.append(cells)
+            self.endings.append(spread.reshape(self.lane_count, 1, -1))
 
     def weights(self, parameters: Parameters) -> Weights:
         return Weights(self.plan.circuit, self.edges, parameters)

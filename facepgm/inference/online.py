@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,14 +21,18 @@ from facepgm.inference.batch import (
     encoded,
     pack,
 )
+from facepgm.inference.block import filtering
 from facepgm.inference.layer import Layer, Statics
 from facepgm.inference.layout import Chain, Chains
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.plan import Observed, Plan
-from facepgm.inference.recursion import forward
 from facepgm.inference.smoothing import NO_COUNTS
+from facepgm.inference.tracks import Tracks
 
-_ONE_FRAME = np.array([0, 1])
+
+@lru_cache(maxsize=64)
+def _track(frames: int, begins: bool) -> Tracks:
+    return Tracks(np.array([0, frames]), single=True, begins=begins)
 
 
 class _Frame(NamedTuple):
@@ -35,7 +40,7 @@ class _Frame(NamedTuple):
 
     layer: Layer
     tiles: Floats
-    beliefs: Floats  # (lanes, 1, padded states)
+    beliefs: Floats  # (lanes, 2, states, WIDTH), in the first track
     log_likelihoods: Floats  # (lanes, 1), of all frames so far
 
 
@@ -67,7 +72,6 @@ class OnlineFilter:
             )
             for place, plan in enumerate(chains.plan.chains)
         ]
-        self._weights = [chain.weights(parameters) for chain in self._chains]
         self._statics = Layer(chains.statics, statics, 1) if chains.statics.plan.factors else None
         self._pasts = {
             each.name: np.full((1, each.order * each.dimension), np.nan)
@@ -119,15 +123,12 @@ class OnlineFilter:
     def _advanced(self, chain: Chain, columns: Columns) -> _Frame:
         begins = not self.frames
         layer = Layer(chain.layout, columns, 1, begins)
-        tiles = layer.fill(self._parameters)
-        states, logs = layer.eliminate(self._parameters, tiles, as_odds=True)
-        before = chain.origin if begins else self._latest[chain.place].beliefs[:, 0]
-        weights = self._weights[chain.place]
-        forward(*weights.forwards, _ONE_FRAME, before, begins, states, logs)
-        logs = logs[:, :1]
+        before = 1.0 if begins else self._latest[chain.place].beliefs[:, 0]
+        run = filtering(chain, layer, _track(1, begins), self._parameters, before)
+        logs = run.frame_log_likelihoods
         if not begins:
             logs += self._latest[chain.place].log_likelihoods
-        return _Frame(layer, tiles, states, logs)
+        return _Frame(layer, run.tiles, run.beliefs, logs)
 
     def _conclude(self, latest: list[_Frame]) -> None:
         """Solve the static variables, and with them how likely each lane is."""
@@ -149,17 +150,24 @@ class OnlineFilter:
     def _oldest(self) -> dict[str, Floats]:
         answer = {name: each.copy() for name, each in self._static_marginals.items()}
         for chain, lanes in zip(self._chains, self._lanes, strict=True):
-            posterior = np.maximum(self._latest[chain.place].beliefs, 0)
+            posterior = np.maximum(self._latest[chain.place].beliefs[:, :1, :, 0], 0)
             if chain.lane_count > 1:
                 posterior *= lanes[..., None]
             if len(self._waiting) > 1:
-                window = np.concatenate([each[chain.place].beliefs for each in self._waiting], 1)
-                weights, bounds = self._weights[chain.place], _ONE_FRAME * len(self._waiting)
-                weights.backward(bounds, window, posterior, NO_COUNTS)
-                posterior = window[:, :1].copy()
+                posterior = self._passed_back(chain, posterior)
             layer, tiles, _, _ = self._waiting[0][chain.place]
-            layer.distribute(tiles, posterior)
+            kept = tiles[0, chain.layout.kept]
+            kept[:, 0], kept[:, 1:] = posterior.ravel(), 0
+            layer.distribute(tiles)
             for name, marginal in layer.marginals(tiles).items():
                 answer[name] = marginal[0]
         self._waiting.popleft()
         return answer
+
+    def _passed_back(self, chain: Chain, posterior: Floats) -> Floats:
+        """The oldest frame's posterior, from the latest one's."""
+        *earlier, latest = (each[chain.place].beliefs for each in self._waiting)
+        window = np.concatenate([*(each[:, :1] for each in earlier), latest], axis=1)
+        posteriors, track = np.empty_like(window), _track(len(self._waiting), True)
+        self._parameters.weights(chain).backward(track, window, posterior, posteriors, NO_COUNTS)
+        return posteriors[:, 0, :, 0]

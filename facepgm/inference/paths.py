@@ -6,97 +6,149 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.simd import WIDTH, item, load, maximum, scratch, splat, store
-from facepgm.inference.recursion import Phase, advance, log_of
+from facepgm.compute.simd import Vector, if_above, item, load, maximum, splat, store, vectors, where
+from facepgm.inference.circuit import GROUP
+from facepgm.inference.elimination import LOWEST
+from facepgm.inference.recursion import Phase, add_by_frame, advance, room_for
+from facepgm.inference.tracks import FIRST, handed_on
+
+Best = tuple[Vector, Vector]  # a score, and the previous state on the way to it
+
+
+@inlined
+def _better(best: Best, score: Vector, origin: Vector) -> Best:
+    return maximum(score, best[0]), if_above(score, best[0], origin, best[1])
 
 
 @inlined
 def _advance_best(
-    nodes: Floats, room: int, groups: int, starts: Ints, sources: Ints, logs: Floats, phase: Phase
+    nodes: Floats,
+    origins: Floats,
+    room: int,
+    starts: Ints,
+    sources: Ints,
+    logs: Floats,
+    phase: Phase,
 ) -> None:
-    for group in range(groups):
-        best = splat(-np.inf)
+    lane, later = phase
+    for group in range(len(starts) - 1):
+        a = b = c = d = (splat(-np.inf), splat(0.0))
         for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-            source = item(nodes, (item(sources, (edge,)),))
-            best = maximum(best, source + load(logs, (phase[0], phase[1], edge * WIDTH)))
-        store(nodes, (room + group * WIDTH,), best)
+            source, at = item(sources, (edge,)), edge * GROUP
+            score, origin = load(nodes, (source,)), load(origins, (source,))
+            a = _better(a, score + item(logs, (lane, later, at)), origin)
+            b = _better(b, score + item(logs, (lane, later, at + 1)), origin)
+            c = _better(c, score + item(logs, (lane, later, at + 2)), origin)
+            d = _better(d, score + item(logs, (lane, later, at + 3)), origin)
+        node = room + group * GROUP
+        for score, origin in (a, b, c, d):
+            store(nodes, (node,), score), store(origins, (node,), origin)
+            node += 1
 
 
 @kernel
 def best_scores(
     starts: Ints,
     sources: Ints,
-    real: Ints,
-    weights: Floats,
     logs: Floats,
-    size: int | None,
-    bounds: Ints,
-    states: Floats,
+    marks: Ints,
+    crossing: Ints,
+    warm: int,
+    evidence: Floats,
+    scores: Floats,
+    pointers: Floats,
+    peaks: Floats,
 ) -> None:
-    """Turn the evidence's logs into the log joint of the best path that ends in each state."""
-    lanes, _, room = states.shape
-    room, new = (WIDTH, WIDTH) if size is None else (room, size)
-    nodes = scratch(room + new)
+    """From the evidence's logs, the best path to each state; ties go to the lowest state.
+
+    scores:   gets its log joint, less that of the best of all; its openings hold a guess
+    pointers: gets its state in the frame before
+    peaks:    (lanes, padded frames) gains what each frame adds to the best of all
+    """
+    lanes, steps, states = len(evidence), len(marks), evidence.shape[2]
+    room, new = room_for(states), GROUP * (len(starts) - 1)
+    nodes, origins = vectors(room + new), vectors(room + new)
+    start, gains = vectors(states), vectors(steps)
     for lane in range(lanes):
-        for sequence in range(len(bounds) - 1):
-            for at in range(0, room, WIDTH):
-                store(nodes, (at,), splat(-np.inf))
-            nodes[0] = 0.0
-            for t in range(bounds[sequence], bounds[sequence + 1]):
-                later = 1 if t > bounds[sequence] else 0
-                _advance_best(nodes, room, new // WIDTH, starts, sources, logs, (lane, later))
-                for at in range(0, room, WIDTH):
-                    scores = load(nodes, (new + at,)) + load(states, (lane, t, at))
-                    store(states, (lane, t, at), store(nodes, (at,), scores))
+        for state in range(states):
+            store(nodes, (state,), splat(-np.inf if state else 0.0))
+            store(origins, (state,), splat(state))
+        _advance_best(nodes, origins, room, starts, sources, logs, (lane, 0))
+        for state in range(states):
+            store(start, (state,), load(nodes, (new + state,)))
+        begin = steps - (warm or steps)
+        while True:
+            for state in range(states):
+                store(nodes, (state,), load(scores, (lane, steps, state)))
+            for t in range(begin, steps):
+                _advance_best(nodes, origins, room, starts, sources, logs, (lane, 1))
+                peak, first = splat(-np.inf), item(marks, (t, FIRST))
+                for state in range(states):
+                    score = where(first, load(start, (state,)), load(nodes, (new + state,)))
+                    score = store(nodes, (state,), score + load(evidence, (lane, t, state)))
+                    store(pointers, (lane, t, state), load(origins, (new + state,)))
+                    peak = maximum(peak, score)
+                peak = maximum(store(gains, (t,), peak), LOWEST)
+                for state in range(states):
+                    score = store(nodes, (state,), load(nodes, (state,)) - peak)
+                    store(scores, (lane, t, state), score)
+            if handed_on(nodes, scores, lane, crossing, True) and not begin:
+                break
+            begin = 0
+        add_by_frame(gains, peaks, lane)
 
 
 @kernel
-def trace_back(
+def followed(bounds: Ints, pointers: Floats, lanes: Ints, last: Ints) -> Ints:
+    """Each frame's state, from each sequence's lane and last state."""
+    steps, path = pointers.shape[1] - 1, np.empty(bounds[-1], np.intp)
+    track, step = divmod(bounds[-1], steps)
+    for sequence in range(len(bounds) - 2, -1, -1):
+        lane, state = lanes[sequence], last[sequence]
+        for t in range(bounds[sequence + 1] - 1, bounds[sequence] - 1, -1):
+            track, step = (track, step - 1) if step else (track - 1, steps - 1)
+            path[np.uintp(t)] = state
+            state = int(item(pointers, (lane, step, state, track)))
+    return path
+
+
+@kernel
+def drawn_back(
     starts: Ints,
     sources: Ints,
     real: Ints,
     weights: Floats,
     logs: Floats,
-    size: int | None,
     bounds: Ints,
-    states: Floats,
+    beliefs: Floats,
     lanes: Ints,
     last: Ints,
-    rng: np.random.Generator | None,
+    rng: np.random.Generator,
 ) -> Ints:
-    """Each frame's state, from each sequence's lane and last state.
-
-    Without `rng`, `states` are best scores and the best path is followed; ties go to the lowest
-    state. With it, they are filtered beliefs and a path is drawn.
-    """
-    _, frames, room = states.shape
-    path = np.empty(frames, np.intp)
-    room, new = (WIDTH, WIDTH) if size is None else (room, size)
-    nodes = scratch(room + new)
+    """Each frame's state, drawn back from each sequence's lane and last state."""
+    steps, states, path = beliefs.shape[1] - 1, beliefs.shape[2], np.empty(bounds[-1], np.intp)
+    room, new = room_for(states), GROUP * len(real)
+    nodes, inner = vectors(room + new), (new - room) // GROUP
     for sequence in range(len(bounds) - 1):
-        lane, state = lanes[sequence], last[sequence]
+        lane, node = lanes[sequence], last[sequence]
         for t in range(bounds[sequence + 1] - 1, bounds[sequence], -1):
-            path[t] = state
-            for at in range(0, room, WIDTH):
-                store(nodes, (at,), load(states, (lane, t - 1, at)))
-            groups, later = (new - room) // WIDTH, min(t, 1)
-            if rng is None:
-                _advance_best(nodes, room, groups, starts, sources, logs, (lane, later))
-            else:
-                advance(nodes, room, groups, starts, sources, real, weights, logs, (lane, later))
-            state += new
-            while state >= room:
-                group, place = (state - room) // WIDTH, state % WIDTH
-                state, best = 0, -np.inf
+            path[t], node = node, node + new
+            track, step = divmod(t - 1, steps)
+            for state in range(states):
+                store(nodes, (state,), load(beliefs, (lane, step, state)))
+            advance(nodes, 0, room, inner, starts, sources, real, weights, logs, (lane, min(t, 1)))
+            while node >= room:
+                group, place = divmod(node - room, GROUP)
+                node, best = 0, -np.inf
                 for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
                     source, log = (
                         item(sources, (edge,)),
-                        item(logs, (lane, 1, edge * WIDTH + place)),
+                        item(logs, (lane, 1, edge * GROUP + place)),
                     )
-                    score = item(nodes, (source,))
-                    if rng is not None and log > -np.inf:  # The best after Gumbel noise is a draw.
-                        score = log_of(score) - math.log(-math.log(rng.random()))
-                    state = source if score + log > best else state
-                    best = max(best, score + log)
-        path[bounds[sequence]] = state
+                    if log > -np.inf:  # The best after Gumbel noise is a draw.
+                        score = item(nodes, (source, track))
+                        score = math.log(score) if score > 0 else score
+                        score += log - math.log(-math.log(rng.random()))
+                        node, best = (source, score) if score > best else (node, best)
+        path[bounds[sequence]] = node
     return path

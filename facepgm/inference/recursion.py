@@ -1,4 +1,4 @@
-"""Along a chain, a vector of states at a time: the sums of a circuit, and filtering.
+"""Along a chain, in all its `tracks` at once: the sums of a circuit, and filtering.
 
 Scaled probabilities are fast but lose any state that falls far behind, and logs are exact but
 slow. So a belief is held as itself (a positive number) until it drops below TINY, and as its log
@@ -6,123 +6,121 @@ slow. So a belief is held as itself (a positive number) until it drops below TIN
 any other is redone in logs.
 
 The first three arguments of each kernel are a circuit's `Wiring`. `weights` and their `logs` are
-(lanes, [first frame, later frames], edges × WIDTH). `size` is the number of nodes, or None for a
-single group: Numba then compiles a version without the loops over groups.
-
-`states` is (lanes, frames, padded states), and is overwritten: the evidence's odds become filtered
-beliefs, and those become posteriors.
+(lanes, [first frame, later frames], edges × GROUP). `nodes` holds a vector for each node.
 """
-
-import math
 
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.exponentials import log_positive
+from facepgm.compute.exponentials import exp_negative, log_positive
 from facepgm.compute.simd import (
     WIDTH,
     Vector,
     below,
+    if_above,
     item,
     load,
     maximum,
-    scratch,
     splat,
     store,
-    total_of,
+    vectors,
+    where,
 )
-from facepgm.inference.elimination import LOG_TINY, TINY
+from facepgm.inference.circuit import GROUP
+from facepgm.inference.elimination import LOWEST, TINY, belief_of
+from facepgm.inference.tracks import FIRST, handed_on
 
 SAFE = 1e-220
-# How far the sum of the running beliefs may stray from 1 before they are scaled back.
-DRIFT = 1e30
 
 Phase = tuple[int, int]  # the lane, and whether the frame is a later one
+Four = tuple[Vector, Vector, Vector, Vector]
 
 
 @inlined
-def log_of(belief: float) -> float:
-    return math.log(belief) if belief > 0 else belief
+def log_of(belief: Vector) -> Vector:
+    return if_above(belief, 0.0, log_positive(belief), belief)
 
 
 @inlined
-def _belief_of(log: float) -> float:
-    return math.exp(log) if log > LOG_TINY else log
+def room_for(states: int) -> int:
+    """The nodes that a state takes in a circuit."""
+    return -(-states // GROUP) * GROUP
 
 
 @inlined
-def _add_logs(a: float, b: float) -> float:
-    high, low = max(a, b), min(a, b)
-    return high + math.log1p(math.exp(low - high)) if low - high > -40 else high
-
-
-@inlined
-def _term(
-    nodes: Floats, base: int, edge: int, sources: Ints, weights: Floats, phase: Phase
-) -> Vector:
-    source = maximum(item(nodes, (base + item(sources, (edge,)),)), 0.0)
-    return source * load(weights, (phase[0], phase[1], edge * WIDTH))
+def _plus_edge(sums: Four, source: Vector, weights: Floats, phase: Phase, edge: int) -> Four:
+    (lane, later), at, source = phase, edge * GROUP, maximum(source, 0.0)
+    return (
+        sums[0] + source * item(weights, (lane, later, at)),
+        sums[1] + source * item(weights, (lane, later, at + 1)),
+        sums[2] + source * item(weights, (lane, later, at + 2)),
+        sums[3] + source * item(weights, (lane, later, at + 3)),
+    )
 
 
 @inlined
 def plain_sums(
     nodes: Floats, base: int, group: int, starts: Ints, sources: Ints, weights: Floats, phase: Phase
-) -> Vector:
+) -> Four:
     """A group's sums, without the terms held as logs. The circuit's nodes begin at `base`."""
-    edge, end = item(starts, (group,)), item(starts, (group + 1,))
-    a = b = c = d = splat(0.0)  # In four parts, so that no addition waits for the one before.
-    while edge + 4 <= end:
-        a += _term(nodes, base, edge, sources, weights, phase)
-        b += _term(nodes, base, edge + 1, sources, weights, phase)
-        c += _term(nodes, base, edge + 2, sources, weights, phase)
-        d += _term(nodes, base, edge + 3, sources, weights, phase)
-        edge += 4
-    if edge + 2 <= end:
-        a += _term(nodes, base, edge, sources, weights, phase)
-        b += _term(nodes, base, edge + 1, sources, weights, phase)
-        edge += 2
+    edge, end, zero = item(starts, (group,)), item(starts, (group + 1,)), splat(0.0)
+    a = b = (zero, zero, zero, zero)  # In two parts, so that no addition waits for the one before.
+    while edge + 1 < end:
+        a = _plus_edge(a, load(nodes, (base + item(sources, (edge,)),)), weights, phase, edge)
+        edge += 1
+        b = _plus_edge(b, load(nodes, (base + item(sources, (edge,)),)), weights, phase, edge)
+        edge += 1
     if edge < end:
-        c += _term(nodes, base, edge, sources, weights, phase)
-    return (a + b) + (c + d)
+        a = _plus_edge(a, load(nodes, (base + item(sources, (edge,)),)), weights, phase, edge)
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]
 
 
 @inlined
-def log_sum(
-    nodes: Floats, base: int, node: int, starts: Ints, sources: Ints, logs: Floats, phase: Phase
-) -> float:
-    total, group = -np.inf, node // WIDTH
-    for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-        log = item(logs, (phase[0], phase[1], edge * WIDTH + node % WIDTH))
-        if log > -np.inf:
-            total = _add_logs(total, log_of(item(nodes, (base + item(sources, (edge,)),))) + log)
-    return total
-
-
-@inlined
-def mend(
+def _mended(
     nodes: Floats,
     base: int,
-    room: int,
-    group: int,
-    low: int,
+    node: int,
+    total: Vector,
     starts: Ints,
     sources: Ints,
     logs: Floats,
     phase: Phase,
-) -> None:
-    """Redo in logs each node of a group that has its bit set in `low`."""
-    node = group * WIDTH
-    while low:
-        if low & 1:
-            total = log_sum(nodes, base, node, starts, sources, logs, phase)
-            nodes[np.uintp(base + room + node)] = _belief_of(total)
-        low, node = low >> 1, node + 1
+) -> Vector:
+    """A node's plain `total`, redone in logs where it is not safe."""
+    (lane, later), group, low = phase, node // GROUP, below(total, SAFE)
+    edges = range(item(starts, (group,)), item(starts, (group + 1,)))
+    peak = splat(-np.inf)
+    for edge in edges:  # Most such sums have no term at all.
+        log = item(logs, (lane, later, edge * GROUP + node % GROUP))
+        peak = maximum(peak, load(nodes, (base + item(sources, (edge,)),)) + log)
+    if not low & below(-np.inf, peak):
+        return where(low, -np.inf, total)
+    peak, odds = splat(LOWEST), splat(0.0)
+    for edge in edges:
+        log = item(logs, (lane, later, edge * GROUP + node % GROUP))
+        if log > -np.inf:
+            term = log_of(load(nodes, (base + item(sources, (edge,)),))) + log
+            peak, odds = _joined(peak, odds, term)
+    return where(low, belief_of(_log_sum(peak, odds)), total)
+
+
+@inlined
+def _joined(peak: Vector, odds: Vector, log: Vector) -> tuple[Vector, Vector]:
+    """Add exp(log) to a sum that is held as exp(peak) × odds."""
+    smaller = exp_negative(if_above(log, peak, peak - log, log - peak))
+    return maximum(peak, log), if_above(log, peak, odds * smaller + 1.0, odds + smaller)
+
+
+@inlined
+def _log_sum(peak: Vector, odds: Vector) -> Vector:
+    return if_above(odds, 0.0, peak + log_positive(odds), -np.inf)
 
 
 @inlined
 def advance(
     nodes: Floats,
+    base: int,
     room: int,
     groups: int,
     starts: Ints,
@@ -132,39 +130,53 @@ def advance(
     logs: Floats,
     phase: Phase,
 ) -> None:
-    """Fill the first groups of a circuit from the state at the head of `nodes`."""
+    """Fill the first groups of a circuit from the state that stands at `base`."""
     for group in range(groups):
-        totals = plain_sums(nodes, 0, group, starts, sources, weights, phase)
-        store(nodes, (room + group * WIDTH,), totals)
-        low = below(totals, SAFE) & item(real, (group,))
-        mend(nodes, 0, room, group, low, starts, sources, logs, phase)
+        a, b, c, d = plain_sums(nodes, base, group, starts, sources, weights, phase)
+        at = base + room + group * GROUP
+        store(nodes, (at,), a), store(nodes, (at + 1,), b)
+        store(nodes, (at + 2,), c), store(nodes, (at + 3,), d)
+        low = (below(a, SAFE) > 0) + 2 * (below(b, SAFE) > 0)
+        low += 4 * (below(c, SAFE) > 0) + 8 * (below(d, SAFE) > 0)
+        low, node = low & item(real, (group,)), group * GROUP
+        while low:
+            if low & 1:
+                total = load(nodes, (at,))
+                store(nodes, (at,), _mended(nodes, base, node, total, starts, sources, logs, phase))
+            low, node, at = low >> 1, node + 1, at + 1
 
 
 @inlined
-def _normalise(
-    nodes: Floats, real: Ints, states: Floats, where: tuple[int, int], total: float
-) -> tuple[float, float]:
-    """Turn the joints at the head of `nodes` into beliefs; their sum was exp(first) × second."""
-    (lane, t), room, new = where, states.shape[2], WIDTH * len(real)
-    scale, shift, log_total = 1 / total, 0.0, np.nan
-    if total < SAFE:
-        scale, shift, total = 0.0, -np.inf, 1.0
-        for state in range(room):
-            shift = _add_logs(shift, log_of(nodes[new + state]) + log_of(states[lane, t, state]))
-    for at in range(0, room, WIDTH):
-        joints = load(nodes, (at,))
-        low = below(joints, TINY) | below(store(nodes, (at,), joints * scale), TINY)
-        low, state = low & item(real, ((new - room + at) // WIDTH,)), at
-        while low:
-            if low & 1:
-                predicted, odds = item(nodes, (new + state,)), item(states, (lane, t, state))
-                belief = -np.inf
-                if min(predicted, odds) > -np.inf:
-                    log_total = shift + math.log(total) if math.isnan(log_total) else log_total
-                    belief = _belief_of(log_of(predicted) + log_of(odds) - log_total)
-                nodes[np.uintp(state)] = belief
-            low, state = low >> 1, state + 1
-    return shift, total
+def _normalise_in_logs(
+    nodes: Floats, new: int, odds: Floats, lane: int, t: int, total: Vector
+) -> Vector:
+    """Turn the joints at the head of `nodes` into beliefs; returns their sum, as a belief is held."""
+    unsafe, scale, log_total = below(total, SAFE), 1.0 / total, log_positive(total)
+    if unsafe:
+        peak, sums = splat(LOWEST), splat(0.0)
+        for state in range(odds.shape[2]):
+            log = log_of(load(nodes, (new + state,))) + log_of(load(odds, (lane, t, state)))
+            peak, sums = _joined(peak, sums, log)
+        log_total = where(unsafe, _log_sum(peak, sums), log_total)
+    for state in range(odds.shape[2]):
+        predicted, own = load(nodes, (new + state,)), load(odds, (lane, t, state))
+        joint = load(nodes, (state,))
+        low = below(joint, TINY) | unsafe
+        belief = where(low, -np.inf, joint * scale)
+        if low & below(-np.inf, predicted + own):
+            log = log_of(predicted) + log_of(own) - maximum(log_total, LOWEST)
+            belief = where(low, belief_of(log), belief)
+        store(nodes, (state,), belief)
+    return where(unsafe, log_total, total)
+
+
+@inlined
+def add_by_frame(gains: Floats, peaks: Floats, lane: int) -> None:
+    """Add `gains` (steps, WIDTH) to a lane of `peaks` (lanes, frames or more)."""
+    steps, frames = len(gains), peaks.shape[1]
+    for track in range(WIDTH):
+        for t in range(min(steps, frames - track * steps)):
+            peaks[lane, np.uintp(track * steps + t)] += item(gains, (t, track))
 
 
 @kernel
@@ -174,48 +186,59 @@ def forward(
     real: Ints,
     weights: Floats,
     logs: Floats,
-    size: int | None,
-    bounds: Ints,
-    before: Floats,
-    begins: bool,
-    states: Floats,
+    marks: Ints,
+    crossing: Ints,
+    warm: int,
+    odds: Floats,
+    beliefs: Floats,
     peaks: Floats,
 ) -> None:
-    """Filter every sequence in every lane, from the beliefs `before` (lanes, padded states).
+    """Fill `beliefs`, whose openings hold a guess, from the evidence's `odds`.
 
     `peaks` (lanes, padded frames) becomes each frame's log-likelihood given the frames before it.
     """
-    lanes, frames, room = states.shape
-    room, new = (WIDTH, WIDTH) if size is None else (room, size)
-    gains = np.empty(frames + WIDTH)
-    store(gains, (frames,), splat(1.0))
-    nodes = scratch(room + new)
+    lanes, steps, states = len(odds), len(marks), odds.shape[2]
+    room, groups, new = room_for(states), len(real), GROUP * len(real)
+    nodes, start, gains = vectors(room + new), vectors(states), vectors(steps)
     for lane in range(lanes):
-        for sequence in range(len(bounds) - 1):
-            for at in range(0, room, WIDTH):
-                store(nodes, (at,), load(before, (lane, at)))
-            later, carried = 0 if begins else 1, 1.0
-            for t in range(bounds[sequence], bounds[sequence + 1]):
-                advance(
-                    nodes, room, new // WIDTH, starts, sources, real, weights, logs, (lane, later)
-                )
-                later, sums, low = 1, splat(0.0), 0
-                for group in range(room // WIDTH):
-                    at = group * WIDTH
-                    odds = maximum(load(states, (lane, t, at)), 0.0)
-                    joints = store(nodes, (at,), maximum(load(nodes, (new + at,)), 0.0) * odds)
-                    low |= below(joints, TINY) & item(real, ((new - room) // WIDTH + group,))
-                    sums += joints
-                total = total_of(sums)
-                # The next frame need not wait for a division, as long as nothing can be lost.
-                if low or not 1 / DRIFT < total < DRIFT:
-                    shift, total = _normalise(nodes, real, states, (lane, t), total)
-                    peaks[lane, t] += shift
-                    gains[np.uintp(t)], carried = total / carried, 1.0
+        # The first frame is a step from state 0. It is taken once, before any pass.
+        begin, later = 0, 0
+        for state in range(states):
+            store(nodes, (state,), splat(-np.inf if state else 1.0))
+        while True:
+            for t in range(begin, steps if later else 1):
+                phase, first = (lane, later), item(marks, (t, FIRST))
+                advance(nodes, 0, room, groups, starts, sources, real, weights, logs, phase)
+                if not later:
+                    break
+                total, low = splat(0.0), 0
+                for state in range(states):
+                    predicted = where(first, load(start, (state,)), load(nodes, (new + state,)))
+                    own = load(odds, (lane, t, state))
+                    joint = maximum(store(nodes, (new + state,), predicted), 0.0) * maximum(
+                        own, 0.0
+                    )
+                    total += store(nodes, (state,), joint)
+                    low |= below(joint, TINY) & below(-np.inf, predicted + own)
+                if low | below(total, SAFE):
+                    total = _normalise_in_logs(nodes, new, odds, lane, t, total)
+                    for state in range(states):
+                        store(beliefs, (lane, t, state), load(nodes, (state,)))
                 else:
-                    gains[np.uintp(t)], carried = total / carried, total
-                for group in range(room // WIDTH):
-                    at = group * WIDTH
-                    store(states, (lane, t, at), load(nodes, (at,)) * (1 / carried))
-        for t in range(0, frames, WIDTH):
-            store(peaks, (lane, t), load(peaks, (lane, t)) + log_positive(load(gains, (t,))))
+                    scale = 1.0 / total
+                    for state in range(states):
+                        joint = load(nodes, (state,))
+                        belief = if_above(joint, 0.0, joint * scale, -np.inf)
+                        store(beliefs, (lane, t, state), store(nodes, (state,), belief))
+                store(gains, (t,), total)
+            if not later:
+                for state in range(states):
+                    store(start, (state,), load(nodes, (new + state,)))
+            elif handed_on(nodes, beliefs, lane, crossing, True) and not begin:
+                break
+            begin, later = 0 if later or not warm else steps - warm, 1
+            for state in range(states):
+                store(nodes, (state,), load(beliefs, (lane, steps, state)))
+        for t in range(steps):
+            store(gains, (t,), log_of(load(gains, (t,))))
+        add_by_frame(gains, peaks, lane)

@@ -3,12 +3,8 @@
 Each node shares its posterior among the edges that made it, in proportion: an edge gets its source
 times its weight times the node's *ratio*, of posterior to sum. Shares lie in [0, 1], so plain
 probabilities lose nothing here.
-
-Only the ratios wait for the frame after them. So the sums and the counts are taken for a run of
-frames at once, while each group's weights stay in the nearest cache.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,14 +12,31 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.simd import WIDTH, below, if_above, item, load, maximum, scratch, splat, store
+from facepgm.compute.exponentials import exp_negative
+from facepgm.compute.simd import (
+    WIDTH,
+    Vector,
+    below,
+    if_above,
+    item,
+    load,
+    maximum,
+    splat,
+    store,
+    total_of,
+    vectors,
+    where,
+)
+from facepgm.inference.circuit import GROUP
 from facepgm.inference.elimination import NEGLIGIBLE
-from facepgm.inference.recursion import SAFE, Phase, log_of, log_sum, mend, plain_sums
+from facepgm.inference.recursion import SAFE, Phase, advance, log_of, plain_sums, room_for
+from facepgm.inference.tracks import FIRST, LAST, Tracks, handed_on
 
-# Frames in a run, a multiple of four; and the nodes past which a circuit takes just four.
-RUN, MANY_NODES = 16, 4096
+# Counts are taken for a run of steps at once, of at most this many steps and this many nodes.
+RUN, RUN_NODES = 16, 2**14
 NO_COUNTS = np.empty((0, 0, 0))
-_ONE_STEP = np.array([0, 2])
+# One step, in which every track ends a sequence and none begins one.
+_ONE_STEP = np.array([[0, 2**WIDTH - 1]]), np.full(WIDTH, -1), 0
 
 
 @inlined
@@ -31,86 +44,72 @@ def _share_in_logs(
     nodes: Floats,
     base: int,
     node: int,
-    posterior: float,
+    total: Vector,
+    posterior: Vector,
     starts: Ints,
     sources: Ints,
     logs: Floats,
     phase: Phase,
     mass: Floats,
-    head: int,
     counts: Floats,
 ) -> None:
-    """For a node whose sum is too small to divide by."""
-    total = log_sum(nodes, base, node, starts, sources, logs, phase)
-    group, place = node // WIDTH, node % WIDTH
+    """For a node whose sum, `total`, is too small to divide by."""
+    group, log_total = node // GROUP, log_of(total)
     for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-        source, log = item(sources, (edge,)), item(logs, (phase[0], phase[1], edge * WIDTH + place))
-        if log > -np.inf:
-            share = posterior * math.exp(log_of(item(nodes, (base + source,))) + log - total)
-            mass[np.uintp(head + source)] += share
+        source, slot = item(sources, (edge,)), (phase[0], phase[1], edge * GROUP + node % GROUP)
+        if item(logs, slot) > -np.inf:
+            log = log_of(load(nodes, (base + source,))) + item(logs, slot) - log_total
+            share = if_above(posterior, 0.0, posterior * exp_negative(log), 0.0)
+            store(mass, (source,), load(mass, (source,)) + share)
             if counts.size:
-                counts[phase[0], phase[1], edge * WIDTH + place] += share
+                counts[slot] += total_of(share)
 
 
 @inlined
-def _fill_sums(
-    nodes: Floats,
-    used: int,
-    width: int,
-    group: int,
-    at: int,
-    starts: Ints,
-    sources: Ints,
-    weights: Floats,
-    phase: Phase,
-    sums: Floats,
-) -> None:
-    """A group's `plain_sums`, for the frames that fill `used` numbers; four share each weight."""
-    for base in range(0, used, 4 * width):
-        a = b = c = d = splat(0.0)
-        for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-            source = base + item(sources, (edge,))
-            weight = load(weights, (phase[0], phase[1], edge * WIDTH))
-            a += maximum(item(nodes, (source,)), 0.0) * weight
-            b += maximum(item(nodes, (source + width,)), 0.0) * weight
-            c += maximum(item(nodes, (source + 2 * width,)), 0.0) * weight
-            d += maximum(item(nodes, (source + 3 * width,)), 0.0) * weight
-        store(sums, (base + at,), a)
-        store(sums, (base + at + width,), b)
-        store(sums, (base + at + 2 * width,), c)
-        store(sums, (base + at + 3 * width,), d)
-
-
-@inlined
-def _add_products(
+def _count(
     nodes: Floats,
     ratios: Floats,
     used: int,
     width: int,
+    room: int,
     starts: Ints,
     sources: Ints,
-    products: Floats,
+    weights: Floats,
+    phase: Phase,
+    counts: Floats,
 ) -> None:
-    """Add each edge's source times its ratio, over the frames that fill `used` numbers."""
-    room = width - WIDTH * (len(starts) - 1)
+    """Add each edge's share in the steps that fill `used` nodes, `width` to a step."""
+    lane, later = phase
     for group in range(len(starts) - 1):
-        for base in range(0, used, 4 * width):
-            at = base + room + group * WIDTH
-            a, b = load(ratios, (at,)), load(ratios, (at + width,))
-            c, d = load(ratios, (at + 2 * width,)), load(ratios, (at + 3 * width,))
-            for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-                source, total = base + item(sources, (edge,)), load(products, (edge * WIDTH,))
-                total += maximum(item(nodes, (source,)), 0.0) * a
-                total += maximum(item(nodes, (source + width,)), 0.0) * b
-                total += maximum(item(nodes, (source + 2 * width,)), 0.0) * c
-                total += maximum(item(nodes, (source + 3 * width,)), 0.0) * d
-                store(products, (edge * WIDTH,), total)
+        at = room + group * GROUP
+        for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
+            a = b = c = d = splat(0.0)
+            node, slot = item(sources, (edge,)), np.uintp(edge * GROUP)
+            for base in range(0, used, width):
+                source = maximum(load(nodes, (base + node,)), 0.0)
+                a += source * load(ratios, (base + at,))
+                b += source * load(ratios, (base + at + 1,))
+                c += source * load(ratios, (base + at + 2,))
+                d += source * load(ratios, (base + at + 3,))
+            for total in (a, b, c, d):
+                counts[lane, later, slot] += total_of(total) * item(weights, (lane, later, slot))
+                slot += np.uintp(1)
 
 
 @inlined
-def _clear(array: Floats, begin: int, end: int) -> None:
-    for at in range(begin, end, WIDTH):
-        store(array, (at,), splat(0.0))
+def _add_share(mass: Floats, nodes: Floats, base: int, node: int, passed: Vector) -> None:
+    store(mass, (node,), load(mass, (node,)) + maximum(load(nodes, (base + node,)), 0.0) * passed)
+
+
+@inlined
+def _rescale(mass: Floats, states: int, final: Floats, lane: int, crossing: Ints) -> None:
+    """Give what each track hands on its sequence's weight: a guess lacks it, and rounding drifts."""
+    for cut in range(WIDTH - 1):
+        weight = total = 0.0
+        for state in range(states if crossing[cut] >= 0 else 0):
+            weight, total = weight + final[lane, crossing[cut], state], total + mass[state, cut + 1]
+        for state in range(states if total > 0 else 0):
+            mass[state, cut + 1] *= weight / total
 
 
 @kernel
@@ -120,122 +119,121 @@ def _pass_back(
     real: Ints,
     weights: Floats,
     logs: Floats,
-    size: int | None,
     stages: Ints,
     back_starts: Ints,
     back_sources: Ints,
     targets: Ints,
     back_weights: Floats,
     later: int,
-    bounds: Ints,
-    states: Floats,
+    marks: Ints,
+    crossing: Ints,
+    warm: int,
+    beliefs: Floats,
     final: Floats,
+    posteriors: Floats,
     counts: Floats,
 ) -> Floats:
-    """`backward` with one set of weights. Returns the sum of each lane's first posteriors."""
-    (lanes, _, room), counting = states.shape, counts.size > 0
-    room, new, depth = (WIDTH, WIDTH, 1) if size is None else (room, size, len(stages) - 2)
-    width, run = room + new, RUN if new < MANY_NODES else 4
-    nodes, ratios, sums = scratch(run * width), scratch(run * width), scratch(WIDTH)
-    # The posteriors of a run's nodes. Frames overlap: the new state of one is the head of the next.
-    mass, opened = scratch(run * new + room), np.zeros((lanes, room))
-    products = scratch(len(sources) * WIDTH if counting else 0)
+    """`backward` with one set of weights. Returns the summed posteriors of first frames, as a step."""
+    lanes, steps, states = len(beliefs), len(marks), beliefs.shape[2]
+    room, groups, new = room_for(states), len(real), GROUP * len(real)
+    width = room + new + 1  # Odd, so that a run's steps do not compete for one place in the cache.
+    run = width * (min(max(RUN_NODES // width, 1), RUN, steps) if counts.size else 1)
+    nodes, ratios, mass = vectors(run), vectors(run), vectors(width)
+    opened = np.zeros((lanes, 2, states, WIDTH))
     for lane in range(lanes):
-        phase, sequence = (lane, later), len(bounds) - 2
-        for at in range(0, room, WIDTH):
-            store(mass, (at,), load(final, (lane, sequence, at)))
-        for end in range(states.shape[1], 0, -run):
-            begin = max(end - run, 0)
-            frames = end - begin
-            for at in range(0, room, WIDTH):
-                store(mass, (frames * new + at,), load(mass, (at,)))
-                for k in range(frames - 1, -1, -1):  # Downwards, so that memory is read ahead.
-                    store(nodes, (k * width + at,), load(states, (lane, max(begin + k - 1, 0), at)))
-            _clear(mass, 0, frames * new)
-            for group in range(new // WIDTH):  # `ratios` first holds 1 / sum, or 0 if unsafe.
-                at = room + group * WIDTH
-                _fill_sums(
-                    nodes, frames * width, width, group, at, starts, sources, weights, phase, ratios
-                )
-                for base in range(0, frames * width, width):
-                    totals = load(ratios, (base + at,))
-                    store(ratios, (base + at,), if_above(SAFE, totals, 0.0, 1.0 / totals))
-                    if at < new:
-                        store(nodes, (base + at,), totals)
-                        low = below(totals, SAFE) & item(real, (group,))
-                        mend(nodes, base, room, group, low, starts, sources, logs, phase)
-
-            for k in range(frames - 1, -1, -1):
-                base, head = k * width, k * new
-                for at in range(0, room, WIDTH):
-                    store(states, (lane, begin + k, at), load(mass, (head + new + at,)))
-                if begin + k == item(bounds, (sequence,)):  # A first frame passes nothing on.
-                    sequence = max(sequence - 1, 0)
-                    for at in range(0, room, WIDTH):
-                        store(
-                            opened,
-                            (lane, at),
-                            load(opened, (lane, at)) + load(states, (lane, begin + k, at)),
-                        )
-                        store(mass, (head + at,), load(final, (lane, sequence, at)))
-                    _clear(ratios, base, base + width)
-                    continue
-                for stage in range(depth - 1, -1, -1):
-                    inputs, outputs, limit = 0, room, width
-                    if depth > 1:
-                        inputs, outputs, limit = stages[stage], stages[stage + 1], stages[stage + 2]
-                    for at in range(outputs, limit, WIDTH):
-                        posteriors, inverses = load(mass, (head + at,)), load(ratios, (base + at,))
-                        shares = if_above(posteriors, NEGLIGIBLE, posteriors * inverses, 0.0)
-                        store(ratios, (base + at,), shares)
-                        low, node = below(inverses, NEGLIGIBLE) & below(NEGLIGIBLE, posteriors), at
-                        while low:
-                            if low & 1:
-                                _share_in_logs(
-                                    nodes, base, node - room, item(mass, (head + node,)),
-                                    starts, sources, logs, phase, mass, head, counts,
-                                )  # fmt: skip
-                            low, node = low >> 1, node + 1
-                    for at in range(inputs, outputs, WIDTH):
-                        passed = plain_sums(
+        phase, end = (lane, later), warm or steps
+        for state in range(states):
+            guess = maximum(load(beliefs, (lane, end - 1, state)), 0.0)
+            store(posteriors, (lane, steps, state), guess if warm else splat(0.0))
+        while True:
+            for state in range(states):
+                store(mass, (state,), load(posteriors, (lane, steps, state)))
+                store(opened, (lane, 0, state), splat(0.0))
+            for slot in range(counts.shape[2]):
+                counts[lane, later, slot] = 0.0
+            base = 0
+            for t in range(end - 1, -1, -1):
+                first, last = item(marks, (t, FIRST)), item(marks, (t, LAST))
+                for state in range(states):
+                    slot = (lane, t, state)
+                    posterior = where(last, load(posteriors, slot), load(mass, (state,)))
+                    store(posteriors, slot, posterior)
+                    if first:  # A first frame passes nothing on.
+                        so_far = load(opened, (lane, 0, state))
+                        store(opened, (lane, 0, state), where(first, so_far + posterior, so_far))
+                    store(mass, (new + state,), where(first, 0.0, posterior))
+                    store(mass, (state,), splat(0.0))
+                    store(
+                        nodes, (base + state,), load(beliefs, (lane, t - 1 if t else steps, state))
+                    )
+                for node in range(room, new):
+                    store(mass, (node,), splat(0.0))
+                advance(nodes, base, room, groups, starts, sources, real, weights, logs, phase)
+                for stage in range(len(stages) - 3, -1, -1):
+                    inputs, outputs = item(stages, (stage,)), item(stages, (stage + 1,))
+                    for node in range(outputs, min(item(stages, (stage + 2,)), new + states)):
+                        posterior, total = load(mass, (node,)), load(nodes, (base + node,))
+                        felt, low = below(NEGLIGIBLE, posterior), below(total, SAFE)
+                        store(ratios, (base + node,), where(felt & ~low, posterior / total, 0.0))
+                        if felt & low:
+                            _share_in_logs(
+                                nodes, base, node - room, total, where(felt & low, posterior, 0.0),
+                                starts, sources, logs, phase, mass, counts,
+                            )  # fmt: skip
+                    for at in range(inputs, outputs, GROUP):
+                        a, b, c, d = plain_sums(
                             ratios,
                             base,
-                            at // WIDTH,
+                            at // GROUP,
                             back_starts,
                             back_sources,
                             back_weights,
                             phase,
                         )
-                        if depth == 1:  # A single stage has its inputs in their own order.
-                            passed *= maximum(load(nodes, (base + at,)), 0.0)
-                            store(mass, (head + at,), load(mass, (head + at,)) + passed)
-                            continue
-                        store(sums, (0,), passed)
-                        for place in range(WIDTH):
-                            node = item(targets, (at + place,))
-                            share = max(item(nodes, (base + node,)), 0.0) * item(sums, (place,))
-                            mass[np.uintp(head + node)] += share
-            if counting:
-                _clear(ratios, frames * width, run * width)
-                _add_products(nodes, ratios, frames * width, width, starts, sources, products)
-        for at in range(0, len(products), WIDTH):
-            slot = (lane, later, at)
-            store(counts, slot, load(counts, slot) + load(products, (at,)) * load(weights, slot))
-        _clear(products, 0, len(products))
+                        _add_share(mass, nodes, base, item(targets, (at,)), a)
+                        _add_share(mass, nodes, base, item(targets, (at + 1,)), b)
+                        _add_share(mass, nodes, base, item(targets, (at + 2,)), c)
+                        _add_share(mass, nodes, base, item(targets, (at + 3,)), d)
+                if counts.size and end == steps:
+                    base += width
+                    if base == run or not t:
+                        _count(
+                            nodes,
+                            ratios,
+                            base,
+                            width,
+                            room,
+                            starts,
+                            sources,
+                            weights,
+                            phase,
+                            counts,
+                        )
+                        base = 0
+            _rescale(mass, states, final, lane, crossing)
+            if handed_on(mass, posteriors, lane, crossing, False) and end == steps:
+                break
+            end = steps
     return opened
 
 
 def backward(
-    circuit: tuple[Any, ...], bounds: Ints, states: Floats, final: Floats, counts: Floats
+    circuit: tuple[Any, ...],
+    tracks: Tracks,
+    beliefs: Floats,
+    final: Floats,
+    posteriors: Floats,
+    counts: Floats,
 ) -> None:
-    """Pass the posterior of each last frame, `final` (lanes, sequences, padded states), back.
+    """Fill `posteriors` from that of each last frame, `final` (lanes, sequences, states).
 
-    circuit: the arguments that `forward` takes up to `size`, then a `Reversal` and its weights
-    counts:  gains the expected count of every edge, unless it is NO_COUNTS
+    circuit: the arguments that `forward` takes up to `logs`, then a `Reversal` and its weights
+    counts:  gets the expected count of every edge, unless it is NO_COUNTS
     """
     pass_back: Callable[..., Floats] = _pass_back
-    opened = pass_back(*circuit, 1, bounds, states, final, counts)
+    tracks.set_ends(posteriors, final)
+    opened = pass_back(*circuit, 1, *tracks.cuts, beliefs, final, posteriors, counts)
     if counts.size:  # All first frames step from state 0, so they count as one such step.
-        step = np.full((len(opened), 2, opened.shape[1]), -np.inf)
-        step[:, 0, 0] = 1
-        pass_back(*circuit, 0, _ONE_STEP, step, opened[:, None], counts)
+        origin = np.full(opened.shape, -np.inf)
+        origin[:, :, 0] = 1
+        pass_back(*circuit, 0, *_ONE_STEP, origin, final, opened, counts)
