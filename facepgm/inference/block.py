@@ -38,6 +38,7 @@ class ForwardPass(NamedTuple):
     weights: Weights
     odds: Floats
     beliefs: Floats
+    memory: int
     frame_log_likelihoods: Floats  # (lanes, frames)
 
 
@@ -50,8 +51,8 @@ def filtering(
     odds = tracks.from_tiles(tiles, chain.layout.kept.start, chain.lane_count, chain.layout.states)
     beliefs = working_array(*odds.shape)
     beliefs[:, -1] = before
-    forward(*weights.forwards, *tracks.cuts, odds, beliefs, logs)
-    return ForwardPass(tiles, weights, odds, beliefs, logs[:, : layer.width])
+    memory = forward(*weights.forwards, tracks.marks, tracks.crossing, odds, beliefs, logs)
+    return ForwardPass(tiles, weights, odds, beliefs, memory, logs[:, : layer.width])
 
 
 class Block:
@@ -101,7 +102,7 @@ class Block:
     def _passed_back(self, run: ForwardPass, final: Floats, counts: Floats) -> Floats:
         """The tiles, with the state's posterior in their kept rows."""
         posteriors = run.odds
-        run.weights.backward(self._tracks, run.beliefs, final, posteriors, counts)
+        run.weights.backward(self._tracks, run.memory, run.beliefs, final, posteriors, counts)
         to_tiles(posteriors, run.tiles, self.chain.layout.kept.start)
         return run.tiles
 
@@ -123,7 +124,9 @@ class Block:
         scores, pointers = working_array(*logs.shape), working_array(*logs.shape)
         scores[:, -1] = 0
         starts, sources, _, _, weights = parameters.weights(self.chain).forwards
-        best_scores(starts, sources, weights, *tracks.cuts, logs, scores, pointers, peaks)
+        best_scores(
+            starts, sources, weights, tracks.marks, tracks.crossing, logs, scores, pointers, peaks
+        )
         totals = np.add.reduceat(peaks[:, : self.layer.width], self.bounds[:-1], axis=1)
         return pointers, self._ended(parameters, tracks.at_ends(scores) + totals[..., None])
 
@@ -132,7 +135,7 @@ class Block:
         pointers, whole = self.best(parameters)
         whole = whole[lanes, np.arange(len(lanes))]
         last = whole.argmax(axis=1)
-        path = followed(self.bounds, pointers, lanes, last)
+        path = followed(self.bounds, self._tracks.marks, pointers, lanes, last)
         return self._by_axis(path), whole[np.arange(len(last)), last]
 
     def modes(self, parameters: Parameters, lanes: Ints) -> dict[Parent, Ints]:

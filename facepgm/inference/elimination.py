@@ -175,8 +175,8 @@ def eliminate(
 ) -> None:
     """Leave in the last clique the logs that remain, less their largest; with `best`, maximise.
 
-    `peaks` (lanes, padded columns) gets that largest. Odds are exp(log - peak): each other clique
-    is left holding its own, and with `as_odds` the last too, except that those below TINY stay logs.
+    `peaks` (lanes, padded columns) gets that largest. Each other clique is left holding its odds,
+    exp(log - peak). With `as_odds` the last is too, except that those below TINY stay logs.
     """
     offsets = np.zeros(tiles.shape[1])
     for k in range(len(constants)):

@@ -122,7 +122,7 @@ class Weights:
         self.forwards = (*circuit.wiring, self.values, self.logs)
 
     @cached_property
-    def backward(self) -> Callable[[Tracks, Floats, Floats, Floats, Floats], None]:
+    def backward(self) -> Callable[[Tracks, int, Floats, Floats, Floats, Floats], None]:
         """That pass on this circuit. `forwards` are the first arguments of the other passes."""
         reversal, mirror = self._circuit.reversed
         values = self.values.take(mirror, axis=2)

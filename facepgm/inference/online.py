@@ -169,5 +169,5 @@ class OnlineFilter:
         *earlier, latest = (each[chain.place].beliefs for each in self._waiting)
         window = np.concatenate([*(each[:, :1] for each in earlier), latest], axis=1)
         posteriors, track = np.empty_like(window), _track(len(self._waiting), True)
-        self._parameters.weights(chain).backward(track, window, posterior, posteriors, NO_COUNTS)
+        self._parameters.weights(chain).backward(track, 0, window, posterior, posteriors, NO_COUNTS)
         return posteriors[:, 0, :, 0]

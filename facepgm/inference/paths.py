@@ -6,11 +6,22 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.simd import Vector, if_above, item, load, maximum, splat, store, vectors, where
+from facepgm.compute.simd import (
+    WIDTH,
+    Vector,
+    if_above,
+    item,
+    load,
+    maximum,
+    splat,
+    store,
+    vectors,
+    where,
+)
 from facepgm.inference.circuit import GROUP
 from facepgm.inference.elimination import LOWEST
 from facepgm.inference.recursion import Phase, add_by_frame, advance, room_for
-from facepgm.inference.tracks import FIRST, handed_on
+from facepgm.inference.tracks import FIRST, handed_on, recorded
 
 Best = tuple[Vector, Vector]  # a score, and the previous state on the way to it
 
@@ -53,7 +64,6 @@ def best_scores(
     logs: Floats,
     marks: Ints,
     crossing: Ints,
-    warm: int,
     evidence: Floats,
     scores: Floats,
     pointers: Floats,
@@ -62,7 +72,7 @@ def best_scores(
     """From the evidence's logs, the best path to each state; ties go to the lowest state.
 
     scores:   gets its log joint, less that of the best of all; its openings hold a guess
-    pointers: gets its state in the frame before
+    pointers: gets its state in the frame before, counted in vectors from the array's start
     peaks:    (lanes, padded frames) gains what each frame adds to the best of all
     """
     lanes, steps, states = len(evidence), len(marks), evidence.shape[2]
@@ -72,15 +82,14 @@ def best_scores(
     for lane in range(lanes):
         for state in range(states):
             store(nodes, (state,), splat(-np.inf if state else 0.0))
-            store(origins, (state,), splat(state))
+            store(origins, (state,), splat(lane * (steps + 1) * states + state))
         _advance_best(nodes, origins, room, starts, sources, logs, (lane, 0))
         for state in range(states):
             store(start, (state,), load(nodes, (new + state,)))
-        begin = steps - (warm or steps)
-        while True:
+        for passes in range(WIDTH):
             for state in range(states):
                 store(nodes, (state,), load(scores, (lane, steps, state)))
-            for t in range(begin, steps):
+            for t in range(steps):
                 _advance_best(nodes, origins, room, starts, sources, logs, (lane, 1))
                 peak, first = splat(-np.inf), item(marks, (t, FIRST))
                 for state in range(states):
@@ -90,26 +99,37 @@ def best_scores(
                     peak = maximum(peak, score)
                 peak = maximum(store(gains, (t,), peak), LOWEST)
                 for state in range(states):
-                    score = store(nodes, (state,), load(nodes, (state,)) - peak)
-                    store(scores, (lane, t, state), score)
-            if handed_on(nodes, scores, lane, crossing, True) and not begin:
+                    store(nodes, (state,), load(nodes, (state,)) - peak)
+                if recorded(nodes, scores, lane, t, passes > 0):
+                    break
+            if handed_on(scores[lane, steps - 1], scores, lane, crossing, True):
                 break
-            begin = 0
         add_by_frame(gains, peaks, lane)
 
 
 @kernel
-def followed(bounds: Ints, pointers: Floats, lanes: Ints, last: Ints) -> Ints:
+def followed(bounds: Ints, marks: Ints, pointers: Floats, lanes: Ints, last: Ints) -> Ints:
     """Each frame's state, from each sequence's lane and last state."""
-    steps, path = pointers.shape[1] - 1, np.empty(bounds[-1], np.intp)
-    track, step = divmod(bounds[-1], steps)
-    for sequence in range(len(bounds) - 2, -1, -1):
-        lane, state = lanes[sequence], last[sequence]
-        for t in range(bounds[sequence + 1] - 1, bounds[sequence] - 1, -1):
-            track, step = (track, step - 1) if step else (track - 1, steps - 1)
-            path[np.uintp(t)] = state
-            state = int(item(pointers, (lane, step, state, track)))
-    return path
+    steps, states, rows = len(marks), pointers.shape[2], pointers.reshape(-1, WIDTH)
+    path = np.zeros(WIDTH * steps, np.intp)
+    for sequence in range(len(lanes)):
+        path[bounds[sequence + 1] - 1] = lanes[sequence] * (steps + 1) * states + last[sequence]
+    # All tracks at once, from state 0 at the cuts; then from the true states, until paths meet.
+    for step in range(steps - 1, 0, -1):
+        for track in range(WIDTH):
+            if not item(marks, (step, FIRST)) >> track & 1:
+                t = track * steps + step
+                path[np.uintp(t - 1)] = item(rows, (step * states + item(path, (t,)), track))
+    for cut in range((WIDTH - 1) * steps, 0, -steps):
+        for t in range(cut, cut - steps, -1):
+            track, step = divmod(t, steps)
+            state = int(rows[step * states + path[t], track])
+            if marks[step, FIRST] >> track & 1 or state == path[t - 1]:
+                break
+            path[t - 1] = state
+    for t in range(len(path) if len(pointers) > 1 else 0):
+        path[t] %= states
+    return path[: bounds[-1]]
 
 
 @kernel
@@ -128,7 +148,7 @@ def drawn_back(
     """Each frame's state, drawn back from each sequence's lane and last state."""
     steps, states, path = beliefs.shape[1] - 1, beliefs.shape[2], np.empty(bounds[-1], np.intp)
     room, new = room_for(states), GROUP * len(real)
-    nodes, inner = vectors(room + new), (new - room) // GROUP
+    nodes, inner = vectors(room + new), real[: (new - room) // GROUP]
     for sequence in range(len(bounds) - 1):
         lane, node = lanes[sequence], last[sequence]
         for t in range(bounds[sequence + 1] - 1, bounds[sequence], -1):
@@ -136,7 +156,7 @@ def drawn_back(
             track, step = divmod(t - 1, steps)
             for state in range(states):
                 store(nodes, (state,), load(beliefs, (lane, step, state)))
-            advance(nodes, 0, room, inner, starts, sources, real, weights, logs, (lane, min(t, 1)))
+            advance(nodes, 0, room, len(inner), starts, sources, inner, weights, logs, (lane, 1))
             while node >= room:
                 group, place = divmod(node - room, GROUP)
                 node, best = 0, -np.inf

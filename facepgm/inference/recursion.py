@@ -29,7 +29,7 @@ from facepgm.compute.simd import (
 )
 from facepgm.inference.circuit import GROUP
 from facepgm.inference.elimination import LOWEST, TINY, belief_of
-from facepgm.inference.tracks import FIRST, handed_on
+from facepgm.inference.tracks import FIRST, handed_on, recorded
 
 SAFE = 1e-220
 
@@ -77,7 +77,7 @@ def plain_sums(
 
 
 @inlined
-def _mended(
+def mended(
     nodes: Floats,
     base: int,
     node: int,
@@ -122,7 +122,7 @@ def advance(
     nodes: Floats,
     base: int,
     room: int,
-    groups: int,
+    exact: int,
     starts: Ints,
     sources: Ints,
     real: Ints,
@@ -130,19 +130,19 @@ def advance(
     logs: Floats,
     phase: Phase,
 ) -> None:
-    """Fill the first groups of a circuit from the state that stands at `base`."""
-    for group in range(groups):
+    """Fill a circuit from the state that stands at `base`. Groups from `exact` on stay plain."""
+    for group in range(len(real)):
         a, b, c, d = plain_sums(nodes, base, group, starts, sources, weights, phase)
         at = base + room + group * GROUP
         store(nodes, (at,), a), store(nodes, (at + 1,), b)
         store(nodes, (at + 2,), c), store(nodes, (at + 3,), d)
         low = (below(a, SAFE) > 0) + 2 * (below(b, SAFE) > 0)
         low += 4 * (below(c, SAFE) > 0) + 8 * (below(d, SAFE) > 0)
-        low, node = low & item(real, (group,)), group * GROUP
+        low, node = low & item(real, (group,)) if group < exact else 0, group * GROUP
         while low:
             if low & 1:
                 total = load(nodes, (at,))
-                store(nodes, (at,), _mended(nodes, base, node, total, starts, sources, logs, phase))
+                store(nodes, (at,), mended(nodes, base, node, total, starts, sources, logs, phase))
             low, node, at = low >> 1, node + 1, at + 1
 
 
@@ -150,7 +150,7 @@ def advance(
 def _normalise_in_logs(
     nodes: Floats, new: int, odds: Floats, lane: int, t: int, total: Vector
 ) -> Vector:
-    """Turn the joints at the head of `nodes` into beliefs; returns their sum, as a belief is held."""
+    """Turn the joints at the head of `nodes` into beliefs; returns their sum, held as one."""
     unsafe, scale, log_total = below(total, SAFE), 1.0 / total, log_positive(total)
     if unsafe:
         peak, sums = splat(LOWEST), splat(0.0)
@@ -179,6 +179,30 @@ def add_by_frame(gains: Floats, peaks: Floats, lane: int) -> None:
             peaks[lane, np.uintp(track * steps + t)] += item(gains, (t, track))
 
 
+@inlined
+def _condition(nodes: Floats, start: Floats, first: int, odds: Floats, lane: int, t: int) -> Vector:
+    """From the predictions that end `nodes`, put a step's beliefs at their head.
+
+    Tracks with a bit in `first` predict `start` instead. Returns the odds' mean, held as a belief.
+    """
+    states, total, low = len(start), splat(0.0), 0
+    new = len(nodes) - room_for(states)
+    for state in range(states):
+        predicted = where(first, load(start, (state,)), load(nodes, (new + state,)))
+        own = load(odds, (lane, t, state))
+        store(nodes, (new + state,), predicted)
+        joint = store(nodes, (state,), maximum(predicted, 0.0) * maximum(own, 0.0))
+        total += joint
+        low |= below(joint, TINY) & below(-np.inf, predicted + own)
+    if low | below(total, SAFE):
+        return _normalise_in_logs(nodes, new, odds, lane, t, total)
+    scale = 1.0 / total
+    for state in range(states):
+        joint = load(nodes, (state,))
+        store(nodes, (state,), if_above(joint, 0.0, joint * scale, -np.inf))
+    return total
+
+
 @kernel
 def forward(
     starts: Ints,
@@ -188,57 +212,36 @@ def forward(
     logs: Floats,
     marks: Ints,
     crossing: Ints,
-    warm: int,
     odds: Floats,
     beliefs: Floats,
     peaks: Floats,
-) -> None:
+) -> int:
     """Fill `beliefs`, whose openings hold a guess, from the evidence's `odds`.
 
     `peaks` (lanes, padded frames) becomes each frame's log-likelihood given the frames before it.
+    Returns the chain's *memory*: the most steps that it took to forget a guess.
     """
-    lanes, steps, states = len(odds), len(marks), odds.shape[2]
+    lanes, steps, states, memory = len(odds), len(marks), odds.shape[2], 0
     room, groups, new = room_for(states), len(real), GROUP * len(real)
     nodes, start, gains = vectors(room + new), vectors(states), vectors(steps)
     for lane in range(lanes):
-        # The first frame is a step from state 0. It is taken once, before any pass.
-        begin, later = 0, 0
         for state in range(states):
             store(nodes, (state,), splat(-np.inf if state else 1.0))
-        while True:
-            for t in range(begin, steps if later else 1):
-                phase, first = (lane, later), item(marks, (t, FIRST))
-                advance(nodes, 0, room, groups, starts, sources, real, weights, logs, phase)
-                if not later:
-                    break
-                total, low = splat(0.0), 0
-                for state in range(states):
-                    predicted = where(first, load(start, (state,)), load(nodes, (new + state,)))
-                    own = load(odds, (lane, t, state))
-                    joint = maximum(store(nodes, (new + state,), predicted), 0.0) * maximum(
-                        own, 0.0
-                    )
-                    total += store(nodes, (state,), joint)
-                    low |= below(joint, TINY) & below(-np.inf, predicted + own)
-                if low | below(total, SAFE):
-                    total = _normalise_in_logs(nodes, new, odds, lane, t, total)
-                    for state in range(states):
-                        store(beliefs, (lane, t, state), load(nodes, (state,)))
-                else:
-                    scale = 1.0 / total
-                    for state in range(states):
-                        joint = load(nodes, (state,))
-                        belief = if_above(joint, 0.0, joint * scale, -np.inf)
-                        store(beliefs, (lane, t, state), store(nodes, (state,), belief))
-                store(gains, (t,), total)
-            if not later:
-                for state in range(states):
-                    store(start, (state,), load(nodes, (new + state,)))
-            elif handed_on(nodes, beliefs, lane, crossing, True) and not begin:
-                break
-            begin, later = 0 if later or not warm else steps - warm, 1
+        advance(nodes, 0, room, groups, starts, sources, real, weights, logs, (lane, 0))
+        for state in range(states):
+            store(start, (state,), load(nodes, (new + state,)))
+        for passes in range(WIDTH):
             for state in range(states):
                 store(nodes, (state,), load(beliefs, (lane, steps, state)))
+            for t in range(steps):
+                advance(nodes, 0, room, groups, starts, sources, real, weights, logs, (lane, 1))
+                store(gains, (t,), _condition(nodes, start, item(marks, (t, FIRST)), odds, lane, t))
+                if recorded(nodes, beliefs, lane, t, passes > 0):
+                    break
+            memory = max(memory, t + 1 if passes else 0)
+            if handed_on(beliefs[lane, steps - 1], beliefs, lane, crossing, True):
+                break
         for t in range(steps):
             store(gains, (t,), log_of(load(gains, (t,))))
         add_by_frame(gains, peaks, lane)
+    return memory

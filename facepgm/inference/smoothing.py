@@ -3,6 +3,9 @@
 Each node shares its posterior among the edges that made it, in proportion: an edge gets its source
 times its weight times the node's *ratio*, of posterior to sum. Shares lie in [0, 1], so plain
 probabilities lose nothing here.
+
+Counts cannot be taken back, so no pass stops early. Instead, a warm-up over each track's first
+steps finds the openings. A chain forgets backwards about as fast as it did forwards.
 """
 
 from collections.abc import Callable
@@ -29,11 +32,11 @@ from facepgm.compute.simd import (
 )
 from facepgm.inference.circuit import GROUP
 from facepgm.inference.elimination import NEGLIGIBLE
-from facepgm.inference.recursion import SAFE, Phase, advance, log_of, plain_sums, room_for
+from facepgm.inference.recursion import SAFE, Phase, advance, log_of, mended, plain_sums, room_for
 from facepgm.inference.tracks import FIRST, LAST, Tracks, handed_on
 
 # Counts are taken for a run of steps at once, of at most this many steps and this many nodes.
-RUN, RUN_NODES = 16, 2**14
+RUN, RUN_NODES = 32, 2**14
 NO_COUNTS = np.empty((0, 0, 0))
 # One step, in which every track ends a sequence and none begins one.
 _ONE_STEP = np.array([[0, 2**WIDTH - 1]]), np.full(WIDTH, -1), 0
@@ -54,7 +57,8 @@ def _share_in_logs(
     counts: Floats,
 ) -> None:
     """For a node whose sum, `total`, is too small to divide by."""
-    group, log_total = node // GROUP, log_of(total)
+    group = node // GROUP
+    log_total = log_of(mended(nodes, base, node, total, starts, sources, logs, phase))
     for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
         source, slot = item(sources, (edge,)), (phase[0], phase[1], edge * GROUP + node % GROUP)
         if item(logs, slot) > -np.inf:
@@ -103,7 +107,7 @@ def _add_share(mass: Floats, nodes: Floats, base: int, node: int, passed: Vector
 
 @inlined
 def _rescale(mass: Floats, states: int, final: Floats, lane: int, crossing: Ints) -> None:
-    """Give what each track hands on its sequence's weight: a guess lacks it, and rounding drifts."""
+    """Scale what each track hands on to its sequence's weight, which a guess does not have."""
     for cut in range(WIDTH - 1):
         weight = total = 0.0
         for state in range(states if crossing[cut] >= 0 else 0):
@@ -133,9 +137,10 @@ def _pass_back(
     posteriors: Floats,
     counts: Floats,
 ) -> Floats:
-    """`backward` with one set of weights. Returns the summed posteriors of first frames, as a step."""
+    """`backward` with one set of weights. Returns first frames' posteriors, summed in a step."""
     lanes, steps, states = len(beliefs), len(marks), beliefs.shape[2]
-    room, groups, new = room_for(states), len(real), GROUP * len(real)
+    room, new = room_for(states), GROUP * len(real)
+    inner = (new - room) // GROUP
     width = room + new + 1  # Odd, so that a run's steps do not compete for one place in the cache.
     run = width * (min(max(RUN_NODES // width, 1), RUN, steps) if counts.size else 1)
     nodes, ratios, mass = vectors(run), vectors(run), vectors(width)
@@ -154,7 +159,7 @@ def _pass_back(
             base = 0
             for t in range(end - 1, -1, -1):
                 first, last = item(marks, (t, FIRST)), item(marks, (t, LAST))
-                for state in range(states):
+                for state in range(states - 1, -1, -1):  # Downwards, so that memory is read ahead.
                     slot = (lane, t, state)
                     posterior = where(last, load(posteriors, slot), load(mass, (state,)))
                     store(posteriors, slot, posterior)
@@ -168,7 +173,7 @@ def _pass_back(
                     )
                 for node in range(room, new):
                     store(mass, (node,), splat(0.0))
-                advance(nodes, base, room, groups, starts, sources, real, weights, logs, phase)
+                advance(nodes, base, room, inner, starts, sources, real, weights, logs, phase)
                 for stage in range(len(stages) - 3, -1, -1):
                     inputs, outputs = item(stages, (stage,)), item(stages, (stage + 1,))
                     for node in range(outputs, min(item(stages, (stage + 2,)), new + states)):
@@ -220,6 +225,7 @@ def _pass_back(
 def backward(
     circuit: tuple[Any, ...],
     tracks: Tracks,
+    memory: int,
     beliefs: Floats,
     final: Floats,
     posteriors: Floats,
@@ -228,11 +234,15 @@ def backward(
     """Fill `posteriors` from that of each last frame, `final` (lanes, sequences, states).
 
     circuit: the arguments that `forward` takes up to `logs`, then a `Reversal` and its weights
+    memory:  as `forward` gave it
     counts:  gets the expected count of every edge, unless it is NO_COUNTS
     """
     pass_back: Callable[..., Floats] = _pass_back
     tracks.set_ends(posteriors, final)
-    opened = pass_back(*circuit, 1, *tracks.cuts, beliefs, final, posteriors, counts)
+    warm = min(memory + memory // 4 + 4, len(tracks.marks)) if memory else 0
+    opened = pass_back(
+        *circuit, 1, tracks.marks, tracks.crossing, warm, beliefs, final, posteriors, counts
+    )
     if counts.size:  # All first frames step from state 0, so they count as one such step.
         origin = np.full(opened.shape, -np.inf)
         origin[:, :, 0] = 1

@@ -4,52 +4,44 @@ Along a chain, each frame waits for the one before. So the recursions take a *st
 *track* at once, on arrays (lanes, steps + 1, states, WIDTH). The extra row is each track's
 *opening*: what the neighbouring track hands to it, where a sequence runs across the cut.
 
-That is not known beforehand, so it is guessed from a warm-up over the neighbour's nearest steps.
-The pass is then repeated until every opening agrees with what the neighbour did hand on. A chain
-that forgets its past needs one pass, and no chain needs more than one for each track.
+That is not known beforehand, so a first pass starts from a guess. Each further pass starts from
+what was handed on, and stops where it agrees with the pass before. A chain that forgets its past
+needs only a few more steps, and no chain needs more than one pass for each track.
 """
 
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.simd import WIDTH, load, scratch, splat, store, transpose, where
+from facepgm.compute.simd import WIDTH, Vector, below, load, scratch, splat, store, transpose, where
 from facepgm.compute.tiles import padded
 from facepgm.compute.workspace import working_array
 
 # The columns of `marks`.
 FIRST, LAST = range(2)
-# The fewest steps of a warm-up that begins within a sequence.
-WARM_UP = 48
-# Openings agree if no number differs by more than this share, which is what rounding leaves.
+# Two passes agree if no number differs by more than this share, which is what rounding leaves.
 AGREEMENT = 2e-14
 
 
 class Tracks:
     """Frame i is at step i % steps of track i // steps. What lies past the last is padding.
 
-    Kernels take its `cuts`, which are:
     marks:    (steps, [FIRST, LAST]) a bit for each track that begins or ends a sequence there.
               Every frame of padding begins one
     crossing: (WIDTH,) the sequence that runs on from each track into the next, or -1
-    warm:     the steps of a warm-up
     """
 
     def __init__(self, bounds: Ints, single: bool = False, begins: bool = True) -> None:
-        """single: all frames lie in the first track; begins: the first frame begins its sequence."""
-        self.frames = frames = int(bounds[-1])
-        self.steps = steps = frames if single or frames <= WIDTH else padded(-(-frames // WIDTH))
-        marks, crossing, self._ends, longest = _marked(bounds, steps)
-        marks[0, FIRST] ^= not begins
-        # From a sequence's own beginning, a guess is certain to be right.
-        whole = longest <= max(WARM_UP, steps // 4)
-        warm = min(longest if whole else max(WARM_UP, steps // 16), steps)
-        self.cuts = marks, crossing, warm
+        """With `single`, all frames lie in one track; without `begins`, they go on from others."""
+        self._frames = frames = int(bounds[-1])
+        steps = frames if single or frames <= WIDTH else padded(-(-frames // WIDTH))
+        self.marks, self.crossing, self._ends = _marked(bounds, steps)
+        self.marks[0, FIRST] ^= not begins
 
     def from_tiles(self, tiles: Floats, first: int, lanes: int, states: int) -> Floats:
         """The rows (lanes, states) of tiles, from row `first` on. Padding is 1."""
-        found = working_array(lanes, self.steps + 1, states, WIDTH)
-        _from_tiles(tiles, first, self.frames, found)
+        found = working_array(lanes, len(self.marks) + 1, states, WIDTH)
+        _from_tiles(tiles, first, self._frames, found)
         return found
 
     def at_ends(self, array: Floats) -> Floats:
@@ -63,24 +55,23 @@ class Tracks:
 
 
 @kernel
-def _marked(bounds: Ints, steps: int) -> tuple[Ints, Ints, Ints, int]:
-    """With the step and track of each sequence's last frame, and the longest that crosses a cut."""
+def _marked(bounds: Ints, steps: int) -> tuple[Ints, Ints, Ints]:
+    """With the step and track of each sequence's last frame."""
     marks, crossing = np.zeros((steps, 2), np.intp), np.full(WIDTH, -1)
     ends = np.empty((len(bounds) - 1, 2), np.intp)
-    step = track = longest = 0
+    step = track = 0
     for sequence in range(len(ends)):
         marks[step, FIRST] |= 1 << track
-        length = bounds[sequence + 1] - bounds[sequence]
-        step += length - 1
+        step += bounds[sequence + 1] - bounds[sequence] - 1
         while step >= steps:
-            crossing[track], longest = sequence, max(longest, length)
+            crossing[track] = sequence
             step, track = step - steps, track + 1
         marks[step, LAST] |= 1 << track
         ends[sequence, 0], ends[sequence, 1] = step, track
         step, track = (step + 1, track) if step + 1 < steps else (0, track + 1)
     for t in range(steps):
         marks[t, FIRST] |= 2**WIDTH - (1 << min(track + (t < step), WIDTH))
-    return marks, crossing, ends, longest
+    return marks, crossing, ends
 
 
 @kernel
@@ -137,8 +128,23 @@ def to_tiles(array: Floats, tiles: Floats, first: int) -> None:
 
 
 @inlined
+def _agree(new: Vector, old: Vector) -> bool:
+    ratio = new / old  # NaN, from equal zeros or infinities, lies on neither side.
+    return not below(ratio, 1 - AGREEMENT) | below(1 + AGREEMENT, ratio)
+
+
+@inlined
+def recorded(nodes: Floats, array: Floats, lane: int, step: int, again: bool) -> bool:
+    """Copy the state at the head of `nodes` to a step. Returns whether a pass `again` may stop."""
+    for state in range(array.shape[2]):
+        again = again and _agree(load(nodes, (state,)), load(array, (lane, step, state)))
+        store(array, (lane, step, state), load(nodes, (state,)))
+    return again
+
+
+@inlined
 def handed_on(ends: Floats, array: Floats, lane: int, crossing: Ints, forwards: bool) -> bool:
-    """Open each track with what its neighbour holds at the head of `ends` (nodes, WIDTH).
+    """Open each track with what its neighbour holds in `ends` (states or more, WIDTH).
 
     Returns whether those were the openings already.
     """
@@ -147,6 +153,6 @@ def handed_on(ends: Floats, array: Floats, lane: int, crossing: Ints, forwards: 
         giver, taker = (cut, cut + 1) if forwards else (cut + 1, cut)
         for state in range(array.shape[2] if crossing[cut] >= 0 else 0):
             new, old = ends[state, giver], array[lane, opening, state, taker]
-            agreed &= not abs(new - old) > AGREEMENT * min(abs(new), abs(old))
+            agreed &= _agree(splat(new), splat(old))
             array[lane, opening, state, taker] = new
     return agreed
