@@ -5,16 +5,10 @@ Row `first + k` of the engine's tiles stands for row `rows[k]` of the small matr
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.simd import WIDTH, Vector, item, load, scratch, splat, store, total_of
+from facepgm.compute.simd import Vector, item, load, splat, store, total_of
 
 # Tiles whose values and weights stay in the nearest cache while every row passes over them.
 RUN = 24
-
-
-@kernel
-def vectors(count: int) -> Floats:
-    """Aligned zeros (count, WIDTH), for kernels."""
-    return scratch(count * WIDTH).reshape(count, WIDTH)
 
 
 @kernel

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from threading import Lock
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from facepgm.errors import check_count
 
@@ -41,11 +41,20 @@ def one_blas_thread() -> Iterator[None]:
 
     The limit is the whole process's, so one thread at a time sets it and lifts it.
     """
-    with ExitStack() as held:
-        if _BLAS_OWNER.acquire(blocking=False):
-            held.callback(_BLAS_OWNER.release)
-            held.enter_context(_controller().limit(limits=1, user_api="blas"))
+    if not _BLAS_OWNER.acquire(blocking=False):
         yield
+        return
+    # threadpoolctl's own `limit` takes as long as scoring a clip.
+    before = [(library, library.num_threads) for library in _blas_libraries()]
+    before = [(library, count) for library, count in before if count != 1]
+    try:
+        for library, _ in before:
+            library.set_num_threads(1)
+        yield
+    finally:
+        for library, count in before:
+            library.set_num_threads(count)
+        _BLAS_OWNER.release()
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -73,8 +82,8 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 
 
 @cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
+def _blas_libraries() -> list[LibController]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @cache

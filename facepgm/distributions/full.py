@@ -13,7 +13,7 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.products import RUN, vectors
+from facepgm.compute.products import RUN
 from facepgm.compute.simd import (
     WIDTH,
     if_above,
@@ -22,6 +22,7 @@ from facepgm.compute.simd import (
     splat,
     store,
     total_of,
+    vectors,
 )
 from facepgm.compute.tiles import Span, padded
 from facepgm.distributions.diagonal import floored, pooled

@@ -117,8 +117,13 @@ def _is_table(clip: object) -> bool:
     return "pandas" in sys.modules and isinstance(clip, sys.modules["pandas"].DataFrame)
 
 
-def pack(network: Network, clips: Clips, lengths: Sequence[int] | None = None) -> Batch:
-    """`lengths` is for clips that may have no per-frame data to count."""
+def pack(network: Network, clips: Clips | Batch, lengths: Sequence[int] | None = None) -> Batch:
+    """`lengths` is for clips that may have no per-frame data to count.
+
+    A batch passes as it is, so that a caller with several questions packs once.
+    """
+    if isinstance(clips, Batch):
+        return clips
     listed, named = _listed(network, clips)
     pieces: dict[Declared, Any] = {}
     counts = np.array(lengths, np.intp) if lengths else np.full(len(listed), -1)
@@ -135,6 +140,11 @@ def pack(network: Network, clips: Clips, lengths: Sequence[int] | None = None) -
         counts = np.maximum(counts, 1)
     if counts.min() < 1:
         raise SequenceError(int(counts.argmin()), "it has no frames")
+    return batch_of(network, pieces, counts)
+
+
+def batch_of(network: Network, pieces: Mapping[Declared, Any], counts: Ints) -> Batch:
+    """Checks the values of clips with these lengths; `pieces` may hold them end to end."""
     bounds = np.zeros(len(counts) + 1, np.intp)
     counts.cumsum(out=bounds[1:])
     columns = {variable.name: _column(variable, each, bounds) for variable, each in pieces.items()}

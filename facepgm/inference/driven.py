@@ -9,7 +9,7 @@ import numpy as np
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
 from facepgm.compute.exponentials import exp_negative, log_positive
-from facepgm.compute.products import RUN, accumulate, vectors
+from facepgm.compute.products import RUN, accumulate
 from facepgm.compute.simd import (
     WIDTH,
     Vector,
@@ -20,6 +20,7 @@ from facepgm.compute.simd import (
     splat,
     store,
     total_of,
+    vectors,
 )
 from facepgm.distributions.frames import Piece, WeightedFrames
 from facepgm.distributions.regression import Design, ascended, pairs, predicted

@@ -194,6 +194,10 @@ def eliminate(
             if step == len(results):
                 break
             result = results[step]
+            while first < end and size == 1:  # As the next loop, without an exp or a log.
+                store(tiles, (tile, result), load(tiles, (tile, first)) + item(offsets, (first,)))
+                store(tiles, (tile, first), splat(1.0))
+                first, result = first + 1, result + 1
             while first < end:
                 peak, total = splat(-np.inf), splat(0.0)
                 for row in range(first, first + size):

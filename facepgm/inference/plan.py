@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import networkx as nx
 
 from facepgm.graph.checks import refuse
 from facepgm.graph.network import Network
-from facepgm.graph.variables import Continuous, Discrete, Parent, Variable
+from facepgm.graph.variables import Continuous, Discrete, Input, Parent, Variable
 from facepgm.inference.batch import UNOBSERVED, Batch
 from facepgm.inference.circuit import MAX_JOINT_STATES, Circuit, Order
 from facepgm.inference.elimination import Schedule, Scope
 from facepgm.inference.parameters import CellMap
+
+# A plan for this few chain and static states, and entries in a table, takes little memory.
+_KEPT_STATES, _KEPT_ENTRIES = 64, 4096
 
 
 class Factor(NamedTuple):
@@ -168,7 +172,20 @@ class Plan:
 
 
 def cells_of(network: Network) -> CellMap:
-    """Its cells, once it is known that its chains are not too large to run."""
+    """Its cells, once it is known that its chains are not too large to run.
+
+    Small networks of the very same variables share them, and so their plans.
+    """
+    discrete = (each for each in network.variables if isinstance(each, Discrete))
+    states = math.prod(each.size for each in discrete if each.static or each.has_lag)
+    entries = max((math.prod(network.shape(each.name)) for each in network.variables), default=0)
+    build = _cells if states <= _KEPT_STATES and entries <= _KEPT_ENTRIES else _cells.__wrapped__
+    return build(network.name, network.variables, network.inputs)
+
+
+@lru_cache(maxsize=256)
+def _cells(name: str, variables: tuple[Variable, ...], inputs: tuple[Input, ...]) -> CellMap:
+    network = Network(name, inputs=inputs).with_variables(*variables)
     sizes = _sizes(network)
     if math.prod(sizes.values()) ** 2 > MAX_JOINT_STATES:
         for chain in (ChainShape(each, network) for each in _linked(network)):

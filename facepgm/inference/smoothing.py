@@ -146,16 +146,16 @@ def _pass_back(
     nodes, ratios, mass = vectors(run), vectors(run), vectors(width)
     opened = np.zeros((lanes, 2, states, WIDTH))
     for lane in range(lanes):
-        phase, end = (lane, later), warm or steps
+        phase, end, warming = (lane, later), warm or steps, warm > 0
         for state in range(states):
-            guess = maximum(load(beliefs, (lane, end - 1, state)), 0.0)
-            store(posteriors, (lane, steps, state), guess if warm else splat(0.0))
+            store(posteriors, (lane, steps, state), splat(0.0))
         while True:
             for state in range(states):
-                store(mass, (state,), load(posteriors, (lane, steps, state)))
+                guess = maximum(load(beliefs, (lane, end - 1, state)), 0.0)
+                store(mass, (state,), guess if warming else load(posteriors, (lane, steps, state)))
                 store(opened, (lane, 0, state), splat(0.0))
-            for slot in range(counts.shape[2]):
-                counts[lane, later, slot] = 0.0
+            for at in range(counts.shape[2]):
+                counts[lane, later, at] = 0.0
             base = 0
             for t in range(end - 1, -1, -1):
                 first, last = item(marks, (t, FIRST)), item(marks, (t, LAST))
@@ -199,7 +199,7 @@ def _pass_back(
                         _add_share(mass, nodes, base, item(targets, (at + 1,)), b)
                         _add_share(mass, nodes, base, item(targets, (at + 2,)), c)
                         _add_share(mass, nodes, base, item(targets, (at + 3,)), d)
-                if counts.size and end == steps:
+                if counts.size and not warming:
                     base += width
                     if base == run or not t:
                         _count(
@@ -216,9 +216,9 @@ def _pass_back(
                         )
                         base = 0
             _rescale(mass, states, final, lane, crossing)
-            if handed_on(mass, posteriors, lane, crossing, False) and end == steps:
+            if handed_on(mass, posteriors, lane, crossing, False) and not warming:
                 break
-            end = steps
+            end, warming = steps, False
     return opened
 
 

@@ -21,7 +21,8 @@ from facepgm.graph.variables import Discrete
 from facepgm.inference.batch import Batch, ClipValues, pack
 from facepgm.inference.engine import Engine
 from facepgm.inference.model import Model
-from facepgm.inference.parameters import CellMap, Parameters
+from facepgm.inference.parameters import Parameters
+from facepgm.inference.plan import cells_of
 from facepgm.learning.climbing import Progress, Stop, StopReason, climb
 from facepgm.learning.search import (
     FEW_FRAMES,
@@ -238,7 +239,7 @@ class _Training:
             if sizes:
                 splits.append(len(history))
                 network, values = split(network, parameters.distributions(), sizes)
-                parameters = Parameters.of(CellMap(network), values, self.moments)
+                parameters = Parameters.of(cells_of(network), values, self.moments)
             engine = Engine(parameters.cells, self.batch)
             parameters, steps, reason, statistics = climb(
                 engine, parameters, self.stop, self.progress
