@@ -112,25 +112,29 @@ def _softened(labels: Ints, counts: Ints) -> Floats:
 
 def _newton(scores: Floats, truth: Floats) -> Floats:
     """The slope and then the offsets for (rows, classes) scores, by damped Newton steps."""
+    # NumPy sums over a few long rows many times faster than along many short ones.
+    scores, truth = np.ascontiguousarray(scores.T), np.ascontiguousarray(truth.T)
 
-    def loss(weights: Floats) -> float:
-        fit = np.sum(truth * log_softmax(weights[0] * scores + weights[1:], axis=1))
-        return float(_RIDGE / 2 * weights @ weights - fit)
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        logs = weights[0] * scores + weights[1:, None]
+        logs -= logs.max(axis=0)
+        logs -= np.log(np.exp(logs).sum(axis=0))
+        return float(_RIDGE / 2 * weights @ weights - np.vdot(truth, logs)), logs
 
-    weights = np.zeros(1 + scores.shape[1])
-    current = loss(weights)
+    weights = np.zeros(1 + len(scores))
+    current, logs = loss(weights)
     for _ in range(_NEWTON_STEPS):
-        chances = softmax(weights[0] * scores + weights[1:], axis=1)
-        excess = chances - truth
-        gradient = np.append(np.sum(excess * scores), excess.sum(axis=0)) + _RIDGE * weights
-        centred = scores - np.sum(chances * scores, axis=1, keepdims=True)
-        curvature = np.diag(np.append(np.sum(chances * centred**2), chances.sum(axis=0)) + _RIDGE)
-        curvature[0, 1:] = curvature[1:, 0] = np.sum(chances * centred, axis=0)
-        curvature[1:, 1:] -= chances.T @ chances
+        excess = (chances := np.exp(logs)) - truth
+        gradient = np.append(np.vdot(excess, scores), excess.sum(axis=1)) + _RIDGE * weights
+        centred = scores - (chances * scores).sum(axis=0)
+        pulls = chances * centred
+        curvature = np.diag(np.append(np.vdot(pulls, centred), chances.sum(axis=1)) + _RIDGE)
+        curvature[0, 1:] = curvature[1:, 0] = pulls.sum(axis=1)
+        curvature[1:, 1:] -= chances @ chances.T
         step = np.linalg.solve(curvature, gradient)
         if gradient @ step < 1e-9:
             return np.asarray(weights - step)
-        while (trial := loss(weights - step)) > current:
+        while (trial := loss(weights - step))[0] > current:
             step /= 2
-        weights, current = weights - step, trial
+        weights, (current, logs) = weights - step, trial
     return weights

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from facepgm.arrays import Floats, Ints
 from facepgm.distributions.moments import Moments
@@ -216,7 +217,7 @@ def spread_out(
             continue
         odds = nearest + 1e-12
         tried = points[rng.choice(len(points), 4, p=odds / odds.sum())]
-        distances = np.minimum(nearest, ((points - tried[:, None]) ** 2).sum(axis=2))
+        distances = np.minimum(nearest, cdist(tried, points, "sqeuclidean"))
         best = distances.sum(axis=1).argmin()
         seeds.append(tried[best])
         nearest = distances[best]

@@ -13,9 +13,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from facepgm.arrays import Floats
-from facepgm.classifiers.sequences import counting_among
 from facepgm.data.clip import Clip, remembered
 from facepgm.data.resampling import stretches
+from facepgm.errors import SequenceError
 from facepgm.inference.model import Model
 from facepgm.recognition.contract import HasNetwork
 
@@ -28,10 +28,12 @@ def features_of(transformer: Any, clips: Sequence[Clip]) -> list[Floats]:
     The transformer must be stateless and treat each clip alone. The arrays are shared.
     """
     key: Any = (type(transformer), joblib.hash(transformer.get_params()))
-    found = []
-    for index, clip in enumerate(clips):
-        with counting_among([index]):
+    found: list[Floats] = []
+    try:
+        for clip in clips:
             found.append(remembered(clip, key, lambda one: transformer.transform([one])[0]))
+    except SequenceError as error:
+        raise SequenceError(len(found), error.problem) from None
     return found
 
 

@@ -12,7 +12,7 @@ from facepgm.classifiers.baselines import MajorityClassifier
 from facepgm.data.clip import Clip
 from facepgm.errors import DataError, ModelError, SequenceError
 from facepgm.recognition.contract import UNLABELLED, Target
-from facepgm.recognition.targets import encode, is_labelled
+from facepgm.recognition.targets import encode, labelled_for
 
 _ROUNDING = 1e-6
 
@@ -25,15 +25,14 @@ def fit(
     If they hold one class of a single target, there is nothing to learn and the result always
     answers that class.
     """
-    clips = [clip for clip in clips if any(is_labelled(clip, target) for target in targets)]
-    if not clips:
+    if not (clips := labelled_for(clips, targets)):
         raise DataError(f"no training clip has the label {targets[0].name!r}")
     y: Any
     if jointly:
         y = np.column_stack([encode(clips, target) for target in targets])
     else:
         y = encode(clips, targets[0])
-        if len(np.setdiff1d(np.hstack(y), UNLABELLED)) < 2:
+        if len(np.setdiff1d(np.concatenate(y) if targets[0].per_frame else y, UNLABELLED)) < 2:
             estimator = MajorityClassifier()
     with _naming(clips):
         fitted = clone(estimator)

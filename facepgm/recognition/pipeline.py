@@ -15,7 +15,7 @@ from facepgm.errors import ModelError
 from facepgm.recognition import fitting
 from facepgm.recognition.clips import between_pauses, final_step, in_one_shot, without_labels
 from facepgm.recognition.contract import UNLABELLED, Target
-from facepgm.recognition.targets import encode
+from facepgm.recognition.targets import rows_of
 
 _FOLDS = 3
 # On fewer clips, a generative model learns so many by heart that they cannot calibrate it.
@@ -116,7 +116,7 @@ def _enough(truth: Ints, target: Target) -> bool:
 
 
 def _truth(clips: Sequence[Clip], target: Target) -> Ints:
-    truth = np.hstack(list(encode(clips, target)))
+    truth = rows_of(clips, target)
     if target.per_frame:
         truth[np.concatenate([clip.lost for clip in clips])] = UNLABELLED
     return truth

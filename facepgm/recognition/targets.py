@@ -1,7 +1,7 @@
 """From a corpus's labels to targets, and from their values to class indices."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -58,18 +58,26 @@ def is_labelled(clip: Clip, target: Target) -> bool:
     return target.name in clip.labels
 
 
+def labelled_for(clips: Iterable[Clip], targets: Sequence[Target]) -> list[Clip]:
+    """Those with a label for any of the targets."""
+    first, *rest = targets
+    return [c for c in clips if is_labelled(c, first) or any(is_labelled(c, t) for t in rest)]
+
+
 def encode(clips: Sequence[Clip], target: Target) -> Ints | list[Ints]:
     """Class indices, with -1 for unlabelled: (clips,), or a (frames,) array a clip."""
     if target.per_frame:
         return [frame_classes(clip, target.name, target.classes) for clip in clips]
     index = {name: position for position, name in enumerate(target.classes)}
-    return np.array(
-        [
-            index[class_name(clip.labels[target.name])] if is_labelled(clip, target) else UNLABELLED
-            for clip in clips
-        ],
-        dtype=np.intp,
-    )
+    values = [clip.labels.get(target.name) for clip in clips]
+    codes = {each: UNLABELLED if each is None else index[class_name(each)] for each in set(values)}
+    return np.array([codes[value] for value in values], dtype=np.intp)
+
+
+def rows_of(clips: Sequence[Clip], target: Target) -> Ints:
+    """What `encode` gives, as one array: a row a clip, or a row a frame of all clips in turn."""
+    codes = encode(clips, target)
+    return np.concatenate(codes) if isinstance(codes, list) else codes
 
 
 def frame_classes(clip: Clip, name: str, classes: Sequence[str]) -> Ints:

@@ -25,7 +25,7 @@ from facepgm.recognition.pipeline import (
 )
 from facepgm.recognition.recogniser import Recogniser
 from facepgm.recognition.screening import measurable
-from facepgm.recognition.targets import is_labelled, targets_and_notes
+from facepgm.recognition.targets import labelled_for, targets_and_notes
 
 _PROBES = 20
 
@@ -61,8 +61,7 @@ def train_recogniser(
     if flow:
         corpus = measure_flow(corpus, extractor_of(usual_record(corpus.clips), flow=flow))
     targets, notes = targets_and_notes(corpus, target)
-    clips = [clip for clip in corpus if any(is_labelled(clip, each) for each in targets)]
-    clips, left_out = measurable(clips)
+    clips, left_out = measurable(labelled_for(corpus, targets))
     form = InputForm.of(clips)
     clips = [form.conform(clip) for clip in clips]
     targets = tuple(replace(each, example=form.conform(each.example)) for each in targets)
@@ -74,7 +73,7 @@ def train_recogniser(
     for done, group in enumerate(groups):
         if progress:
             progress(done, len(groups))
-        own = [clip for clip in clips if any(is_labelled(clip, each) for each in group)]
+        own = labelled_for(clips, group)
         try:
             estimator = catalogue.build(builder, group, options, seed)
         except ModelError as error:

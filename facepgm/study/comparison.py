@@ -18,6 +18,7 @@ from facepgm.study.designs import ARMS, BASELINES, TOOLBOX, compare_recognition
 from facepgm.study.jobs import Arm
 from facepgm.study.results import Results
 from facepgm.study.structure import OwnNetwork, StructureStudy, own_names
+from facepgm.study.workers import same_workers
 
 STRUCTURE = "structure"
 
@@ -71,13 +72,15 @@ def compare(
         notes.append(f"The structure study was left out: {error}.")
 
     settings.setdefault("title", f"HMM against DBN on {corpus.name}")
-    if on_labels:
-        results = compare_recognition(corpus, conditions, target, names, pairs, **settings)
-    else:
-        results = Results.without_labels(corpus, settings["title"], settings.get("seed", 0))
-    if study is None:
-        return replace(results, run=results.run | {"notes": [*results.run["notes"], *notes]})
-    return results.with_structure(study.run(**given("workers", "scheduler", "cache", "progress")))
+    with same_workers():
+        if on_labels:
+            results = compare_recognition(corpus, conditions, target, names, pairs, **settings)
+        else:
+            results = Results.without_labels(corpus, settings["title"], settings.get("seed", 0))
+        if study is None:
+            return replace(results, run=results.run | {"notes": [*results.run["notes"], *notes]})
+        curves = study.run(**given("workers", "scheduler", "cache", "progress"))
+    return results.with_structure(curves)
 
 
 def _with_flat(given: OwnNetwork, conditions: Conditions) -> tuple[Arm, Arm] | None:

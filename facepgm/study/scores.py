@@ -12,7 +12,7 @@ import pandas as pd
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.folds import ENOUGH_SUBJECTS
 from facepgm.recognition.contract import BINARY, LEVELS, UNLABELLED, Target
-from facepgm.recognition.targets import encode
+from facepgm.recognition.targets import rows_of
 from facepgm.recognition.timelines import Timeline
 from facepgm.study.cache import Outcome
 from facepgm.study.events import event_totals
@@ -46,7 +46,7 @@ class Rows:
     def of(cls, bench: Bench, target: Target) -> "Rows":
         counts = [len(clip) if target.per_frame else 1 for clip in bench.clips]
         frame = np.concatenate([np.arange(count) for count in counts])
-        truth = np.hstack(list(encode(bench.clips, target)))
+        truth = rows_of(bench.clips, target)
         return cls(target, np.repeat(np.arange(len(counts)), counts), frame, truth)
 
 

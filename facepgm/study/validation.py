@@ -20,7 +20,7 @@ from facepgm.recognition.contract import UNLABELLED, abilities
 from facepgm.recognition.inputs import InputForm
 from facepgm.recognition.pipeline import check_calibration_folds
 from facepgm.recognition.screening import measurable
-from facepgm.recognition.targets import encode, is_labelled, targets_and_notes
+from facepgm.recognition.targets import encode, is_labelled, labelled_for, targets_and_notes
 from facepgm.study.cache import Outcome, Store, code_digest, digest, estimator_digest
 from facepgm.study.folds import assign_folds, left_out_for_balance
 from facepgm.study.jobs import Arm, Bench, Contrast, Job
@@ -34,7 +34,7 @@ from facepgm.study.scores import (
     results_table,
     score,
 )
-from facepgm.study.workers import complete
+from facepgm.study.workers import complete, same_workers
 
 FollowUp = Callable[[pd.DataFrame], tuple[Sequence[Arm], Sequence[Contrast]]]
 
@@ -83,7 +83,7 @@ def cross_validate(
     targets, left_out = targets_and_notes(corpus, target)
     if any(one.name == MEAN for one in targets):
         raise DataError(f"{MEAN!r} names the mean over targets in results; rename that label")
-    used = replace(corpus, clips=[c for c in corpus if any(is_labelled(c, t) for t in targets)])
+    used = replace(corpus, clips=labelled_for(corpus, targets))
     if unlabelled := len(corpus) - len(used):
         left_out.append(f"{unlabelled} of the {len(corpus)} clips have no label and are not used.")
     kept, turned = measurable(used.clips)
@@ -106,20 +106,22 @@ def cross_validate(
         done.update({job: outcomes[job] for job in jobs})
         reused += kept
 
-    run(declared)
-    if all(outcome.error is not None for outcome in done.values()):
-        job, outcome = next(iter(done.items()))
-        raise FacePGMError(f"every fit failed; {job.arm}: {outcome.error}")
-    scores = score(bench, split, pool(bench, declared, done), seed)
-    if follow_up:
-        further, paired = follow_up(effects_table(scores, contrasts))
-        declared, contrasts = [*declared, *further], [*contrasts, *paired]
-        check_names(declared, contrasts)
-        if further:
-            run(further)
-            scores |= score(bench, split, pool(bench, further, done), seed)
+    with same_workers():
+        run(declared)
+        if all(outcome.error is not None for outcome in done.values()):
+            job, outcome = next(iter(done.items()))
+            raise FacePGMError(f"every fit failed; {job.arm}: {outcome.error}")
+        pooled = pool(bench, declared, done)
+        scores = score(bench, split, pooled, seed)
+        if follow_up:
+            further, paired = follow_up(effects_table(scores, contrasts))
+            declared, contrasts = [*declared, *further], [*contrasts, *paired]
+            check_names(declared, contrasts)
+            if further:
+                run(further)
+                pooled += (more := pool(bench, further, done))
+                scores |= score(bench, split, more, seed)
 
-    pooled = pool(bench, declared, done)
     on_rates = _rate_notes(used, form.rate)
     named = target if isinstance(target, str) else ", ".join(target)
     return Results(

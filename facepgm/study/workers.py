@@ -1,13 +1,15 @@
 """Running jobs on this machine's cores, or on a Dask cluster."""
 
 import pickle
+import sys
 import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
-from contextlib import closing, nullcontext
+from contextlib import closing, contextmanager, nullcontext
+from contextvars import ContextVar
 from itertools import islice
 from statistics import median
 from typing import TypeVar
@@ -27,12 +29,59 @@ _BATCH_SECONDS = 0.5
 # Workers whose study was killed leave after this long.
 _IDLE_SECONDS = 20
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Otherwise glibc returns each fit's arrays to the system, and the next fit must fault them in.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 
 # A job sets BLAS's threads and the warning filters, which belong to the whole process.
 _ONE_AT_A_TIME = threading.Lock()
 
 _bench: Bench
 Job = TypeVar("Job", bound=Task)
+
+
+class _Crew:
+    """Processes that stay from one run to the next, with their imports and features."""
+
+    def __init__(self) -> None:
+        self.pool: ProcessPoolExecutor | None = None
+        self.bench: Bench | None = None
+        self._count, self._path = 0, list[str]()
+
+    def hired(self, bench: Bench, count: int) -> ProcessPoolExecutor:
+        """At least `count` of them."""
+        # A process learns where to import from only as it starts.
+        if self.pool is None or count > self._count or sys.path != self._path:
+            self.dismiss()
+            self.bench, self._count, self._path = bench, count, [*sys.path]
+            self.pool = ProcessPoolExecutor(
+                count,
+                initializer=_receive,
+                initargs=(bench,),
+                env=_ONE_THREAD | _KEEP_MEMORY,
+                timeout=_IDLE_SECONDS,
+            )
+        return self.pool
+
+    def dismiss(self, at_once: bool = False) -> None:
+        if self.pool is not None:
+            self.pool.shutdown(kill_workers=at_once)
+        self.pool = None
+
+
+_crew = ContextVar[_Crew | None]("facepgm workers", default=None)
+
+
+@contextmanager
+def same_workers() -> Iterator[_Crew]:
+    """The runs within share their processes. None outlives it, for the user may then edit code."""
+    crew = (outer := _crew.get()) or _Crew()
+    token = _crew.set(crew)
+    try:
+        yield crew
+    finally:
+        _crew.reset(token)
+        if outer is None:
+            crew.dismiss()
 
 
 def complete(
@@ -47,11 +96,13 @@ def complete(
     done = {job: kept for job in jobs if (kept := store.get(job.key)) is not None}
     reused, report = len(done), progress or (lambda finished, total: None)
     report(reused, len(jobs))
-    if left := [job for job in jobs if job not in done]:
+    if not (left := [job for job in jobs if job not in done]):
+        return done, reused
+    with same_workers() as crew:
         outcomes = (
-            run_on_cluster(bench, left, scheduler)
+            _on_cluster(bench, left, scheduler)
             if scheduler
-            else run_locally(bench, left, workers)
+            else _locally(crew, bench, left, workers)
         )
         with closing(outcomes):
             for job, outcome in outcomes:
@@ -61,13 +112,13 @@ def complete(
     return done, reused
 
 
-def run_locally(
-    bench: Bench, jobs: Sequence[Job], workers: int | None
+def _locally(
+    crew: _Crew, bench: Bench, jobs: Sequence[Job], workers: int | None
 ) -> Generator[tuple[Job, Outcome], None, None]:
     """Outcomes as they finish. By default, all cores are used once the work proves long enough."""
     waiting = deque(jobs)
     cores = workers or cpu_count()
-    if workers is None or cores == 1:
+    if cores == 1 or not (workers or crew.pool):
         seconds: list[float] = []
         while waiting and (cores == 1 or not _worth_processes(seconds, len(waiting))):
             job, started = waiting.popleft(), time.perf_counter()
@@ -77,10 +128,10 @@ def run_locally(
             yield job, outcome
 
     while waiting:
-        suspects = deque((yield from _in_processes(bench, waiting, min(cores, len(waiting)))))
+        suspects = deque((yield from _in_processes(crew, bench, waiting, min(cores, len(waiting)))))
         # A dying worker breaks the whole pool. Running its jobs singly shows which one is to blame.
         while suspects:
-            for job in (yield from _in_processes(bench, suspects, 1, singly=True)):
+            for job in (yield from _in_processes(crew, bench, suspects, 1, singly=True)):
                 yield job, Outcome(error="its process died, perhaps for lack of memory")
 
 
@@ -93,19 +144,18 @@ def _worth_processes(seconds: list[float], left: int) -> bool:
 
 
 def _in_processes(
-    bench: Bench, waiting: deque[Job], count: int, singly: bool = False
+    crew: _Crew, bench: Bench, waiting: deque[Job], count: int, singly: bool = False
 ) -> Generator[tuple[Job, Outcome], None, list[Job]]:
     """Take jobs from `waiting` until none is left or a worker dies; return those cut short."""
-    pool = ProcessPoolExecutor(
-        count, initializer=_receive, initargs=(bench,), env=_ONE_THREAD, timeout=_IDLE_SECONDS
-    )
+    pool = crew.hired(bench, count)
+    other = None if bench is crew.bench else bench
     running: dict[Future[tuple[list[Outcome], float]], list[Job]] = {}
     size = 1
     try:
         while waiting or running:
             while waiting and len(running) < (1 if singly else 2 * count):
                 batch = list(islice(waiting, max(1, min(size, len(waiting) // (4 * count)))))
-                running[pool.submit(_run, batch)] = batch
+                running[pool.submit(_run, batch, other)] = batch
                 for _ in batch:
                     waiting.popleft()
             for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -114,9 +164,10 @@ def _in_processes(
                     size = min(2 * size, int(len(outcomes) * _BATCH_SECONDS / seconds) + 1)
                 yield from zip(running.pop(future), outcomes, strict=True)
     except BrokenExecutor:
-        pass
+        crew.dismiss(at_once=True)
     finally:
-        pool.shutdown(kill_workers=bool(running))
+        if running:
+            crew.dismiss(at_once=True)
     return [job for batch in running.values() for job in batch]
 
 
@@ -125,13 +176,13 @@ def _receive(bench: Bench) -> None:
     _bench = bench
 
 
-def _run(batch: Sequence[Task]) -> tuple[list[Outcome], float]:
+def _run(batch: Sequence[Task], other: Bench | None) -> tuple[list[Outcome], float]:
     started = time.perf_counter()
     with threads(1):
-        return [run_job(_bench, job) for job in batch], time.perf_counter() - started
+        return [run_job(other or _bench, job) for job in batch], time.perf_counter() - started
 
 
-def run_on_cluster(
+def _on_cluster(
     bench: Bench, jobs: Sequence[Job], address: str
 ) -> Generator[tuple[Job, Outcome], None, None]:
     """Outcomes as they finish. Dask gives the jobs of a lost worker to the others."""

@@ -1,5 +1,7 @@
+import multiprocessing
 import os
 import signal
+import warnings
 
 import pytest
 from sklearn.dummy import DummyClassifier
@@ -15,6 +17,25 @@ def study(**where):
 
 def test_results_are_identical_for_any_number_of_workers():
     assert_same_results(study(workers=1), study(workers=2))
+
+
+def test_a_follow_up_keeps_the_processes_and_none_outlives_the_study():
+    class Telling(DummyClassifier):
+        def fit(self, clips, y):
+            warnings.warn(f"process {os.getpid()}", stacklevel=1)
+            return super().fit(clips, y)
+
+    first, second = (Arm(name, lambda target: Telling()) for name in ("first", "second"))
+    before, started = set(multiprocessing.active_children()), []
+
+    def follow_up(effects):
+        started.extend(set(multiprocessing.active_children()) - before)
+        return [second], []
+
+    found = cross_validate(faces(), [first], target="AU12", folds=2, workers=2, follow_up=follow_up)
+    later = {int(note.split()[-1]) for note in found.run["notes"] if "second warned" in note}
+    assert later and later <= {process.pid for process in started}
+    assert not any(process.is_alive() for process in started)
 
 
 def test_a_fit_that_kills_its_process_is_the_only_one_lost():
