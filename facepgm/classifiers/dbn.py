@@ -15,18 +15,21 @@ from facepgm.architectures.motion import (
 )
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.calibration import relative_scores
-from facepgm.classifiers.generative import GenerativeClassifier
-from facepgm.classifiers.networks import (
-    NetworkClassifier,
-    as_evidence,
-    class_variable,
+from facepgm.classifiers.feeding import (
+    declared,
     fit_network,
+    labelled,
+    packed,
     train_each_class,
     with_frame_labels,
 )
+from facepgm.classifiers.generative import GenerativeClassifier
+from facepgm.classifiers.networks import NetworkClassifier, class_variable
+from facepgm.classifiers.sequences import Sequences
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError
 from facepgm.graph.network import Network
+from facepgm.inference.batch import UNOBSERVED, Batch
 from facepgm.inference.model import Model
 from facepgm.learning.em import train
 
@@ -93,17 +96,17 @@ class StateDBNClassifier(NetworkClassifier):
 
     def _network(self) -> tuple[Network, Ints]:
         names = _state_names(self.classes_, self.class_names)
-        network = state_dbn(classes=names, label=self.label, **self._shape())
+        network = declared(state_dbn, classes=names, label=self.label, **self._shape())
         return network, np.arange(len(self.classes_))
 
-    def _start(self, network: Network, sequences: list[Floats], labels: Ints) -> Network | Model:
+    def _start(self, network: Network, sequences: Sequences, labels: Ints) -> Network | Model:
         """Drawn values are those of each class's HMM, so that chance favours neither graph."""
         if self.init == "flat":
             return network
-        hmm = gmm_hmm(**self._shape())
-        hmms, clips = [hmm] * len(self.classes_), as_evidence(hmm, sequences)
+        hmm = declared(gmm_hmm, **self._shape())
+        hmms = [hmm] * len(self.classes_)
         drawn = train_each_class(
-            hmms, clips, labels, train, init=self.init, iterations=0, seed=self.seed
+            hmms, sequences, labels, train, init=self.init, iterations=0, seed=self.seed
         )
         values = {v.name: _stacked([fit.model[v.name] for fit in drawn]) for v in hmm.variables}
         return Model(network, values | {self.label: Table(self.class_prior_)})
@@ -167,36 +170,35 @@ class CausalDBNClassifier(GenerativeClassifier):
         A frame label is an index into `classes_`, one more for neutral, or -1 for unlabelled.
         """
         sequences, labels = self._begin(X, y)
-        network = causal_dbn(
-            column_groups(self.regions, self.n_features_in_),
-            [*_state_names(self.classes_, self.class_names), *["(neutral)"] * self.neutral],
-            self.mixtures,
-            self.label,
+        network = declared(
+            causal_dbn,
+            regions=column_groups(self.regions, self.n_features_in_),
+            classes=[*_state_names(self.classes_, self.class_names), *["(neutral)"] * self.neutral],
+            mixtures=self.mixtures,
+            label=self.label,
             covariance=self.covariance,
             variance_floor=self.variance_floor,
         )
+        batch = packed(network, sequences)
         if frame_labels is None:
-            frame_labels = _last_frame_only(sequences, labels)
-        variable = class_variable(network, self.label, static=False)
-        clips = with_frame_labels(network, variable, sequences, frame_labels)
+            clips = self._ending_in(batch, labels)
+        else:
+            variable = class_variable(network, self.label, static=False)
+            clips = with_frame_labels(batch, variable, sequences, frame_labels)
         self.model_, self.histories_ = fit_network(
             network, clips, self.init, self.iterations, self.seed
         )
         return self._finish(sequences, labels)
 
-    def _log_likelihoods(self, sequences: list[Floats]) -> Floats:
+    def _log_likelihoods(self, sequences: Sequences) -> Floats:
         """Up to a constant for each sequence; so that Bayes' rule gives P(AU at the last frame)."""
-        network, classes = self.model_.network, len(self.classes_)
+        batch, classes = packed(self.model_.network, sequences), len(self.classes_)
         if self.scoring == "forward":
-            filtered = self.model_.filter(as_evidence(network, sequences))
+            filtered = self.model_.filter(batch)
             with np.errstate(divide="ignore"):
                 joint = np.log([posterior[self.label][-1, :classes] for posterior in filtered])
         else:
-            endings = (
-                _last_frame_only(sequences, np.full(len(sequences), c)) for c in range(classes)
-            )
-            variable = class_variable(network, self.label, static=False)
-            clips = (with_frame_labels(network, variable, sequences, e) for e in endings)
+            clips = (self._ending_in(batch, label) for label in range(classes))
             joint = np.column_stack([self.model_.log_likelihood(c, self.scoring) for c in clips])
         return np.asarray(joint - np.log(self.class_prior_))
 
@@ -204,9 +206,8 @@ class CausalDBNClassifier(GenerativeClassifier):
         # The odds of the last frame's state do not grow with the sequence's length.
         return relative_scores(scores)
 
-
-def _last_frame_only(sequences: list[Floats], labels: Ints) -> list[Ints]:
-    arrays = [np.full(len(values), -1) for values in sequences]
-    for array, label in zip(arrays, labels, strict=True):
-        array[-1] = label
-    return arrays
+    def _ending_in(self, batch: Batch, labels: Ints | int) -> Any:
+        """With only each sequence's last frame labelled."""
+        states = np.full(batch.bounds[-1], UNOBSERVED)
+        states[batch.bounds[1:] - 1] = labels
+        return labelled(batch, self.label, states)

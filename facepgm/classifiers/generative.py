@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from facepgm.architectures.motion import gmm_hmm
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.calibration import Calibration, relative_scores
-from facepgm.classifiers.sequences import NamedColumns, class_indices
+from facepgm.classifiers.sequences import NamedColumns, Sequences, class_indices
 from facepgm.learning.em import train
 
 
@@ -46,7 +46,7 @@ class GenerativeClassifier(NamedColumns, ClassifierMixin, BaseEstimator):
         """(sequences, classes). A sequence with nothing observed gets the class shares."""
         check_is_fitted(self)
         sequences = self._sequences(X, self.n_features_in_)
-        scores, frames = self._log_likelihoods(sequences), _observed_frames(sequences)
+        scores, frames = self._log_likelihoods(sequences), sequences.observed
         uninformative = (frames == 0) | np.isneginf(scores).all(axis=1)
         scores[uninformative] = 0.0
         if self.calibration_ is None:
@@ -60,11 +60,11 @@ class GenerativeClassifier(NamedColumns, ClassifierMixin, BaseEstimator):
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
-    def _train(self, sequences: list[Floats], labels: Ints) -> None:
+    def _train(self, sequences: Sequences, labels: Ints) -> None:
         """Learn from sequences and their indices into `classes_`."""
         raise NotImplementedError
 
-    def _log_likelihoods(self, sequences: list[Floats]) -> Floats:
+    def _log_likelihoods(self, sequences: Sequences) -> Floats:
         raise NotImplementedError
 
     def _shortfalls(self, scores: Floats, frames: Ints) -> Floats:
@@ -74,17 +74,17 @@ class GenerativeClassifier(NamedColumns, ClassifierMixin, BaseEstimator):
         """
         return np.asarray(relative_scores(scores) / np.sqrt(np.maximum(frames, 1))[:, None])
 
-    def _begin(self, X: Any, y: ArrayLike) -> tuple[list[Floats], Ints]:
+    def _begin(self, X: Any, y: ArrayLike) -> tuple[Sequences, Ints]:
         sequences = self._training_sequences(X)
         self.classes_, labels = class_indices(y, len(sequences))
         self.class_prior_ = np.bincount(labels) / len(labels)
         self.n_features_in_ = sequences[0].shape[1]
         return sequences, labels
 
-    def _finish(self, sequences: list[Floats], labels: Ints) -> Self:
+    def _finish(self, sequences: Sequences, labels: Ints) -> Self:
         self.calibration_ = None
         if self.calibrate:
-            scores, frames = self._log_likelihoods(sequences), _observed_frames(sequences)
+            scores, frames = self._log_likelihoods(sequences), sequences.observed
             shortfalls = self._shortfalls(scores, frames)
             sizes = -shortfalls[np.isfinite(shortfalls) & (shortfalls < 0)]
             self.usual_shortfall_ = float(np.median(sizes)) if len(sizes) else 1.0
@@ -92,9 +92,3 @@ class GenerativeClassifier(NamedColumns, ClassifierMixin, BaseEstimator):
             tamed = np.arcsinh(shortfalls / self.usual_shortfall_)
             self.calibration_ = Calibration().fit(tamed, labels)
         return self
-
-
-def _observed_frames(sequences: list[Floats]) -> Ints:
-    seen = ~np.isnan(np.concatenate(sequences)).all(axis=1)
-    starts = np.cumsum([0, *map(len, sequences[:-1])])
-    return np.asarray(np.add.reduceat(seen, starts, dtype=np.intp))

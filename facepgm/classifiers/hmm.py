@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from facepgm.architectures.motion import VARIANCE_FLOOR, gmm_hmm
 from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.feeding import declared, packed, train_each_class
 from facepgm.classifiers.folds import inner_folds
 from facepgm.classifiers.generative import GenerativeClassifier
-from facepgm.classifiers.networks import train_each_class
-from facepgm.classifiers.sequences import NamedColumns, class_indices, counting_among
+from facepgm.classifiers.sequences import NamedColumns, Sequences, class_indices, counting_among
 from facepgm.errors import ModelError
 from facepgm.graph.network import Network
 from facepgm.inference.model import Model
@@ -83,10 +83,10 @@ class HMMClassifier(GenerativeClassifier):
             for size in growing._grow(*data, sizes)
         ]
 
-    def _train(self, sequences: list[Floats], labels: Ints) -> None:
+    def _train(self, sequences: Sequences, labels: Ints) -> None:
         self._run([self._network(self.mixtures)] * len(self.classes_), sequences, labels)
 
-    def _grow(self, sequences: list[Floats], labels: Ints, sizes: Sequence[int]) -> Iterator[int]:
+    def _grow(self, sequences: Sequences, labels: Ints, sizes: Sequence[int]) -> Iterator[int]:
         """Train at each of `sizes` in turn, at most doubling the mixtures between two rounds."""
         size = 1
         self._run([self._network(size)] * len(self.classes_), sequences, labels)
@@ -98,27 +98,26 @@ class HMMClassifier(GenerativeClassifier):
                 self.histories_ = {k: np.append(earlier[k], v) for k, v in self.histories_.items()}
             yield size
 
-    def _run(
-        self, starts: Sequence[Network | Model], sequences: list[Floats], labels: Ints
-    ) -> None:
-        fits = train_each_class(starts, [{"V": values} for values in sequences], labels, self._em)
+    def _run(self, starts: Sequence[Network | Model], sequences: Sequences, labels: Ints) -> None:
+        fits = train_each_class(starts, sequences, labels, self._em)
         self.models_ = [fit.model for fit in fits]
         self.histories_ = {
             str(name): np.asarray(fit.history)
             for name, fit in zip(self.classes_, fits, strict=True)
         }
 
-    def _em(self, start: Network | Model, own: list[Any], moments_from: list[Any]) -> Fit:
+    def _em(self, start: Network | Model, own: Any, moments_from: Any) -> Fit:
         options: dict[str, Any] = {"init": self.init} if isinstance(start, Network) else {}
         options |= {"iterations": self.iterations, "tolerance": 0, "seed": self.seed}
         return train(start, own, moments_from=moments_from, **options)
 
     def _network(self, mixtures: int) -> Network:
-        gaussian = {"covariance": self.covariance, "variance_floor": self.variance_floor}
-        return gmm_hmm(self.n_features_in_, self.states, mixtures, self.topology, **gaussian)
+        names = ("states", "topology", "covariance", "variance_floor")
+        options = {name: getattr(self, name) for name in names}
+        return declared(gmm_hmm, regions=self.n_features_in_, mixtures=mixtures, **options)
 
-    def _log_likelihoods(self, sequences: list[Floats]) -> Floats:
-        clips = [{"V": values} for values in sequences]
+    def _log_likelihoods(self, sequences: Sequences) -> Floats:
+        clips = packed(self.model_.network, sequences)
         return np.column_stack(
             [model.log_likelihood(clips, scoring=self.scoring) for model in self.models_]
         )
@@ -131,13 +130,13 @@ class PomegranateHMMClassifier(HMMClassifier):
     def warm_up(cls) -> None:
         cls(2, 2, iterations=1).fit([[0.0, 1, 2, 4], [2.0, 0, 1, 3]], [0, 1])
 
-    def _train(self, sequences: list[Floats], labels: Ints) -> None:
+    def _train(self, sequences: Sequences, labels: Ints) -> None:
         if self.init == "flat":
             next(self._grow(sequences, labels, [self.mixtures]))
         else:
             super()._train(sequences, labels)
 
-    def _em(self, start: Network | Model, own: list[Any], moments_from: list[Any]) -> Fit:
+    def _em(self, start: Network | Model, own: Any, moments_from: Any) -> Fit:
         from facepgm.interop import pomegranate_training
 
         if isinstance(start, Network):

@@ -1,6 +1,6 @@
 """Any network with a class variable, as a classifier of sequences or of their frames."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -8,33 +8,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from facepgm.arrays import Floats, Ints
+from facepgm.classifiers.feeding import fit_network, labelled, packed, shared_out, with_frame_labels
 from facepgm.classifiers.generative import GenerativeClassifier
-from facepgm.classifiers.sequences import (
-    NamedColumns,
-    counting_among,
-    frame_labels,
-)
+from facepgm.classifiers.sequences import NamedColumns, Sequences
 from facepgm.errors import DataError, ModelError
 from facepgm.graph.network import Network
-from facepgm.graph.variables import Continuous, Discrete
-from facepgm.inference.batch import pack
+from facepgm.graph.variables import Discrete
 from facepgm.inference.model import Model
 from facepgm.learning.discriminative import refine
-from facepgm.learning.em import Fit, Init, train
-
-
-def as_evidence(network: Network, sequences: list[Floats]) -> list[dict[str, Any]]:
-    """Share each sequence's columns among the continuous variables, in their order."""
-    columns, used = {}, 0
-    for variable in network.variables:
-        if isinstance(variable, Continuous):
-            columns[variable.name] = slice(used, used := used + variable.dimension)
-    if used != sequences[0].shape[1]:
-        raise ModelError(
-            f"the continuous variables of {network.name!r} take {used} values a frame, but the "
-            f"data has {sequences[0].shape[1]}"
-        )
-    return [{name: values[:, own] for name, own in columns.items()} for values in sequences]
 
 
 def class_variable(network: Network, label: str, static: bool) -> Discrete:
@@ -52,39 +33,6 @@ def states_of(variable: Discrete, classes: np.ndarray) -> Ints:
         if value not in names and value not in range(variable.size):
             raise DataError(f"the label {value!r} is not a state of {variable.name!r}")
     return np.array([names.index(v) if v in names else v for v in classes.tolist()], dtype=np.intp)
-
-
-def as_data(variable: Discrete, states: Ints) -> np.ndarray:
-    """State indices in the form in which a model takes them; -1 becomes unobserved."""
-    return np.array([*(variable.labels or range(variable.size)), None], dtype=object)[states]
-
-
-def fit_network(
-    start: Network | Model, clips: list[dict[str, Any]], init: Init, iterations: int, seed: int
-) -> tuple[Model, dict[str, Floats]]:
-    """The model after exactly `iterations` steps of EM, and its `histories_`."""
-    fresh = init if isinstance(start, Network) else None
-    fit = train(start, clips, init=fresh, iterations=iterations, tolerance=0, seed=seed)
-    return fit.model, {"all": np.asarray(fit.history)}
-
-
-def train_each_class(
-    starts: Sequence[Network | Model],
-    clips: list[dict[str, Any]],
-    labels: Ints,
-    em: Callable[..., Fit],
-    **options: Any,
-) -> list[Fit]:
-    """`em` on each class's own clips, with floors and starting moments from all of them."""
-    if isinstance(starts[0], Network):
-        # Checked apart, since an error in `em` must count among the class's clips.
-        pack(starts[0], clips)
-    fits = []
-    for label, start in enumerate(starts):
-        own = np.flatnonzero(labels == label)
-        with counting_among(own):
-            fits.append(em(start, [clips[index] for index in own], moments_from=clips, **options))
-    return fits
 
 
 class NetworkClassifier(GenerativeClassifier):
@@ -130,36 +78,28 @@ class NetworkClassifier(GenerativeClassifier):
         variable = class_variable(self.network, self.label, static=True)
         return self.network, states_of(variable, self.classes_)
 
-    def _start(self, network: Network, sequences: list[Floats], labels: Ints) -> Network | Model:
+    def _start(self, network: Network, sequences: Sequences, labels: Ints) -> Network | Model:
         """The network, to be initialised by `init`, or a model with its starting values."""
         return network
 
-    def _train(self, sequences: list[Floats], labels: Ints) -> None:
+    def _train(self, sequences: Sequences, labels: Ints) -> None:
         network, self.states_ = self._network()
-        clips = as_evidence(network, sequences)
-        names = as_data(class_variable(network, self.label, static=True), self.states_[labels])
-        for clip, name in zip(clips, names, strict=True):
-            clip[self.label] = name
+        clips = labelled(packed(network, sequences), self.label, self.states_[labels])
         start = self._start(network, sequences, labels)
         self.model_, self.histories_ = fit_network(
             start, clips, self.init, self.iterations, self.seed
         )
         if self.refinements:
             # A clip counts once, however long it is.
-            scale = 1 / float(np.mean([len(each) for each in sequences]))
+            scale = 1 / float(sequences.lengths.mean())
             self.model_ = refine(
                 self.model_, clips, self.label, iterations=self.refinements, scale=scale
             ).model
 
-    def _log_likelihoods(self, sequences: list[Floats]) -> Floats:
-        network = self.model_.network
-        clips = as_evidence(network, sequences)
-        joint = [
-            self.model_.log_likelihood(
-                [c | {self.label: name} for c in clips], scoring=self.scoring
-            )
-            for name in as_data(class_variable(network, self.label, static=True), self.states_)
-        ]
+    def _log_likelihoods(self, sequences: Sequences) -> Floats:
+        batch = packed(self.model_.network, sequences)
+        each = (labelled(batch, self.label, np.full(len(batch), state)) for state in self.states_)
+        joint = [self.model_.log_likelihood(clips, self.scoring) for clips in each]
         return np.asarray(np.column_stack(joint) - np.log(self.class_prior_))
 
 
@@ -226,7 +166,8 @@ class FrameClassifier(ChainClassifier):
 
     def fit(self, X: Any, y: Sequence[Ints]) -> Self:
         variable = class_variable(self.network, self.label, static=False)
-        clips = with_frame_labels(self.network, variable, self._training_sequences(X), y)
+        sequences = self._training_sequences(X)
+        clips = with_frame_labels(packed(self.network, sequences), variable, sequences, y)
         self.classes_ = np.arange(variable.size)
         self.model_, self.histories_ = fit_network(
             self.network, clips, self.init, self.iterations, self.seed
@@ -238,17 +179,4 @@ class FrameClassifier(ChainClassifier):
         return [posterior[self.label] for posterior in self.model_.smooth(self.evidence(X))]
 
     def evidence(self, X: Any) -> list[dict[str, Any]]:
-        return as_evidence(self.network, self._sequences(X))
-
-
-def with_frame_labels(
-    network: Network, variable: Discrete, sequences: list[Floats], labels: Sequence[Ints]
-) -> list[dict[str, Any]]:
-    """Evidence in which `variable` has these state indices, with -1 for unlabelled."""
-    every = np.concatenate(frame_labels(labels, sequences))
-    if every.max() >= variable.size:
-        raise DataError(f"frame labels must be whole numbers from -1 to {variable.size - 1}")
-    ends = np.cumsum([len(values) for values in sequences])
-    data = np.split(as_data(variable, every), ends[:-1])
-    clips = as_evidence(network, sequences)
-    return [clip | {variable.name: own} for clip, own in zip(clips, data, strict=True)]
+        return [shared_out(self.network, values) for values in self._sequences(X)]

@@ -16,12 +16,14 @@ from sklearn.utils.validation import check_is_fitted
 from facepgm.architectures.phases import EVENT_PHASES, PHASE, class_of_phase, phase_hmm, phases_of
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.baselines import logistic_regression
-from facepgm.classifiers.networks import ChainClassifier, as_data
+from facepgm.classifiers.feeding import labelled
+from facepgm.classifiers.networks import ChainClassifier
 from facepgm.classifiers.sequences import NamedColumns, centre_and_scale, frame_labels
 from facepgm.distributions.gaussian import Gaussian
 from facepgm.errors import DataError
 from facepgm.graph.network import Network
 from facepgm.graph.variables import allowed
+from facepgm.inference.batch import pack
 from facepgm.learning.em import train
 
 MOST_EVENT_CLASSES = 50
@@ -169,11 +171,8 @@ class PhaseHMMClassifier(ChainClassifier):
         lengths = np.array([stop - start for own in indices for start, stop in runs(own)])
         if np.mean(lengths < len(EVENT_PHASES)) >= _OFTEN_SHORT:
             network = _with_skips(network)
-        variable: Any = network[self.label]
-        clips = [
-            evidence | {self.label: as_data(variable, np.append(owner, -1)[own])}
-            for evidence, own in zip(self.evidence(sequences), phases, strict=True)
-        ]
+        classes = np.append(owner, -1)[np.concatenate(phases)]
+        clips = labelled(pack(network, self.evidence(sequences)), self.label, classes)
         fit = train(network, clips, iterations=self.iterations, tolerance=0)
         self.model_, self.histories_ = fit.model, {"all": fit.history}
         return self

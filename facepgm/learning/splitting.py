@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -87,8 +88,13 @@ def mixture_sizes(network: Network, batch: Batch) -> list[dict[str, int]]:
 
 
 def resized(network: Network, sizes: Mapping[str, int]) -> Network:
-    changed: list[Any] = [network[name] for name in sizes]
-    return network.with_variables(*(replace(each, size=sizes[each.name]) for each in changed))
+    return network.with_variables(*(_of_size(network[n], size) for n, size in sizes.items()))
+
+
+@lru_cache(maxsize=1024)
+def _of_size(mixture: Discrete, size: int) -> Discrete:
+    """Always the same variable, so that a network that is trained again finds its plans."""
+    return replace(mixture, size=size)
 
 
 def split(

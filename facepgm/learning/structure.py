@@ -21,7 +21,7 @@ from facepgm.errors import ModelError
 from facepgm.graph.checks import generator
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Discrete, Parent
-from facepgm.inference.batch import ClipValues, is_one_clip, pack
+from facepgm.inference.batch import ClipValues, pack
 from facepgm.inference.engine import Engine
 from facepgm.inference.model import Model
 from facepgm.inference.parameters import Parameters
@@ -71,13 +71,20 @@ def learn_structure(
     clips:    dicts of data by variable, as `Model` describes
     settings: those of `train`, for the first fit and the last
     """
-    listed: list[Any] = [clips] if is_one_clip(clips) else list(clips)
-    fit = train(start, listed, **settings)
+    if not isinstance(start, Network | Model):
+        raise ModelError(f"learn_structure takes a Network or a Model, not {type(start).__name__}")
+    network = start.network if isinstance(start, Model) else start
+    network.check()
+    # Edges change no column, so one packing serves every trial.
+    batch: Any = pack(network, clips)
+    if settings.get("moments_from") is not None:
+        settings["moments_from"] = pack(network, settings["moments_from"])
+    fit = train(start, batch, **settings)
     chains = _chains(fit.model.network)
-    search = _Search(fit.model, listed, chains, settings)
+    search = _Search(fit.model, batch, chains, settings)
     model, strengths = search.run()
     if model is not fit.model:
-        fit = train(model, listed, **settings | {"init": None, "restarts": None})
+        fit = train(model, batch, **settings | {"init": None, "restarts": None})
     fit = replace(fit, notes=(*fit.notes, *dict.fromkeys(search.notes)))
     names = tuple(each.name for each in chains)
     return StructureFit(**vars(fit), chains=names, strengths=strengths)
@@ -110,12 +117,12 @@ class _Search:
     def __init__(
         self,
         model: Model,
-        clips: Sequence[ClipValues],
+        batch: Any,
         chains: Sequence[Discrete],
         settings: Mapping[str, Any],
     ) -> None:
         network = model.network
-        self._clips, self._batch = clips, pack(network, clips)
+        self._batch = batch
         self._reference, self._rng = (
             settings.get("moments_from"),
             generator(settings.get("seed", 0)),
@@ -155,7 +162,7 @@ class _Search:
         return self._best is trial
 
     def _scored(self, model: Model) -> _Scored:
-        likelihood = float(model.log_likelihood(self._clips).sum())
+        likelihood = float(model.log_likelihood(self._batch).sum())
         return _Scored(model, likelihood, likelihood - self._price * model.cells.free_parameters)
 
     def _trial(self, links: Sequence[Link]) -> _Scored | None:
@@ -167,7 +174,7 @@ class _Search:
             added = abs(model.cells.free_parameters - self._best.model.cells.free_parameters)
             tolerance = _SETTLED * self._price * max(added, 1) / self._frames
             effort = {"iterations": _TRIAL_STEPS, "tolerance": tolerance}
-            fit = train(model, self._clips, moments_from=self._reference, **effort)  # type: ignore[arg-type]
+            fit = train(model, self._batch, moments_from=self._reference, **effort)  # type: ignore[arg-type]
         except ModelError as error:
             self.notes.append(f"an edge could not be tried: {error}")
             return None

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.data.clip import Clip
 from facepgm.errors import ModelError
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Variable, previous
+from facepgm.inference.batch import pack
 from facepgm.inference.model import Model
 from facepgm.learning.em import train
 from facepgm.learning.flattening import flatten
@@ -128,19 +128,17 @@ class CurveJob:
 
     def perform(self, bench: Bench) -> dict[str, Any]:
         """For each arm, its COSTS and then each test clip's log-likelihood."""
-        clips, reference, validation, test = (
-            [self._fed(bench.clips[i]) for i in part] for part in self.parts
-        )
+        widths = {name: len(columns) for name, columns in self.feeds.items()}
+        network = pickle.loads(self.own) if self.own else stream_network(widths, self.states)
+        # All arms have these continuous variables, so each part is packed once.
+        clips, reference, validation, test = (self._fed(network, bench, p) for p in self.parts)
         trainer = _Trainer(clips, reference, validation, self.seed)
         measures: dict[str, Floats] = {}
         if self.own is None:
-            widths = {name: len(columns) for name, columns in self.feeds.items()}
             fits, measures[STRENGTHS] = _standard(trainer, widths, self.states)
-            rng = np.random.default_rng(self.seed)
-            shuffled = [self._fed(bench.clips[i], rng) for i in self.parts.test]
+            shuffled = self._fed(network, bench, self.parts.test, np.random.default_rng(self.seed))
             measures[SHUFFLED] = fits[ARMS.index(LEARNED)].model.log_likelihood(shuffled)
         else:
-            network = pickle.loads(self.own)
             fits = [own := trainer.best(network), trainer.best(flatten(network), _flat(own))]
         for arm, (model, prior, seconds) in zip(self.arms, fits, strict=True):
             scores = model.log_likelihood(test)
@@ -150,12 +148,17 @@ class CurveJob:
             measures[arm] = np.r_[model.free_parameters, seconds, prior, scores]
         return {"measures": measures}
 
-    def _fed(self, clip: Clip, shuffling: np.random.Generator | None = None) -> dict[str, Floats]:
-        assert clip.values is not None
-        values = np.array(clip.values)
-        if shuffling:
-            values[~clip.lost] = shuffling.permutation(values[~clip.lost])
-        return {name: values[:, columns] for name, columns in self.feeds.items()}
+    def _fed(
+        self, network: Network, bench: Bench, part: Ints, rng: np.random.Generator | None = None
+    ) -> Any:
+        """These pieces as a batch; with `rng`, each has its frames shuffled."""
+        clips = []
+        for clip in (bench.clips[index] for index in part):
+            values = np.array(clip.values)
+            if rng:
+                values[~clip.lost] = rng.permutation(values[~clip.lost])
+            clips.append({name: values[:, columns] for name, columns in self.feeds.items()})
+        return pack(network, clips)
 
 
 @cache
@@ -167,11 +170,9 @@ def _load_kernels() -> None:
 class _Trainer:
     """Gives every arm the same starts, stopping rule and choice of priors."""
 
-    def __init__(
-        self, clips: list[Any], reference: list[Any], validation: list[Any], seed: int
-    ) -> None:
+    def __init__(self, clips: Any, reference: Any, validation: Any, seed: int) -> None:
         self.settings: dict[str, Any] = {**EFFORT, "moments_from": reference, "seed": seed}
-        self._frames = sum(len(next(iter(clip.values()))) for clip in reference)
+        self._frames = int(reference.bounds[-1])
         self.clips, self._validation = clips, validation
 
     def best(
