@@ -13,7 +13,8 @@ _BIAS = 1023
 _ROUNDER = 2.0**52 + 2.0**51 + _BIAS
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 _EXP_LEADING = 1 / math.factorial(12)
-_ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
+# In pairs, which halves the chain of steps that wait for each other.
+_ATANH_SERIES = tuple((2 / power, 2 / (power + 2)) for power in range(13, 0, -4))
 
 
 @inlined
@@ -33,7 +34,8 @@ def log_positive(x: Vector) -> Vector:
     doublings = biased_exponent(x * math.sqrt(2)) - _BIAS
     near_one = x * low_bits_as_exponent(_ROUNDER - doublings)
     ratio = (near_one - 1.0) / (near_one + 1.0)
-    series = splat(0.0)
-    for coefficient in _ATANH_SERIES:
-        series = series * (ratio * ratio) + coefficient
+    square = ratio * ratio
+    series = square * (2 / 19) + 2 / 17
+    for low, high in _ATANH_SERIES:
+        series = series * (square * square) + (square * high + low)
     return doublings * math.log(2) + ratio * series

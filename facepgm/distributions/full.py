@@ -5,6 +5,7 @@ row's residual is a linear map of u, and its statistics are the weighted sum of 
 """
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
 from facepgm.compute.products import RUN
 from facepgm.compute.simd import (
-    WIDTH,
+    aligned,
     if_above,
     item,
     load,
@@ -27,14 +28,13 @@ from facepgm.compute.simd import (
 from facepgm.compute.tiles import Span, padded
 from facepgm.distributions.diagonal import floored, pooled
 from facepgm.distributions.frames import Tiled
-from facepgm.distributions.gaps import Gaps, correct
+from facepgm.distributions.gaps import Gaps, correct_densities, correct_sums
 from facepgm.distributions.gaussian import Gaussian, GaussianOptions
 from facepgm.distributions.moments import Moments
 from facepgm.distributions.protocol import UNUSED_MASS
 
 # The columns of `members`: the rows asked for, sorted by group, each with its place in the tiles.
 GROUP, ROW, PLACE = range(3)
-_NO_SUMS = np.empty((0, 0, 0))
 
 
 class FullTiles(NamedTuple):
@@ -75,23 +75,18 @@ class FullEmission:
 
     def prepare(self, values: Floats) -> FullTiles:
         """`values` is (frames, [lags, inputs, x]); a frame with a lost lag gives no evidence."""
-        d, centre = self._dimension, np.append(self._lag_centre, self.moments.mean)
-        frames, gaps, presence = Tiled.of(values, centre, before=1)
-        frames[:, 0] = 1
-        places = np.flatnonzero(gaps >= 0)
-        if not len(places):
-            return FullTiles(frames, None)
-        usable = np.asarray(presence[:, :-d].all(axis=1) & presence[:, -d:].any(axis=1))
-        frames[places] *= usable[:, None]
-        tile, place = np.nonzero(usable & ~presence.all(axis=1))
-        partial, missing = places[tile] * WIDTH + place, presence[tile, -d:, place] == 0
-        return FullTiles(frames, Gaps.of(frames, partial, missing) if len(partial) else None)
+        tiled = Tiled.of(values, np.append(self._lag_centre, self.moments.mean), before=1)
+        tiled.values[:, 0] = 1
+        gaps = Gaps.of(tiled, self._dimension) if len(tiled.presence) else None
+        return FullTiles(tiled.values, gaps)
 
     def log_density(self, prepared: FullTiles, rows: Ints, out: Span) -> None:
         members = self._members(rows, out)
         densities(prepared.frames, *self._terms, members, self._diagonal, out.tiles)
         if prepared.gaps:
-            self._correct(prepared.gaps, members, out, _NO_SUMS)
+            maps, offsets, constants = self._terms
+            for group, own in self._groups(members):
+                correct_densities(prepared.gaps, *own, out.tiles, maps[group], offsets, constants)
 
     def statistics(self, prepared: FullTiles, rows: Ints, weights: Span) -> Floats:
         """(rows, len(u), len(u)). A group's x xᵀ is only ever summed, so one member holds it.
@@ -104,10 +99,14 @@ class FullEmission:
         weighted_sums(prepared.frames, members, weights.tiles, whole, sums)
         sums += np.tril(sums, -1).mT
         if prepared.gaps:
-            halves = np.zeros(self._pulls.shape)
-            self._correct(prepared.gaps, members, weights, halves)
-            sums[:, self._inputs :] += halves[..., :size]
-            sums[..., self._inputs :] += halves[..., :size].mT
+            firsts, x = np.zeros((len(sums), self._dimension)), slice(self._inputs, None)
+            for _, own in self._groups(members):
+                half = correct_sums(prepared.gaps, *own, weights.tiles, firsts)[:, : size - 1]
+                leader = sums[own[3][0]]
+                leader[x, 1:] += half
+                leader[1:, x] += half.T
+            sums[:, x, 0] += firsts
+            sums[:, 0, x] += firsts
         return sums
 
     def _members(self, rows: Ints, span: Span) -> Ints:
@@ -115,19 +114,21 @@ class FullEmission:
         return members[np.argsort(members[:, GROUP], kind="stable")]
 
     @cached_property
-    def _pulls(self) -> Floats:
-        """(rows, d, padded len(u)): maps from u to the inverse covariance times the residual."""
-        precisions, inputs = (self._whiteners.mT @ self._whiteners)[self._group], self._inputs
-        pulls = np.zeros((*precisions.shape[:2], padded(inputs + self._dimension)))
-        pulls[..., :inputs] = -(precisions @ self._regression)
-        pulls[..., inputs : inputs + self._dimension] = precisions
-        return pulls
+    def _pulls(self) -> tuple[Floats, Floats]:
+        """The groups' pulls and the rows' intercepts, as `gaps` takes them."""
+        maps, offsets, _ = self._terms
+        pulls = aligned(*maps.shape[:2], padded(maps.shape[2]))
+        pulls[..., maps.shape[2] :], pulls[..., : maps.shape[2]] = 0, self._whiteners.mT @ maps
+        return pulls, (offsets[:, None] @ self._whiteners[self._group])[:, 0]
 
-    def _correct(self, gaps: Gaps, members: Ints, span: Span, halves: Floats) -> None:
-        groups, rows, places = members.T.copy()
+    def _groups(
+        self, members: Ints
+    ) -> Iterator[tuple[int, tuple[Floats, Floats, int, Ints, Ints]]]:
+        """Each group, and what the kernels of `gaps` need of it."""
+        (groups, rows, places), (pulls, intercepts) = members.T.copy(), self._pulls
         for begin, end in pairwise([*np.flatnonzero(np.diff(groups, prepend=-1)), len(groups)]):
-            own = groups[begin], rows[begin:end], places[begin:end]
-            correct(*gaps, self._pulls, *self._terms, *own, span.tiles, halves)
+            group, own = groups[begin], slice(begin, end)
+            yield group, (pulls[group], intercepts, self._inputs - 1, rows[own], places[own])
 
     def mass(self, statistics: Floats) -> Floats:
         return statistics[:, 0, 0].reshape(self.distribution.means.shape[:-1])

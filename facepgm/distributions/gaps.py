@@ -2,91 +2,154 @@
 
 There they count as 0. With Λ the inverse covariance and r a frame's residual, the m lost values M
 have the covariance (Λ_MM)⁻¹ and the mean -(Λ_MM)⁻¹ (Λ r)_M, given the rest. So a frame costs about
-m d + m³ more, and only Λ_MM is factored.
+m d + m³ more, and only Λ_MM is factored: for eight frames at once, and once for a group of rows.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from facepgm.arrays import Bools, Floats, Ints
+from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel, reduction
 from facepgm.compute.exponentials import log_positive
-from facepgm.compute.simd import WIDTH, Vector, item, load, scratch, splat, store, total_of
+from facepgm.compute.products import vectors
+from facepgm.compute.simd import (
+    WIDTH,
+    aligned,
+    below,
+    if_above,
+    item,
+    load,
+    maximum,
+    scratch,
+    splat,
+    store,
+    total_of,
+)
+from facepgm.compute.solving import factor, reduce_sides, square, substitute
 from facepgm.compute.tiles import padded
+from facepgm.distributions.frames import Tiled
 
 # A correction this many times larger than its result has lost too many digits.
 _CANCELLED = 1e5
+# All the frames with less than this share of a row's mean weight are lost in its sums' rounding.
+_NEGLIGIBLE = 1e-19
 
 
 class Gaps(NamedTuple):
-    """The frames that have some values and not others, those with the most lost first."""
+    """The frames that have some values and not others, those with the fewest lost first."""
 
     frames: Ints
-    counts: Ints  # of lost values, padded with 0 to whole vectors
-    lost: Ints  # (frames, counts[0]) their dimensions
-    values: Floats  # (frames, padded len(u))
+    counts: Ints  # of lost values
+    lost: Ints  # (frames, counts[-1] + 1) their dimensions
+    values: Floats  # (frames, padded len(u) - 1): u without its leading 1
 
     @classmethod
-    def of(cls, tiles: Floats, frames: Ints, missing: Bools) -> "Gaps":
-        """From tiles of u, some of their frames, and what those lack (frames, d)."""
-        counts = missing.sum(axis=1)
-        order = np.argsort(-counts, kind="stable")
-        frames, counts, size = frames[order], counts[order], tiles.shape[1]
-        lost = np.zeros((len(frames), counts.max()), np.intp)
-        lost[np.arange(counts.max()) < counts[:, None]] = np.nonzero(missing[order])[1]
-        values = np.zeros((len(frames), padded(size)))
-        values[:, :size] = tiles[frames // WIDTH, :, frames % WIDTH]
-        return cls(frames, np.append(counts, np.zeros(-len(counts) % WIDTH, np.intp)), lost, values)
+    def of(cls, tiled: Tiled, d: int) -> "Gaps | None":
+        """From tiles of u, in which the frames that give no evidence are set to 0."""
+        counts = _lost_counts(*tiled, d).ravel().astype(np.min_scalar_type(d))
+        frames = np.flatnonzero(counts)
+        if not len(frames):
+            return None
+        frames = frames[counts[frames].argsort(kind="stable")]
+        lost = np.empty((len(frames), int(counts.max()) + 1), np.uint32)
+        values = aligned(len(frames), padded(tiled.values.shape[1] - 1))
+        _collect(*tiled, d, frames, lost, values)
+        return cls(frames, counts[frames].astype(np.intp), lost, values)
+
+
+@kernel
+def _lost_counts(tiles: Floats, gaps: Ints, presence: Floats, d: int) -> Floats:
+    counts, lags = vectors(len(tiles)), presence.shape[1] - d
+    for tile in range(len(tiles)):
+        if gaps[tile] >= 0:
+            usable, seen = splat(1.0), splat(0.0)
+            for i in range(lags):
+                usable *= load(presence, (gaps[tile], i))
+            for i in range(d):
+                seen += load(presence, (gaps[tile], lags + i))
+            usable = if_above(seen, 0.0, usable, 0.0)
+            store(counts, (tile,), usable * (d - seen))
+            for i in range(tiles.shape[1]):
+                store(tiles, (tile, i), usable * load(tiles, (tile, i)))
+    return counts
+
+
+@kernel
+def _collect(
+    tiles: Floats, gaps: Ints, presence: Floats, d: int, frames: Ints, lost: Ints, values: Floats
+) -> None:
+    lags = presence.shape[1] - d
+    for each in range(len(frames)):
+        tile, place, count = frames[each] // WIDTH, frames[each] % WIDTH, 0
+        store(values, (each, values.shape[1] - WIDTH), splat(0.0))
+        for j in range(tiles.shape[1] - 1):
+            values[each, j] = item(tiles, (tile, j + 1, place))
+        for i in range(d):  # With no branch, which would be as good as random.
+            lost[each, np.uintp(count)] = i
+            count += item(presence, (gaps[tile], lags + i, place)) == 0
 
 
 @inlined
-def _factor(
-    counts: Ints, lost: Ints, begin: int, pulls: Floats, row: int, inputs: int, factors: Floats
-) -> Vector:
-    """Λ_MM = L D Lᵀ for eight frames; returns -½ log |Λ_MM|.
+def _choose(gaps: Gaps, wanted: Ints, begin: int, chosen: Ints, lost: Ints) -> tuple[int, int]:
+    """Take up to eight `wanted` frames that have lost equally many; the last fills spare places.
 
-    `factors` gets L below its diagonal, 1 / D on it and D Lᵀ above.
+    Returns how many were taken, and how many values they lack, whose dimensions go in `lost`.
     """
-    m, volume = counts[begin], splat(0.0)
-    for a in range(m):
-        for b in range(a + 1):
-            store(factors, (a, b), splat(1.0 * (a == b)))
+    m, taken = item(gaps.counts, (wanted[begin],)), 1
+    while taken < min(WIDTH, len(wanted) - begin) and gaps.counts[wanted[begin + taken]] == m:
+        taken += 1
     for place in range(WIDTH):
-        frame = begin + place
-        for a in range(counts[frame]):
-            i = item(lost, (frame, a))
-            for b in range(a + 1):
-                entry = item(pulls, (row, i, inputs + item(lost, (frame, b))))
-                factors[np.uintp(a), np.uintp(b), np.uintp(place)] = entry
+        chosen[place] = item(wanted, (begin + min(place, taken - 1),))
     for a in range(m):
-        pivot = load(factors, (a, a))
-        volume += log_positive(pivot)
-        inverse = store(factors, (a, a), 1.0 / pivot)
-        for b in range(a + 1, m):
-            store(factors, (a, b), load(factors, (b, a)))
-            share = store(factors, (b, a), load(factors, (b, a)) * inverse)
-            for c in range(a + 1, b + 1):
-                store(factors, (b, c), load(factors, (b, c)) - share * load(factors, (a, c)))
-    return -0.5 * volume
+        for place in range(WIDTH):
+            lost[np.uintp(a), place] = item(gaps.lost, (chosen[place], a))
+    return taken, m
 
 
 @inlined
-def _solve(factors: Floats, fills: Floats, first: int, m: int) -> Vector:
-    """(Λ_MM)⁻¹ times `fills`, in place, from entry `first` on; returns its product with them."""
-    product = splat(0.0)
-    for a in range(first, m):
-        x = load(fills, (a,))
-        scaled = store(fills, (a,), x * load(factors, (a, a)))
-        product += x * scaled
-        for b in range(a + 1, m):
-            store(fills, (b,), load(fills, (b,)) - load(factors, (a, b)) * scaled)
-    for a in range(m - 1, first, -1):
-        x = load(fills, (a,))
-        for b in range(first, a):
-            store(fills, (b,), load(fills, (b,)) - load(factors, (a, b)) * x)
-    return product
+def _gather(
+    values: Floats,
+    chosen: Ints,
+    lost: Ints,
+    pulls: Floats,
+    inputs: int,
+    matrix: Floats,
+    shared: Floats,
+) -> None:
+    """Put Λ_MM in the upper triangle of `matrix`, and (Λ r)_M without its intercept in `shared`."""
+    for a in range(len(lost)):
+        for b in range(a, len(lost)):
+            for place in range(WIDTH):
+                i, j = item(lost, (a, place)), item(lost, (b, place))
+                matrix[np.uintp(a), np.uintp(b), place] = item(pulls, (i, inputs + j))
+    for p in range(0, WIDTH, 4):
+        t0, t1, t2, t3 = chosen[p], chosen[p + 1], chosen[p + 2], chosen[p + 3]
+        for a in range(len(lost)):
+            i0, i1, i2, i3 = lost[a, p], lost[a, p + 1], lost[a, p + 2], lost[a, p + 3]
+            w = x = y = z = splat(0.0)
+            for j in range(0, values.shape[1], WIDTH):
+                w += load(pulls, (i0, j)) * load(values, (t0, j))
+                x += load(pulls, (i1, j)) * load(values, (t1, j))
+                y += load(pulls, (i2, j)) * load(values, (t2, j))
+                z += load(pulls, (i3, j)) * load(values, (t3, j))
+            for step, pull in enumerate((w, x, y, z)):
+                shared[a, p + step] = total_of(pull)
+
+
+@inlined
+def _sides(lost: Ints, intercepts: Floats, row: int, shared: Floats, fills: Floats) -> None:
+    """Put a row's -(Λ r)_M in `fills`."""
+    for a in range(len(lost)):
+        for place in range(WIDTH):
+            fills[a, place] = item(intercepts, (row, lost[a, place])) - shared[a, place]
+
+
+@inlined
+def _at(gaps: Gaps, each: int, row: int) -> tuple[Any, Any, Any]:
+    frame = item(gaps.frames, (each,))
+    return np.uintp(frame // WIDTH), np.uintp(row), np.uintp(frame % WIDTH)
 
 
 @reduction
@@ -95,88 +158,136 @@ def _distance(u: Floats, whitening: Floats, offset: Floats) -> float:
     for i in range(len(offset)):
         z = -offset[i]
         for j in range(inputs + i + 1):
-            z += item(whitening, (i, j)) * item(u, (j + 1,))
+            z += item(whitening, (i, j)) * item(u, (j,))
         total += z * z
     return total
 
 
 @kernel
-def correct(
-    frames: Ints,
-    counts: Ints,
-    lost: Ints,
-    values: Floats,
+def correct_densities(
+    gaps: Gaps,
     pulls: Floats,
-    maps: Floats,
-    offsets: Floats,
-    constants: Floats,
-    group: int,
+    intercepts: Floats,
+    inputs: int,
     rows: Ints,
     places: Ints,
     tiles: Floats,
-    halves: Floats,
+    whitening: Floats,
+    offsets: Floats,
+    constants: Floats,
 ) -> None:
-    """For the `rows` of one group, at their `places` in `tiles`: correct the log-densities or, if
-    `halves` has rows, add H, where H + Hᵀ is what the sums of u uᵀ lack.
+    """For the `rows` of one group, at their `places` in `tiles`.
 
-    pulls: (all rows, d, padded len(u)) take u to Λ r
+    Λ r is `pulls` (d, padded len(u) - 1) times a frame's values, of which `inputs` come before x,
+    less the row's `intercepts` (all rows, d). The last three are as for `full.densities`.
     """
-    most, room, learning = lost.shape[1], values.shape[1], len(halves) > 0
-    inputs = 1 + maps.shape[2] - maps.shape[1]
-    factors = scratch(most * most * WIDTH).reshape(most, most, WIDTH)
-    spread = scratch(most * most * WIDTH).reshape(most, most, WIDTH)
-    fills, gains, u = scratch(most * WIDTH).reshape(most, WIDTH), scratch(WIDTH), scratch(room)
-    volumes = scratch(WIDTH)
-    for begin in range(0, len(frames), WIDTH):
-        m, width = counts[begin], min(WIDTH, len(frames) - begin)
-        store(volumes, (0,), _factor(counts, lost, begin, pulls, rows[0], inputs, factors))
-        for a in range(m if learning else 0):
-            for b in range(a, m):
-                store(fills, (b,), splat(1.0 * (a == b)))
-            _solve(factors, fills, a, m)
-            for b in range(a, m):
-                store(spread, (b, a), load(fills, (b,)))
-
+    most, u, every = gaps.counts[-1], np.empty(gaps.values.shape[1]), np.arange(len(gaps.frames))
+    chosen, dimensions = np.empty(WIDTH, np.intp), np.empty((most, WIDTH), np.intp)
+    inverses, shared, fills, diagonal = vectors(most), vectors(most), vectors(most), vectors(most)
+    matrix, logs, begin = square(most), vectors(len(rows)), 0
+    while begin < len(every):
+        taken, m = _choose(gaps, every, begin, chosen, dimensions)
+        lost, begin = dimensions[:m], begin + taken
+        for k in range(len(rows)):
+            for place in range(WIDTH):
+                logs[k, place] = tiles[_at(gaps, chosen[place], places[k])]
+        _gather(gaps.values, chosen, lost, pulls, inputs, matrix, shared)
+        for a in range(m):
+            store(diagonal, (a,), load(matrix, (a, a)))
+        factor(matrix, inverses, m, False)
+        volume, growth = splat(m * math.log(math.tau)), splat(1.0)
+        for a in range(m):
+            volume += log_positive(load(inverses, (a,)))
+            growth = maximum(growth, load(diagonal, (a,)) * load(inverses, (a,)))
         for k in range(len(rows)):
             row = rows[k]
-            for a in range(m):
-                store(fills, (a,), splat(0.0))
-            for place in range(width):
-                frame = begin + place
-                for a in range(counts[frame]):
-                    i, pull = item(lost, (frame, a)), splat(0.0)
-                    for j in range(0, room, WIDTH):
-                        pull += load(pulls, (row, i, j)) * load(values, (frame, j))
-                    fills[np.uintp(a), np.uintp(place)] = -total_of(pull)
-            store(gains, (0,), 0.5 * _solve(factors, fills, 0, m))
+            _sides(lost, intercepts, row, shared, fills)
+            gain = reduce_sides(matrix, inverses, m, fills)
+            log = store(logs, (k,), load(logs, (k,)) + 0.5 * gain)
+            sound = below(gain * growth, _CANCELLED * (1 + constants[row] - log))
+            if sound != 2**WIDTH - 1:  # Fill in the frame, and take its distance afresh.
+                substitute(matrix, inverses, m, fills)
+                for place in range(WIDTH):
+                    for j in range(len(u)):
+                        u[j] = gaps.values[chosen[place], j]
+                    for a in range(m):
+                        u[inputs + lost[a, place]] = fills[a, place]
+                    logs[k, place] = constants[row] - 0.5 * _distance(u, whitening, offsets[row])
+            store(logs, (k,), load(logs, (k,)) + 0.5 * volume)
+            for place in range(WIDTH):
+                tiles[_at(gaps, chosen[place], places[k])] = logs[k, place]
 
-            for place in range(width):
-                frame = begin + place
-                count, at = (
-                    counts[frame],
-                    (frames[frame] // WIDTH, places[k], frames[frame] % WIDTH),
-                )
-                if learning:
-                    weight = item(tiles, at)
-                    for a in range(count if weight else 0):
-                        i, fill = item(lost, (frame, a)), item(fills, (a, place))
-                        for j in range(0, room, WIDTH):
-                            more = weight * fill * load(values, (frame, j))
-                            store(halves, (row, i, j), load(halves, (row, i, j)) + more)
-                        for b in range(a + 1):
-                            both = fill * item(fills, (b, place)) + item(spread, (a, b, place))
-                            j = inputs + item(lost, (frame, b))
-                            both *= weight if b < a else 0.5 * weight
-                            halves[np.uintp(row), np.uintp(i), np.uintp(j)] += both
-                    continue
-                log, size = item(tiles, at) + gains[place], 0.0
-                for a in range(count):
-                    i = item(lost, (frame, a))
-                    size += item(pulls, (row, i, inputs + i)) * item(fills, (a, place)) ** 2
-                if not size < _CANCELLED * (1 + constants[row] - log):
-                    for j in range(0, room, WIDTH):
-                        store(u, (j,), load(values, (frame, j)))
-                    for a in range(count):
-                        u[inputs + lost[frame, a]] = fills[a, place]
-                    log = constants[row] - 0.5 * _distance(u, maps[group], offsets[row])
-                tiles[at] = log + volumes[place] + 0.5 * math.log(math.tau) * count
+
+@kernel
+def correct_sums(
+    gaps: Gaps,
+    pulls: Floats,
+    intercepts: Floats,
+    inputs: int,
+    rows: Ints,
+    places: Ints,
+    tiles: Floats,
+    firsts: Floats,
+) -> Floats:
+    """Add the weighted lost values to `firsts` (all rows, d). Returns H, shaped as `pulls`, where
+    H + Hᵀ is what the group's other sums lack. The rest is as for `correct_densities`.
+    """
+    most, wanted = gaps.counts[-1], _weighty(gaps, places, tiles)
+    chosen, dimensions = np.empty(WIDTH, np.intp), np.empty((most, WIDTH), np.intp)
+    inverses, shared, fills, pooled = vectors(most), vectors(most), vectors(most), vectors(most)
+    matrix, weights, begin = square(2 * most), vectors(len(rows)), 0
+    half = scratch(pulls.size).reshape(pulls.shape)
+    while begin < len(wanted):
+        taken, m = _choose(gaps, wanted, begin, chosen, dimensions)
+        lost, begin, total = dimensions[:m], begin + taken, splat(0.0)
+        for k in range(len(rows)):
+            for place in range(WIDTH):
+                weights[k, place] = tiles[_at(gaps, chosen[place], places[k])] * (place < taken)
+        _gather(gaps.values, chosen, lost, pulls, inputs, matrix, shared)
+        factor(matrix, inverses, m, True)
+        for k in range(len(rows)):
+            total += load(weights, (k,))
+        for k in range(len(rows)):  # The inverse becomes the weighted sum of x_M x_Mᵀ.
+            _sides(lost, intercepts, rows[k], shared, fills)
+            reduce_sides(matrix, inverses, m, fills)
+            substitute(matrix, inverses, m, fills)
+            kept = splat(1.0) if k else 0.0 - total
+            for a in range(m):
+                share = load(weights, (k,)) * load(fills, (a,))
+                store(pooled, (a,), share + load(pooled, (a,)) if k else share)
+                for b in range(a, m):
+                    at = m + a, m + b
+                    store(matrix, at, kept * load(matrix, at) + share * load(fills, (b,)))
+                for place in range(WIDTH):
+                    more = weights[k, place] * fills[a, place]
+                    firsts[np.uintp(rows[k]), np.uintp(lost[a, place])] += more
+
+        for a in range(m):
+            store(matrix, (m + a, m + a), 0.5 * load(matrix, (m + a, m + a)))
+            for place in range(WIDTH):
+                i, share, each = lost[a, place], pooled[a, place], chosen[place]
+                for j in range(0, half.shape[1], WIDTH):
+                    store(half, (i, j), load(half, (i, j)) + share * load(gaps.values, (each, j)))
+            for b in range(a, m):
+                for place in range(WIDTH):
+                    i, j = item(lost, (a, place)), inputs + item(lost, (b, place))
+                    half[np.uintp(i), np.uintp(j)] += item(matrix, (m + a, m + b, place))
+    return half
+
+
+@kernel
+def _weighty(gaps: Gaps, places: Ints, tiles: Floats) -> Ints:
+    """The frames that count for any of these rows. In many dimensions, most count for one alone."""
+    counts = np.zeros(len(gaps.frames), np.bool_)
+    for row in places:
+        total = splat(0.0)
+        for tile in range(len(tiles)):
+            total += load(tiles, (tile, row))
+        least = _NEGLIGIBLE * total_of(total) / (len(tiles) * WIDTH)
+        for each in range(len(counts)):
+            counts[each] |= tiles[_at(gaps, each, row)] > least
+    wanted, count = np.empty(len(counts), np.intp), 0
+    for each in range(len(counts)):
+        wanted[np.uintp(count)] = each
+        count += counts[each]
+    return wanted[:count]
