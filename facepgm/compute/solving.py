@@ -2,8 +2,7 @@
 
 from facepgm.arrays import Floats
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.products import vectors
-from facepgm.compute.simd import WIDTH, Vector, load, splat, store
+from facepgm.compute.simd import WIDTH, Vector, load, splat, store, vectors
 
 
 @kernel

@@ -17,8 +17,8 @@ class _Marginal(NamedTuple):
     """The distribution of the dimensions that a frame has."""
 
     root: Floats  # Cholesky factor of their covariance
-    means: Floats  # (rows, dimensions), whitened
-    constants: Floats  # (rows,) the log-density at 0
+    effects: Floats  # (effects, dimensions), whitened
+    weights: Floats  # ([effects, the log-density at 0, 1], rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +67,17 @@ class AdditiveGaussian:
     def log_density(self, values: Floats) -> Floats:
         result = np.empty((len(values), len(self._rows)))
         for frames, seen in _patterns(values):
-            root, means, constants = self._complete if seen.all() else self._marginal(seen)
+            root, effects, weights = self._complete if seen.all() else self._marginal(seen)
             white = solve_triangular(
                 root, values[frames][:, seen].T, lower=True, check_finite=False
-            ).T
-            logs = white @ means.T
-            logs += constants
-            logs -= 0.5 * (white**2).sum(axis=1)[:, None]
-            result[frames] = logs
+            )
+            terms = np.vstack(
+                [effects @ white, np.ones(len(frames)), -0.5 * (white**2).sum(axis=0)]
+            )
+            if len(frames) == len(values):
+                np.matmul(terms.T, weights, out=result)
+            else:
+                result[frames] = terms.T @ weights
         return result.reshape(len(values), *self.design.shape[:-1])
 
     def statistics(self, values: Floats, weights: Floats) -> Floats:
@@ -127,9 +130,10 @@ class AdditiveGaussian:
             root = cholesky(self.covariance[np.ix_(seen, seen)], lower=True)
         except np.linalg.LinAlgError:
             raise ModelError("the covariance must be positive definite") from None
-        means = self._rows @ solve_triangular(root, self.effects[:, seen].T, lower=True).T
-        volume = np.log(math.sqrt(math.tau) * np.diag(root)).sum()
-        return _Marginal(root, means, -volume - 0.5 * (means**2).sum(axis=1))
+        effects = solve_triangular(root, self.effects[:, seen].T, lower=True).T
+        volume, rows = np.log(math.sqrt(math.tau) * np.diag(root)).sum(), self._rows
+        constants = -volume - 0.5 * np.vecdot(rows @ (effects @ effects.T), rows)
+        return _Marginal(root, effects, np.vstack([rows.T, constants, np.ones(len(rows))]))
 
     def _completed(self, sums: Floats, seen: Bools) -> Floats:
         """A missing value is linear in the design row and the seen values, plus noise."""

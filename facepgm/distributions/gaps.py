@@ -13,7 +13,6 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel, reduction
 from facepgm.compute.exponentials import log_positive
-from facepgm.compute.products import vectors
 from facepgm.compute.simd import (
     WIDTH,
     aligned,
@@ -26,6 +25,7 @@ from facepgm.compute.simd import (
     splat,
     store,
     total_of,
+    vectors,
 )
 from facepgm.compute.solving import factor, reduce_sides, square, substitute
 from facepgm.compute.tiles import padded
@@ -53,7 +53,7 @@ class Gaps(NamedTuple):
         if not len(frames):
             return None
         frames = frames[counts[frames].argsort(kind="stable")]
-        lost = np.empty((len(frames), int(counts.max()) + 1), np.uint32)
+        lost = np.empty((len(frames), int(counts.max()) + 1), np.intp)
         values = aligned(len(frames), padded(tiled.values.shape[1] - 1))
         _collect(*tiled, d, frames, lost, values)
         return cls(frames, counts[frames].astype(np.intp), lost, values)
@@ -236,7 +236,7 @@ def correct_sums(
     chosen, dimensions = np.empty(WIDTH, np.intp), np.empty((most, WIDTH), np.intp)
     inverses, shared, fills, pooled = vectors(most), vectors(most), vectors(most), vectors(most)
     matrix, weights, begin = square(2 * most), vectors(len(rows)), 0
-    half = scratch(pulls.size).reshape(pulls.shape)
+    half: Floats = scratch(pulls.size).reshape(len(pulls), gaps.values.shape[1])
     while begin < len(wanted):
         taken, m = _choose(gaps, wanted, begin, chosen, dimensions)
         lost, begin, total = dimensions[:m], begin + taken, splat(0.0)

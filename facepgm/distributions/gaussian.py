@@ -45,7 +45,8 @@ class Gaussian:
         if covariances is None and variances is not None and np.shape(variances) == square:
             covariances, variances = variances, None
         if covariances is not None:
-            matrices = _positive_definite(_shaped(covariances, "covariances", centres, square))
+            matrices = _shaped(covariances, "covariances", centres, square)
+            _check_positive_definite(matrices.reshape(-1, *square[-2:]))
             diagonal = np.diagonal(matrices, axis1=-2, axis2=-1)
             if variances is not None and not np.array_equal(variances, diagonal):
                 raise ModelError("give a Gaussian variances or covariances, not both")
@@ -82,7 +83,9 @@ def _shaped(values: ArrayLike, what: str, means: Floats, shape: tuple[int, ...])
     return fixed_array(np.broadcast_to(array, shape), what)
 
 
-def _positive_definite(matrices: Floats) -> Floats:
+def _check_positive_definite(matrices: Floats) -> None:
+    if len(matrices) > 1 and np.array_equal(matrices[0], matrices[-1]):  # They are probably tied.
+        matrices = matrices[np.append(True, (matrices[1:] != matrices[:-1]).any(axis=(1, 2)))]
     try:
         np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
@@ -91,7 +94,6 @@ def _positive_definite(matrices: Floats) -> Floats:
     scale = deviations[..., :, None] * deviations[..., None, :]
     if (np.abs(matrices - matrices.mT) > 1e-6 * scale).any():
         raise ModelError("covariances must be symmetric")
-    return matrices
 
 
 @dataclass(frozen=True)
@@ -236,8 +238,11 @@ class GaussianOptions(Family):
         if distribution.covariances is None:
             return moments.at_floor(distribution.variances)
         unit = np.sqrt(moments.floor)
-        widths, axes = np.linalg.eigh(distribution.covariances / np.outer(unit, unit))
-        shares = (axes**2 * (widths[..., None, :] < 1.01)).sum(axis=-1)
+        leaders, sets = self.distinct(distribution.means.shape[:-1])
+        matrices = distribution.covariances.reshape(-1, len(unit), len(unit))[leaders]
+        widths, axes = np.linalg.eigh(matrices / np.outer(unit, unit))
+        shares = (axes**2 * (widths[:, None] < 1.01)).sum(axis=-1)[sets]
+        shares = shares.reshape(distribution.means.shape)
         return np.asarray((shares > 0.5 / len(unit)) & moments.varies)
 
     def advice(self, values: Floats) -> str:

@@ -7,6 +7,8 @@ from typing import Any, NoReturn, Protocol, Self, runtime_checkable
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
+from facepgm.compute.compiled import kernel
+from facepgm.compute.simd import WIDTH, item
 from facepgm.compute.tiles import Span
 from facepgm.distributions.moments import Moments
 from facepgm.distributions.protocol import Family, Node
@@ -57,7 +59,7 @@ class CustomEmission:
 
     def log_density(self, prepared: UsableFrames, rows: Ints, out: Span) -> None:
         values, complete = prepared
-        result = np.zeros((len(rows), len(complete)))
+        scores = np.zeros((0, math.prod(self.shape)))
         if len(values):
             scores = np.asarray(self.distribution.log_density(values), dtype=np.float64)
             if scores.shape != (len(values), *self.shape):
@@ -65,20 +67,18 @@ class CustomEmission:
                     f"{self.name!r}: log_density gave shape {scores.shape}, "
                     f"not (frames, *parent sizes) = {(len(values), *self.shape)}"
                 )
-            if not (scores < np.inf).all():
+            if not scores.max() < np.inf:
                 raise ModelError(f"{self.name!r}: log_density gave NaN or +inf")
-            result[:, complete] = scores.reshape(len(values), -1).T[rows]
-        out.write(result)
+        matrix = np.require(scores, requirements=["C", "W"]).reshape(-1, math.prod(self.shape))
+        _to_tiles(matrix, complete, rows, out.tiles, out.first)
 
     def statistics(self, prepared: UsableFrames, rows: Ints, weights: Span) -> Floats:
         values, complete = prepared
         if not len(values):
             return np.zeros(())
-        every_row = np.zeros((math.prod(self.shape), len(values)))
-        every_row[rows] = weights.read()[:, complete]
-        return np.asarray(
-            self.distribution.statistics(values, every_row.T.reshape(-1, *self.shape))
-        )
+        every_row = np.zeros((len(values), math.prod(self.shape)))
+        _from_tiles(weights.tiles, weights.first, complete, rows, every_row)
+        return np.asarray(self.distribution.statistics(values, every_row.reshape(-1, *self.shape)))
 
     def mass(self, statistics: Floats) -> None:
         return None
@@ -90,6 +90,26 @@ class CustomEmission:
 
     def log_prior(self) -> float:
         return float(getattr(self.distribution, "log_prior", float)())
+
+
+@kernel
+def _to_tiles(scores: Floats, usable: Bools, rows: Ints, tiles: Floats, first: int) -> None:
+    """From (usable frames, all rows); the other frames get 0."""
+    taken = 0
+    for t in range(len(tiles) * WIDTH):
+        scored, own = t < len(usable) and usable[t], tiles[t // WIDTH, first:]
+        for k in range(len(rows)):
+            own[k, t % WIDTH] = item(scores, (taken, rows[k])) if scored else 0.0
+        taken += scored
+
+
+@kernel
+def _from_tiles(tiles: Floats, first: int, usable: Bools, rows: Ints, weights: Floats) -> None:
+    taken = 0
+    for t in range(len(usable)):
+        for k in range(len(rows) if usable[t] else 0):
+            weights[taken, rows[k]] = item(tiles, (t // WIDTH, first + k, t % WIDTH))
+        taken += usable[t]
 
 
 @dataclass(frozen=True)
