@@ -154,7 +154,41 @@ class Regression(Jax):
         return lines[:, 0], left, lines[:, 1:].mT
 
 
+class Driven(Diagonal):
+    """One Newton step on the moves, with no check that it gains, so it does less than facepgm."""
+
+    def moves(self, work):
+        logs = jnp.log(work.transitions)[..., None]
+        return jnp.concatenate([logs, work.begin["S"].coefficients], axis=-1)
+
+    def design(self, x):
+        """A move takes the inputs of the frame that it enters."""
+        return jnp.insert(x[..., 1:, :INPUTS], 0, 1, axis=-1)
+
+    def matrices(self, moves, x):
+        return jax.nn.softmax(jnp.einsum("ijk,...tk->...tij", moves, self.design(x)))
+
+    def counted(self, matrices, filtered, ratio):
+        return matrices * filtered[..., None] * ratio[:, None]
+
+    def moved(self, moves, counts, x):
+        (states, _, k), u = moves.shape, self.design(x).reshape(-1, 1 + INPUTS)
+        counts, chances = (e.reshape(-1, states, states) for e in (counts, self.matrices(moves, x)))
+        expected, free = (counts.sum(-1, keepdims=True) * chances)[..., 1:], (states - 1) * k
+        slopes = jnp.einsum("tij,tk->ijk", counts[..., 1:] - expected, u)
+        spread = expected[..., None] * (jnp.eye(states - 1) - chances[..., None, 1:])
+        bends = jnp.einsum("tijl,tkm->ijklm", spread, u[:, :, None] * u[:, None])
+        steps = jnp.linalg.solve(bends.reshape(-1, free, free), slopes.reshape(-1, free, 1))
+        return moves.at[:, 1:].add(steps.reshape(states, -1, k))
+
+    def evidence(self, emissions, x):
+        return super().evidence(emissions, x[:, INPUTS:])
+
+    def fitted(self, emissions, weights, x):
+        return super().fitted(emissions, weights, x[:, INPUTS:])
+
+
 JAX = {
     each.__name__.lower(): each
-    for each in (Diagonal, Missing, Full, Categorical, Poisson, Gamma, Student, Regression)
+    for each in (Diagonal, Missing, Full, Categorical, Poisson, Gamma, Student, Regression, Driven)
 }

@@ -24,12 +24,12 @@ class Dynamax:
         padded = np.ones((*mask.shape, frames.shape[1]), frames.dtype)
         padded[mask] = frames
         self.data = jnp.array(padded), jnp.array(mask)
-        self.values = jnp.array(work.start), jnp.array(work.transitions), self.emissions(work)
+        self.values = jnp.array(work.start), self.moves(work), self.emissions(work)
 
         def over_sequences(question):
             def one(values, x, mask):
                 evidence = jnp.where(mask[:, None], self.evidence(values[2], x), 0)
-                return question(*values[:2], evidence, mask)
+                return question(values[0], self.matrices(values[1], x), evidence, mask)
 
             return jax.vmap(one, (None, 0, 0))
 
@@ -38,18 +38,30 @@ class Dynamax:
             found = hmm.hmm_smoother.__wrapped__(start, transitions, evidence, None, False)
             smoothed, predicted = found.smoothed_probs * mask[:, None], found.predicted_probs[1:]
             ratio = jnp.where(predicted > 0, smoothed[1:] / predicted, 0)
-            moves = transitions * (found.filtered_probs[:-1].T @ ratio)
+            moves = self.counted(transitions, found.filtered_probs[:-1], ratio)
             return found._replace(smoothed_probs=smoothed), moves
 
         def step(values, x, mask):
             posterior, moves = over_sequences(smooth)(values, x, mask)
-            tables = normalised(posterior.smoothed_probs[:, 0].sum(0)), normalised(moves.sum(0))
-            return *tables, self.updated(values[2], posterior, x)
+            start = normalised(posterior.smoothed_probs[:, 0].sum(0))
+            return start, self.moved(values[1], moves, x), self.updated(values[2], posterior, x)
 
         self._step = jax.jit(step)
         self._smooth = jax.jit(over_sequences(lambda *a: smooth(*a)[0].smoothed_probs))
         self._score = jax.jit(over_sequences(lambda *a: hmm.hmm_filter(*a[:3]).marginal_loglik))
         self._decode = jax.jit(over_sequences(lambda *a: hmm.hmm_posterior_mode(*a[:3])))
+
+    def moves(self, work):
+        return jnp.array(work.transitions)
+
+    def matrices(self, moves, x):
+        return moves
+
+    def counted(self, matrices, filtered, ratio):
+        return matrices * (filtered.T @ ratio)
+
+    def moved(self, moves, counts, x):
+        return normalised(counts.sum(0))
 
     def emissions(self, work):
         states, mixtures, dimension = work.means.shape

@@ -57,7 +57,7 @@ def peers_of(work):
     from cell_peers import JAX, CellHmmlearn
 
     peers = {"hmmlearn": CellHmmlearn} if work.family in CellHmmlearn.families else {}
-    return peers | ({"JAX by hand": JAX[work.family]} if work.family in JAX else {})
+    return peers | {"JAX by hand": JAX[work.family]}
 
 
 def run(name, seed, alone):
@@ -72,8 +72,7 @@ def run(name, seed, alone):
         peers = {label: times(peer(work), score) for label, peer in peers_of(work).items()}
         for label, found in peers.items():
             row(label, 1e3 * found, ".2f")
-        if peers:
-            row("faster peer / facepgm", np.min(list(peers.values()), axis=0) / own, ".1f")
+        row("faster peer / facepgm", np.min(list(peers.values()), axis=0) / own, ".1f")
         row("facepgm / products and exps", [own[0] / bare_cost(work)], ".1f")
 
 

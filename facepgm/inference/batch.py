@@ -361,7 +361,7 @@ def _too_large(values: Floats) -> bool:
 
 
 def _codes(variable: Discrete, states: Any) -> Ints:
-    names = variable.labels or range(variable.size)
+    names = variable.states
     if isinstance(states, np.ndarray) and states.dtype.kind in "iu":
         are_indices = not variable.labels or isinstance(names[0], str)
         if are_indices and states.min() >= 0 and states.max() < variable.size:
@@ -370,6 +370,8 @@ def _codes(variable: Discrete, states: Any) -> Ints:
     lookup: dict[Any, int] = {None: UNOBSERVED} | {state: code for code, state in enumerate(names)}
     if isinstance(names[0], str):  # `decode` gives indices for these.
         lookup |= {code: code for code in range(variable.size)}
+        if not {bool, np.bool_}.isdisjoint(map(type, states)):  # No index: "yes" may come first.
+            states = [str(each) if isinstance(each, bool | np.bool_) else each for each in states]
     unknown = -2
     try:
         codes = np.array([lookup.get(state, unknown) for state in states], dtype=np.intp)

@@ -181,8 +181,7 @@ def partition(chains: Chains, batch: Batch) -> list[Part]:
             lanes = math.prod(sizes[name] for name in plan.statics if name not in states)
             _check_size(plan, lanes, sequences, lengths[sequences])
             chain = chains.given(place, states)
-            width = chain.layout.rows + 2 * lanes * chain.layout.states
-            for some in _runs(sequences, lengths[sequences], width):
+            for some in _runs(chain, sequences, lengths[sequences]):
                 bounds = np.zeros(len(some) + 1, np.intp)
                 lengths[some].cumsum(out=bounds[1:])
                 frames = _frames(batch, some, bounds)
@@ -223,12 +222,15 @@ def _check_size(plan: ChainPlan, lanes: int, sequences: Ints, lengths: Ints) -> 
         )
 
 
-def _runs(sequences: Ints, lengths: Ints, width: int) -> list[Ints]:
+def _runs(chain: Chain, sequences: Ints, lengths: Ints) -> list[Ints]:
     """Consecutive sequences in runs of nearly equal work, an even number of them if several."""
     ends = lengths.cumsum()
-    count = math.ceil(int(ends[-1]) * width / BLOCK_NUMBERS)
-    if count <= 1:
+    width = chain.layout.rows + 2 * chain.lane_count * chain.layout.states
+    blocks = int(ends[-1]) * width / BLOCK_NUMBERS
+    if blocks <= 1:
         return [sequences]
+    # Where the circuit is most of the work, longer tracks spend less of it on their cuts.
+    count = math.ceil(blocks / min(max(chain.edges[0].size / (8 * width), 1), 4))
     count = min(count + count % 2, 2 * len(sequences))
     run_of = (ends - lengths // 2 - 1) * count // ends[-1]
     cuts = (np.flatnonzero(run_of[1:] != run_of[:-1]) + 1).tolist()

@@ -158,7 +158,7 @@ class Circuit:
 
     @cached_property
     def reversed(self) -> tuple[Reversal, Ints]:
-        """With the slot in the wiring of each of its weights, or -1 for none."""
+        """With the slot in the wiring of each of its weights, or -1 for that of no edge."""
         several = len(self._stages) > 1
         pairs = [(each.after, each.regrouped if several else each.before) for each in self._stages]
         starts, sources, slots = self._wired(pairs, self._firsts[1:])
@@ -171,9 +171,12 @@ class Circuit:
         return Reversal(self._firsts, starts, sources, targets), mirror
 
     def edge_cells(self, lanes: Mapping[str, Ints], count: int) -> Ints:
-        """(factors, lanes, [first frame, later frames], edges × GROUP): each weight's cells."""
+        """(factors, lanes, [first frame, later frames], edges × GROUP + 1): each weight's cells.
+
+        The last weight is 0, and belongs to no edge.
+        """
         factors = max(1, *(len(stage.tables) for stage in self._stages))
-        result = np.full((factors, count, 2, len(self.wiring.sources) * GROUP), ZERO)
+        result = np.full((factors, count, 2, len(self.wiring.sources) * GROUP + 1), ZERO)
         for stage, kept, slots in zip(self._stages, self._kept, self._slots, strict=True):
             result[..., slots] = ONE
             for factor, table in zip(result, stage.tables, strict=False):

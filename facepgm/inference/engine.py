@@ -16,10 +16,11 @@ from facepgm.errors import DataError, SequenceError
 from facepgm.graph.variables import Discrete
 from facepgm.inference.batch import Batch
 from facepgm.inference.block import MAX_NUMBERS, Part, partition
-from facepgm.inference.layer import Layer, Places, Statics, Statistics
+from facepgm.inference.layer import Layer, Statistics
 from facepgm.inference.layout import Chain, Chains
 from facepgm.inference.parameters import CellMap, Parameters
 from facepgm.inference.plan import Plan, observed_in
+from facepgm.inference.statics import NoStatics, Places, Statics
 
 PARTS_AT_ONCE = 32
 IMPOSSIBLE = (
@@ -44,10 +45,9 @@ class Engine:
 
     def log_likelihoods(self, parameters: Parameters, best: bool = False) -> Floats:
         """(sequences,), summed over every path or of the best one."""
-        scores = in_parallel(_scorer(parameters, best), self.parts)
-        found = dict(zip(self.parts, scores, strict=True))
-        lanes = ((part.block.chain, part.sequences, found[part]) for part in self._uncertain)
-        return self._added(Statics(self._statics, parameters, lanes, best).log_likelihoods, found)
+        scores = in_parallel(_scorer(parameters, best), self._certain)
+        found = dict(zip(self._certain, scores, strict=True))
+        return self._added(self._solved(parameters, best).log_likelihoods, found)
 
     def statistics(self, parameters: Parameters) -> tuple[Floats, Statistics]:
         """The E-step: log-likelihoods (sequences,), and statistics."""
@@ -116,15 +116,15 @@ class Engine:
         streams = dict(zip(self.parts, rng.spawn(len(self.parts)), strict=True)) if rng else {}
 
         def visit(part: Part) -> tuple[Floats, dict[str, Ints]]:
-            agree = np.ones((len(part.sequences), part.block.chain.lane_count), bool)
-            for name, states in part.block.chain.layout.lanes.items():
-                agree &= chosen[name][part.sequences, None] == states
+            lanes = np.zeros(len(part.sequences), np.intp)
+            for name in part.block.chain.hidden:
+                lanes = lanes * self.plan.statics.sizes[name] + chosen[name][part.sequences]
             if rng is None:
-                path, totals = part.block.decode(parameters, agree.argmax(axis=1))
+                path, totals = part.block.decode(parameters, lanes)
                 if chainless:
-                    path = part.block.modes(parameters, agree.argmax(axis=1))
+                    path = part.block.modes(parameters, lanes)
             else:
-                path, totals = part.block.sample(parameters, agree.argmax(axis=1), streams[part])
+                path, totals = part.block.sample(parameters, lanes, streams[part])
             return totals[None], {axis.name: each for axis, each in path.items() if not axis.lagged}
 
         return chosen | self._gathered(parameters, visit, statics.log_likelihoods)
@@ -132,7 +132,10 @@ class Engine:
     def _certainties(self, statics: Layer) -> dict[str, Floats]:
         """The marginals of the variables that are observed throughout."""
         columns, plan = self.batch.columns | statics.columns, self.plan.statics
-        return {n: 1.0 * (columns[n][:, None] == np.arange(plan.sizes[n])) for n in plan.known}
+        found = {name: np.zeros((len(columns[name]), plan.sizes[name])) for name in plan.known}
+        for name, marginal in found.items():
+            marginal[np.arange(len(marginal)), columns[name]] = 1
+        return found
 
     def _static_layer(self, sequences: Ints) -> Layer:
         network, width = self.plan.cells.network, self.plan.statics.width
@@ -147,7 +150,9 @@ class Engine:
         static |= {e.name: self.batch.inputs[e.name][firsts] for e in network.inputs if e.static}
         return Layer(self._layout, static, len(sequences))
 
-    def _solved(self, parameters: Parameters, best: bool = False) -> Statics:
+    def _solved(self, parameters: Parameters, best: bool = False) -> Statics | NoStatics:
+        if not self.plan.statics.factors:
+            return NoStatics(self._statics)
         scores = zip(
             self._uncertain, in_parallel(_scorer(parameters, best), self._uncertain), strict=True
         )
@@ -196,7 +201,7 @@ class Engine:
                 own = slice(index, index + 1) if variable.static else slice(begin, end)
                 codes = self.batch.columns[variable.name][own]
                 for frame in np.flatnonzero(np.isin(codes, never)):
-                    state = (variable.labels or range(variable.size))[codes[frame]]
+                    state = variable.states[codes[frame]]
                     where = "" if variable.static else f" at frame {frame}"
                     return (
                         f"{variable.name!r}{where} is {state!r}, which the model gives probability "

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
-from facepgm.compute.simd import aligned
 from facepgm.graph.variables import Continuous, Discrete, Parent
 from facepgm.inference.circuit import Circuit
 from facepgm.inference.elimination import END_ROW, FIRST_ROW, Scope, Source, assemble
@@ -116,18 +115,16 @@ class Weights:
     """A circuit's `values` and their `logs`, each (lanes, 2, edges × GROUP)."""
 
     def __init__(self, circuit: Circuit, cells: Ints, parameters: Parameters) -> None:
-        self._circuit, shape = circuit, cells.shape[1:]
-        self.values = np.multiply.reduce(parameters.values.take(cells), out=aligned(*shape))
-        self.logs = np.add.reduce(parameters.logs.take(cells), out=aligned(*shape))
+        self._circuit = circuit
+        self.values: Floats = reduce(np.multiply, map(parameters.values.take, cells))
+        self.logs: Floats = reduce(np.add, map(parameters.logs.take, cells))
         self.forwards = (*circuit.wiring, self.values, self.logs)
 
     @cached_property
     def backward(self) -> Callable[[Tracks, int, Floats, Floats, Floats, Floats], None]:
         """That pass on this circuit. `forwards` are the first arguments of the other passes."""
         reversal, mirror = self._circuit.reversed
-        values = self.values.take(mirror, axis=2)
-        values = np.multiply(values, mirror >= 0, aligned(*values.shape))
-        return partial(backward, (*self.forwards, *reversal, values))
+        return partial(backward, (*self.forwards, *reversal, self.values.take(mirror, axis=2)))
 
 
 class Chain:
@@ -135,6 +132,7 @@ class Chain:
 
     edges:   (factors, lanes, 2, edges × GROUP) the cells whose product is each weight
     endings: for each table that constrains the end, its cells (lanes, 1, states)
+    hidden:  the static parents whose configurations, in C order, are the lanes
     rows:    each lane's row in the factor that the chain sends to the static variables
     """
 
@@ -143,6 +141,7 @@ class Chain:
         sizes, statics = plan.statics.sizes, self.plan.statics
         grid = np.indices([1 if name in states else sizes[name] for name in statics])
         lanes = {name: grid[i].ravel() + states.get(name, 0) for i, name in enumerate(statics)}
+        self.hidden = [name for name in statics if name not in states]
         self.layout = layout = RowLayout(self.plan.slice, plan.cells, lanes)
         self.lane_count = layout.lane_count
         self.edges = self.plan.circuit.edge_cells(lanes, self.lane_count)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.compute.compiled import kernel
-from facepgm.compute.simd import WIDTH, item
+from facepgm.compute.compiled import inlined, kernel
+from facepgm.compute.simd import WIDTH, item, splat, store
 from facepgm.compute.tiles import padded
 from facepgm.graph.variables import Discrete
 from facepgm.inference.batch import UNOBSERVED, Columns
@@ -55,11 +55,24 @@ class Evidence(Lookup):
         super().__init__(variable, first, cells, 1 + last + states, {variable.name: -1})
 
 
+@inlined
+def same_offset(offsets: Ints, tile: int) -> bool:
+    same = True
+    for place in range(1, WIDTH):
+        same &= item(offsets, (tile * WIDTH + place,)) == item(offsets, (tile * WIDTH,))
+    return same
+
+
 @kernel
 def look_up(
     cells: Ints, rows: Ints, first: int, offsets: Ints, logs: Floats, tiles: Floats
 ) -> None:
     for tile in range(len(tiles)):
+        if same_offset(offsets, tile):
+            for row in range(len(rows)):
+                entry = max(item(rows, (row,)) + item(offsets, (tile * WIDTH,)), 0)
+                store(tiles, (tile, first + row), splat(item(logs, (item(cells, (entry,)),))))
+            continue
         for row in range(len(rows)):
             for place in range(WIDTH):
                 entry = max(item(rows, (row,)) + item(offsets, (tile * WIDTH + place,)), 0)

@@ -22,11 +22,12 @@ from facepgm.inference.batch import (
     pack,
 )
 from facepgm.inference.block import filtering
-from facepgm.inference.layer import Layer, Statics
+from facepgm.inference.layer import Layer
 from facepgm.inference.layout import Chain, Chains
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.plan import Observed, Plan
 from facepgm.inference.smoothing import NO_COUNTS
+from facepgm.inference.statics import Statics
 from facepgm.inference.tracks import Tracks
 
 

@@ -112,7 +112,7 @@ def title_of(parent: Parent) -> str:
 def states_of(network: Network, parent: Parent) -> list[str]:
     variable = network[parent.name]
     assert isinstance(variable, Discrete)
-    return [f"{title_of(parent)}={state}" for state in variable.labels or range(variable.size)]
+    return [f"{title_of(parent)}={state}" for state in variable.states]
 
 
 def columns_of(variable: Continuous | Input, names: Names) -> list[str]:

@@ -37,6 +37,8 @@ from facepgm.inference.tracks import FIRST, LAST, Tracks, handed_on
 
 # Counts are taken for a run of steps at once, of at most this many steps and this many nodes.
 RUN, RUN_NODES = 32, 2**14
+# A posterior below this is not worth sharing out in logs: it moves no other by more than itself.
+FAINT = 1e-200
 NO_COUNTS = np.empty((0, 0, 0))
 # One step, in which every track ends a sequence and none begins one.
 _ONE_STEP = np.array([[0, 2**WIDTH - 1]]), np.full(WIDTH, -1), 0
@@ -180,9 +182,9 @@ def _pass_back(
                         posterior, total = load(mass, (node,)), load(nodes, (base + node,))
                         felt, low = below(NEGLIGIBLE, posterior), below(total, SAFE)
                         store(ratios, (base + node,), where(felt & ~low, posterior / total, 0.0))
-                        if felt & low:
+                        if low := low & below(FAINT, posterior):
                             _share_in_logs(
-                                nodes, base, node - room, total, where(felt & low, posterior, 0.0),
+                                nodes, base, node - room, total, where(low, posterior, 0.0),
                                 starts, sources, logs, phase, mass, counts,
                             )  # fmt: skip
                     for at in range(inputs, outputs, GROUP):

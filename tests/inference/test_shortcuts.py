@@ -80,3 +80,15 @@ def test_arrays_of_states_are_read_as_lists_are(states, kind):
     for wrong in (3, -1):
         with pytest.raises(fp.DataError, match=f"'A' at frame 1 is {wrong}, but"):
             model.log_likelihood([{"A": np.array([0], kind)}, {"A": np.array([1, wrong])}])
+
+
+def test_a_truth_value_is_no_index_of_named_states():
+    def chance(states, value):
+        net = fp.Network()
+        net.discrete("A", states)
+        return np.exp(fp.Model(net, {"A": fp.Table([0.1, 0.9])}).log_likelihood({"A": value}))
+
+    assert chance(["True", "False"], np.array([True])) == pytest.approx(0.1)
+    assert chance(2, [True]) == pytest.approx(0.9)
+    with pytest.raises(fp.DataError, match="'A' at frame 0 is 'True', but its states are"):
+        chance(["yes", "no"], [True])
