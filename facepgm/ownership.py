@@ -92,6 +92,16 @@ def will_write(*paths: Path, own: bool = False) -> None:
             running.outputs.add(identity)
 
 
+def in_the_way(path: Path) -> bool:
+    """Whether the running command would refuse to replace this, so that another name is better."""
+    try:
+        if _running and path.exists():
+            _check(path, _running[-1])
+    except Refusal:
+        return True
+    return False
+
+
 def will_write_again(folder: Path) -> None:
     """`will_write` for whatever this command wrote in or below `folder` before."""
     if not _running:

@@ -49,5 +49,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         writer = STUDY if command in (compare, evaluate) else command.__name__
         # Left to itself, the list of commands cuts each summary short.
         summary = str(command.__doc__).partition("\n")[0]
-        application.command(context_settings=settings, short_help=summary)(guarded(command, writer))
+        run = guarded(command, writer, replaces=command is not simulate)
+        application.command(context_settings=settings, short_help=summary)(run)
     return execute(application, arguments, "facepgm")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from facepgm.cli.inputs import check_there
 from facepgm.files import write_csv
 
 
@@ -29,6 +30,8 @@ def agree(
     ] = None,
 ) -> None:
     """Compare two files of labels: kappa by frame, event F1, onset and offset error."""
+    check_there(a)
+    check_there(b)
     from facepgm.cli.display import show_table
     from facepgm.study.agreement import agreement
 

@@ -1,5 +1,7 @@
 """How commands and study scripts start and end."""
 
+import atexit
+import gc
 import inspect
 import io
 import sys
@@ -14,6 +16,7 @@ from typer.models import ArgumentInfo
 from facepgm import ownership
 from facepgm.errors import FacePGMError
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Also replace files that this command did not write.")
 ]
@@ -25,8 +28,10 @@ def new_application(**settings: Any) -> typer.Typer:
     )
 
 
-def guarded(command: Callable[..., None], writer: str) -> Callable[..., None]:
-    """`command` under the rule of `ownership`, with --overwrite if an option is a path.
+def guarded(
+    command: Callable[..., None], writer: str, replaces: bool = True
+) -> Callable[..., None]:
+    """`command` under the rule of `ownership`, with --overwrite if it `replaces` any path.
 
     Its arguments are its inputs, and it writes where its options point. It should name its files
     to `will_write` ahead of any long work; if it does not, they are refused as it writes them.
@@ -46,7 +51,7 @@ def guarded(command: Callable[..., None], writer: str) -> Callable[..., None]:
         sys.stdout.flush()
 
     options = [each.annotation for name, each in parameters.items() if name not in arguments]
-    writes = any(get_args(each)[:1] in ((Path,), (Path | None,)) for each in options)
+    writes = replaces and any(get_args(each)[:1] in ((Path,), (Path | None,)) for each in options)
     extra = Parameter("overwrite", Parameter.KEYWORD_ONLY, default=False, annotation=_Overwrite)
     run.__name__, run.__doc__ = command.__name__, command.__doc__
     return with_parameters(run, [*parameters.values(), *[extra] * writes])
@@ -64,6 +69,11 @@ def with_parameters(
 
 def execute(application: typer.Typer, arguments: Sequence[str] | None, name: str) -> int:
     """Run `application`; an error that the user can mend becomes one line and exit code 1."""
+    if arguments is None:
+        # The process is ours. Searching the libraries' objects for cycles, as they are imported
+        # and again at exit, would take a third of a short command.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output would take the locale's encoding, which may lack a name's letters.
         sys.stdout.reconfigure(encoding="utf-8")

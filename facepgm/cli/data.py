@@ -2,17 +2,15 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from facepgm.cli.inputs import read
+from facepgm.cli.inputs import check_there, read
 from facepgm.cli.options import Columns, Data, Seed
-from facepgm.errors import DataError
-from facepgm.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, natural_order
+from facepgm.errors import DataError, check_rate
+from facepgm.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, natural_order, write_csv
 from facepgm.ownership import TABLES, is_result, reading, will_write
 
 _OTHER_TABLES = (".txt", ".xls", ".xlsx", ".ods", ".json", ".parquet", ".npy", ".npz", ".mat")
@@ -20,6 +18,7 @@ _OTHER_TABLES = (".txt", ".xls", ".xlsx", ".ods", ".json", ".parquet", ".npy", "
 
 def info(data: Data, columns: Columns = None) -> None:
     """Say what is read from DATA: clips, subjects, frames, labels, and what is left out."""
+    check_there(data)
     from facepgm.data import read_corpus
     from facepgm.data.summary import summary
 
@@ -112,8 +111,7 @@ def extract(
     """
     import pandas as pd
 
-    from facepgm.errors import check_rate
-    from facepgm.files import write_csv
+    from facepgm.cli.display import progress_bar
     from facepgm.video import Extractor, Layout, write_overlay
     from facepgm.video.overlay import check_overlay
     from facepgm.video.regions import LAYOUTS
@@ -151,7 +149,7 @@ def extract(
     for position, (source, name) in enumerate(names.items(), 1):
         label = f"[{position}/{len(names)}] " * several + str(source)
         try:
-            with _progress(label) as progress:
+            with progress_bar(f"frames of {label}", often_quick=True) as progress:
                 found = extractor.extract(source, rate=rate, progress=progress)
             table = found.table(polar).round(6)
             if not one_table:
@@ -199,15 +197,3 @@ def _names(sources: list[Path]) -> dict[Path, str]:
     spellings.append({path: f"{number}_{path.name}" for number, path in enumerate(whole, 1)})
     names = next(s for s in spellings if len({name.casefold() for name in s.values()}) == len(s))
     return {whole[path]: name for path, name in names.items()}
-
-
-@contextmanager
-def _progress(label: str) -> Iterator[Callable[[int, int], None]]:
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(escape(label), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)

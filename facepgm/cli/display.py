@@ -1,6 +1,7 @@
 """Progress and tables in the terminal."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
 if TYPE_CHECKING:
@@ -20,15 +21,24 @@ _HEADINGS = {
     "offset_error": "Offset s", "time_ratio": "Time ratio",
 }  # fmt: skip
 _MOST_ROWS = 30
+_QUICK_SECONDS = 5
 
 
 @contextmanager
-def progress_bar(things: str = "fits") -> Iterator[Callable[[int, int], None]]:
-    """Yield a function of (things done, total). A log file gets a line at each tenth."""
+def progress_bar(
+    things: str = "fits", often_quick: bool = False
+) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function of (things done, total). A log file gets a line at each tenth.
+
+    often_quick: a log is spared the first few seconds.
+    """
+    logged_from = time.monotonic() + _QUICK_SECONDS * often_quick
     console = Console(stderr=True)
     tenths: set[int] = set()
 
     def advance(done: int, total: int) -> None:
+        if not (total and (console.is_terminal or time.monotonic() >= logged_from)):
+            return
         if done and not tenths and things == "fits":
             print(f"{done} of {total} fits are kept from an earlier run", file=sys.stderr)
         if console.is_terminal:
@@ -37,10 +47,11 @@ def progress_bar(things: str = "fits") -> Iterator[Callable[[int, int], None]]:
             print(f"{things}: {done}/{total}", file=sys.stderr)
         tenths.add(10 * done // total)
 
-    columns = (things.capitalize(), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    title = TextColumn("{task.description}", markup=False)
+    columns = (title, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     bar = Progress(*columns, console=console, transient=True)
     with bar if console.is_terminal else nullcontext():
-        task = bar.add_task("", visible=False)
+        task = bar.add_task(things[0].upper() + things[1:], visible=False)
         yield advance
 
 

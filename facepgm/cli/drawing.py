@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from facepgm.cli import options
-from facepgm.errors import ModelError
+from facepgm.errors import ModelError, suggestion
 from facepgm.ownership import will_write
+from facepgm.recognition.names import MODELS
 
 
 def draw(
@@ -47,6 +48,8 @@ def draw(
 
     Further options, given after SOURCE, go to the model, as in --states 5.
     """
+    if not (".py" in source or source.casefold() in MODELS or Path(source).is_file()):
+        raise ModelError(f"{source!r} is no file and no model's name; {suggestion(source, MODELS)}")
     from facepgm.cli.networks import find_network
     from facepgm.graph.network import Network
 

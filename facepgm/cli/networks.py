@@ -10,7 +10,7 @@ from facepgm.errors import ModelError, suggestion
 from facepgm.face.schemes import REGIONS
 from facepgm.graph.network import Network
 from facepgm.recognition import catalogue
-from facepgm.recognition.catalogue import MODELS, module_from, running
+from facepgm.recognition.catalogue import module_from, running
 from facepgm.recognition.contract import (
     Builder,
     abilities,
@@ -19,6 +19,7 @@ from facepgm.recognition.contract import (
     makes_network,
     settle_options,
 )
+from facepgm.recognition.names import MODELS
 
 if TYPE_CHECKING:
     from facepgm.inference.model import Model
@@ -37,8 +38,6 @@ def find_network(
         return _in_script(Path(script), name, target, options or {})
     if source.casefold() in MODELS:
         return _of_builder(catalogue.find(source), source, target, options or {})
-    if not Path(source).is_file():
-        raise ModelError(f"{source!r} is no file and no model's name; {suggestion(source, MODELS)}")
     settle_options({}, options or {}, seed=0)
     return _saved(Path(source), target)
 

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 import typer
 
 from facepgm.cli import options
-from facepgm.cli.inputs import read
+from facepgm.cli.inputs import check_there, read
 from facepgm.errors import DataError
 from facepgm.files import VIDEO_SUFFIXES, write_csv
 from facepgm.ownership import overwriting, reading, will_write
+from facepgm.recognition.names import check_name
 
 if TYPE_CHECKING:
     from facepgm.data import Clip, Corpus
@@ -41,6 +42,8 @@ def train(
 
     Further options, given after DATA, go to the model; `facepgm models NAME` lists them.
     """
+    check_there(data)
+    check_name(model)
     from facepgm.cli.display import progress_bar
     from facepgm.data import read_corpus
     from facepgm.data.summary import rate_notes
@@ -136,6 +139,8 @@ def predict(
     With several recordings, --elan and --plot write a file for each, named after it. One that
     cannot be used is named, the others are answered, and the exit code is 1.
     """
+    check_there(None if file == _BUILTIN else Path(file))
+    check_there(*inputs)
     import pandas as pd
 
     from facepgm.recognition.recogniser import Recogniser

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from facepgm.cli import options
-from facepgm.cli.inputs import read
+from facepgm.cli.inputs import check_there, read
 from facepgm.errors import ModelError
 from facepgm.ownership import reading, will_write, will_write_again
 
@@ -48,6 +48,7 @@ def states(
     seed: options.Seed = 0,
 ) -> None:
     """Find the facial states that recur in unlabelled recordings, and compare groups in them."""
+    check_there(data)
     from facepgm.cli.display import progress_bar, show_table
     from facepgm.recognition.catalogue import function_from
     from facepgm.recognition.contract import whole_numbers

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from facepgm.cli import options
+from facepgm.cli.inputs import check_there
 from facepgm.cli.scripts import Run
 from facepgm.errors import ModelError
+from facepgm.recognition.names import MODELS, RECOMMENDED, check_name
 
 if TYPE_CHECKING:
     from facepgm.data import Corpus
@@ -75,6 +77,7 @@ def compare(
     It finds how much training data a DBN and its flat HMM need, which takes no labels. With labels,
     it also runs the arms of Popa et al., whose default conditions `facepgm models hmm` shows.
     """
+    check_there(data)
     from facepgm import study
     from facepgm.study.comparison import STRUCTURE
     from facepgm.study.designs import ARMS, TOOLBOX
@@ -145,6 +148,8 @@ def evaluate(
 
     Further options, given after DATA, go to the model; `facepgm models NAME` lists them.
     """
+    check_there(data)
+    check_name(model)
     from facepgm.study import evaluate
 
     given = options.model_options(context.args)
@@ -159,6 +164,8 @@ def models(
     ] = False,
 ) -> None:
     """List the models that --model takes, or one model's options."""
+    if name is not None:
+        check_name(name)
     import pandas as pd
 
     from facepgm.cli.display import show_table
@@ -171,8 +178,8 @@ def models(
 
     if name is None:
         headings = ["labels", "what it is"]
-        others = [model for model in catalogue.MODELS if model not in catalogue.RECOMMENDED]
-        first = [(model, use, *about(model)) for model, use in catalogue.RECOMMENDED.items()]
+        others = [model for model in MODELS if model not in RECOMMENDED]
+        first = [(model, use, *about(model)) for model, use in RECOMMENDED.items()]
         show_table(pd.DataFrame(first, columns=["model", "for", *headings]), "Models to start with")
         if every:
             rest = [(model, *about(model)) for model in others]

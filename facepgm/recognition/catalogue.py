@@ -24,53 +24,8 @@ from facepgm.recognition.contract import (
     makes_network,
     settle_options,
 )
+from facepgm.recognition.names import MODELS, check_name
 
-# A module of `models` and a builder in it; the module is imported when its model is asked for.
-MODELS = {
-    "majority": "baselines:majority",
-    "static": "baselines:static",
-    "order-free": "baselines:order_free",
-    "hmm": "popa:hmm",
-    "hmm-fixed": "popa:hmm_fixed",
-    "hmm-pomegranate": "popa:hmm_pomegranate",
-    "hmm-nested": "popa:hmm_nested",
-    "state-dbn": "popa:state_dbn",
-    "state-dbn-fixed": "popa:state_dbn_fixed",
-    "state-dbn-random": "popa:state_dbn_random",
-    "state-dbn-regions": "popa:state_dbn_regions",
-    "state-dbn-tied": "tied:state_dbn_tied",
-    "state-dbn-points": "tied:state_dbn_points",
-    "causal-dbn": "popa:causal_dbn",
-    "causal-dbn-apex": "popa:causal_dbn_apex",
-    "hankel-nn": "hankel:hankel_nn",
-    "hankel-svm": "hankel:hankel_svm",
-    "hankel-dtw": "hankel:hankel_dtw",
-    "hankel-vote": "hankel:hankel_vote",
-    "hankel-hmm": "hankel:hankel_hmm",
-    "hankel-kernel": "hankel:hankel_kernel",
-    "raw-dtw": "hankel:raw_dtw",
-    "raw-vote": "hankel:raw_vote",
-    "raw-hmm": "hankel:raw_hmm",
-    "au-network": "units:au_network",
-    "expression-dbn": "units:expression_dbn",
-    "au-relations": "units:au_relations",
-    "stream-hmm": "streams:stream_hmm",
-    "coupled-hmm": "streams:coupled_hmm",
-    "factorial-hmm": "streams:factorial_hmm",
-    "autoregressive-hmm": "streams:autoregressive_hmm",
-    "minimum-duration-hmm": "streams:minimum_duration_hmm",
-    "explicit-duration-hmm": "streams:explicit_duration_hmm",
-    "phase-hmm": "phases:phase_hmm",
-    "frame-by-frame": "phases:frame_by_frame",
-}
-# What to try first for each job. The rest are study arms, other graphs and baselines.
-RECOMMENDED = {
-    "au-network": "action units of clips",
-    "expression-dbn": "an emotion, with the action units behind it",
-    "hankel-kernel": "an emotion, or any other class of a clip",
-    "phase-hmm": "events in long recordings",
-    "hmm": "the method of Popa et al.",
-}
 _FORMS = (
     "write either function(target) that returns a scikit-learn estimator over clips, or "
     "function(classes, dimension), with these very names, that returns a Network"
@@ -80,16 +35,13 @@ _FORMS = (
 def find(model: str | Builder) -> Builder:
     """The builder for a catalogue name, "file.py:function", or a function of the user's."""
     if isinstance(model, str):
-        path, _, function = model.rpartition(":")
+        check_name(model)
         if model.casefold() in MODELS:
             module, _, function = MODELS[model.casefold()].partition(":")
             model = getattr(import_module(f"{__package__}.models.{module}"), function)
-        elif path.endswith(".py"):
-            model = function_from(Path(path), function)
-        elif model.endswith(".py"):
-            raise ModelError(f"name the function in the file too, as {model}:function")
         else:
-            raise ModelError(f"no model is called {model!r}; {suggestion(model, MODELS)}")
+            path, _, function = model.rpartition(":")
+            model = function_from(Path(path), function)
     if not callable(model):
         raise ModelError(f"a model is a name or a function, not a {type(model).__name__}")
     return model

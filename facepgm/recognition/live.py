@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from facepgm.arrays import Bools, Floats
 from facepgm.classifiers.calibration import Calibration, calibrated
 from facepgm.data.clip import Clip
-from facepgm.data.formats.points import are_shares, in_scheme
+from facepgm.data.formats.points import as_pictured, in_scheme, is_face
 from facepgm.data.formats.sentinels import blank_lost_faces, blank_sentinels
 from facepgm.data.limits import check_frames
 from facepgm.data.resampling import LONGEST_STEP, PAUSE, SAME_RATE, SAME_TIME
@@ -22,7 +22,7 @@ from facepgm.errors import (
     check_rate,
 )
 from facepgm.face.alignment import align
-from facepgm.face.mesh import MESH_SIZES
+from facepgm.face.mesh import are_shares
 from facepgm.face.pose import has_pose
 from facepgm.face.screening import CALM_STEPS, jumps
 from facepgm.recognition.clips import ClipModel, between_pauses, features_of
@@ -163,6 +163,7 @@ class OnlineRecogniser:
         self._adapting = experience
         self._bounds = None if experience is None else experience.bounds
         self._offset: Floats | None = None
+        self._axes: tuple[Floats, Floats] | None = None
         self._recent = deque[Floats](maxlen=CALM_STEPS + 2)
         self._resampled = abs(rate / form.rate - 1) > SAME_RATE
         self._shape = (len(form.columns),) if form.columns else (form.points, 2)
@@ -246,12 +247,20 @@ class OnlineRecogniser:
             blank_sentinels(rows, lambda *_: name)
             return np.asarray(rows[-1])
         blank_lost_faces(values[None], name, [self._pushed])
-        if given[0] in MESH_SIZES and are_shares(values[~np.isnan(values)]):
+        if are_shares(values[~np.isnan(values)]):
             raise DataError(
                 f"{name}: the points are shares of the picture; multiply x by its width and y by "
                 "its height"
             )
-        return values
+        return self._unmirrored(values, name) if self._form.screened else values
+
+    def _unmirrored(self, points: Floats, name: str) -> Floats:
+        """The first whole face tells whether to turn an axis back, as a file's would be."""
+        if self._axes is None and is_face(points[None]):
+            turned = as_pictured(points[None].copy(), None, name)[0][0]
+            signs = np.where((turned == points).all(axis=0), 1, -1)
+            self._axes = signs, turned[0] - signs * points[0]
+        return points if self._axes is None else self._axes[0] * points + self._axes[1]
 
     def _at_training_rate(
         self, time: float, values: Floats, name: str

@@ -170,9 +170,17 @@ def test_the_version_is_the_installed_one(capsys):
     assert capsys.readouterr().out == f"facepgm {version('facepgm')}\n"
 
 
-def test_help_imports_no_heavy_library():
-    code = "import sys, facepgm.cli as c; c.main(['--help']); print(*sys.modules, file=sys.stderr)"
+def test_help_and_slips_import_no_heavy_library():
+    slips = [
+        "compare absent", "evaluate . --model hmmm", "train absent --model hmm --out x",
+        "predict absent .", "predict builtin absent", "states absent", "agree . absent", "draw hm",
+        "info absent", "models hm",
+    ]  # fmt: skip
+    code = "import sys, facepgm.cli as c; c.main(['--help']); c.main(['simulate', '--help'])\n"
+    code += f"assert all(c.main(slip.split()) == 1 for slip in {slips})\n"
+    code += "print(*sys.modules, file=sys.stderr)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert "predict" in done.stdout
+    assert "predict" in done.stdout and "--overwrite" not in done.stdout
+    assert done.stderr.count("absent: there is no such file") == 7
     heavy = {"numpy", "pandas", "numba", "scipy", "sklearn", "matplotlib", "cv2", "pympi"}
     assert heavy & set(done.stderr.split()) == set()

@@ -18,7 +18,7 @@ from facepgm.data.clip import frame_times
 from facepgm.data.simulation.lively import simulate_lively
 from facepgm.face.mesh import MESH_VERTICES
 from facepgm.face.pose import turned
-from facepgm.face.schemes import IBUG_68, INNER_LIP_CORNERS
+from facepgm.face.schemes import IBUG_68, INNER_LIP_CORNERS, KINECT_100
 from facepgm.recognition.builtin.training import train_builtin
 from tests.data.samples import tracker_table
 from tests.face.scans import scanned_faces
@@ -96,6 +96,11 @@ def test_scanned_faces_at_rest_show_nothing_as_they_turn():
 def test_a_smile_held_from_the_first_frame_is_a_smile():
     found = scores(builtin(), clip_of(showing(AU12=np.ones(20), AU25=np.ones(20))))
     assert min(found["AU12"].min(), found["AU25"].min()) > 0.8
+
+
+def test_a_face_of_another_scheme_is_refused_by_name():
+    with pytest.raises(fp.DataError, match="signer has 100 points"):
+        fp.Recogniser.builtin().predict(clip_of([200 * KINECT_100.neutral] * 5, "signer"))
 
 
 def test_the_rest_may_be_stated():

@@ -147,6 +147,15 @@ def test_points_that_hold_a_code_are_lost_as_they_are_in_a_file(code):
     assert [live.push(frame)[0].lost for frame in coded] == [False, False, True, False, False]
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_mirrored_points_are_turned_back_as_they_are_in_a_file(axis):
+    recogniser, clip = trained("phase-hmm"), recording().cut(3, 60)
+    landmarks = clip.landmarks.copy()
+    landmarks[..., axis] = 900 - landmarks[..., axis]
+    live = (followed(recogniser.online(), c) for c in (clip, replace(clip, landmarks=landmarks)))
+    np.testing.assert_allclose(*(chances for _, chances in live), atol=1e-9)
+
+
 def test_a_frame_of_zeros_is_lost_as_it_is_in_a_file():
     recogniser, clip = trained("phase-hmm"), recording()
     clip = replace(clip, times=clip.times * 30 / 18)

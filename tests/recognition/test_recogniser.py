@@ -20,6 +20,7 @@ from facepgm.data.clip import frame_times
 from facepgm.face.schemes import REGIONS
 from facepgm.recognition import catalogue
 from facepgm.recognition.contract import abilities
+from facepgm.recognition.names import MODELS
 
 FACES = simulate(6, 5, seed=1)
 NEW = [clip.unlabelled() for clip in simulate(2, 2, seed=2)]
@@ -37,7 +38,7 @@ def smile():
 
 
 def uses():
-    for name in catalogue.MODELS:
+    for name in MODELS:
         for level in abilities(catalogue.find(name)).levels:
             yield name, level
 

@@ -9,6 +9,8 @@ from facepgm.arrays import Bools, Floats
 from facepgm.classifiers.perceptron import Perceptron
 from facepgm.data.clip import Clip
 from facepgm.data.resampling import stretches
+from facepgm.errors import DataError
+from facepgm.face.pose import has_pose
 from facepgm.features.rest import BROW_COLUMNS, PICTURES, FromRest, RestStream, incomplete
 from facepgm.inference.model import Model
 from facepgm.recognition.contract import Stream
@@ -37,6 +39,8 @@ class UnitDetector:
         return self.model
 
     def check(self, clip: Clip) -> None:
+        if clip.landmarks is not None and not has_pose(clip.landmarks):
+            raise DataError(f"{clip.name} has {clip.landmarks.shape[1]} points, not 68 or 66")
         self.features.check(clip)
 
     def unseen(self, clip: Clip) -> Bools:
