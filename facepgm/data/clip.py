@@ -209,7 +209,7 @@ def remembered(clip: Clip, key: Hashable, derive: Callable[[Clip], _Derived]) ->
 
     Every fold, arm and target of a study asks for the same few things of the same clips.
     """
-    known = _DERIVED.setdefault(clip, {})
+    known = _DERIVED.get(clip) or _DERIVED.setdefault(clip, {})
     if key not in known:
         known[key] = derive(clip)
     found: _Derived = known[key]

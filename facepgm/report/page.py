@@ -18,6 +18,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from facepgm.files import replacing, write_csv
+from facepgm.ownership import in_the_way
 from facepgm.report.drawing import Drawing
 from facepgm.report.style import figure_bytes, printable
 from facepgm.study.leftovers import remove_leftovers
@@ -231,15 +232,22 @@ class Report:
 
         An earlier report's tables and figures are removed, unless they were edited since.
         """
+
+        def free(stem: str, *suffixes: str) -> str:
+            """These names are known only after the work, which a user's file must not undo."""
+            taken = any(in_the_way(Path(folder, stem + suffix)) for suffix in suffixes)
+            return free(f"{stem}.new", *suffixes) if taken else stem
+
         contents, written = {}, []
         for block in self.blocks():
             if isinstance(block, Table):
-                written.append(f"tables/{block.name}.csv")
+                stem = free(f"tables/{block.name}", ".csv", ".tex")
+                written.append(f"{stem}.csv")
                 write_csv(block.data, Path(folder, written[-1]))
-                contents[f"tables/{block.name}.tex"] = block.latex().encode()
+                contents[f"{stem}.tex"] = block.latex().encode()
             elif isinstance(block, Picture):
-                contents[f"figures/{block.name}.svg"] = block.svg
-                contents[f"figures/{block.name}.pdf"] = block.pdf
+                stem = free(f"figures/{block.name}", ".svg", ".pdf")
+                contents |= {f"{stem}.svg": block.svg, f"{stem}.pdf": block.pdf}
         contents["report.html"] = self.html().encode(errors="replace")
         for name, content in contents.items():
             with replacing(Path(folder, name)) as draft:

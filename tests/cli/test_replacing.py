@@ -18,6 +18,7 @@ from facepgm.cli.application import execute, guarded, new_application
 from facepgm.cli.scripts import Run, script
 from facepgm.files import replacing, write_csv
 from facepgm.ownership import LISTING, is_result
+from facepgm.report import Report
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -153,6 +154,22 @@ def test_a_study_runs_again_beside_other_files_but_not_over_an_edited_table():
     Path("d/tables/scores.csv").write_text("edited")
     assert study() == (1, False)
     assert study("--out", "a/below") == (1, False)
+
+
+def test_a_report_goes_round_a_file_of_the_users_among_its_tables():
+    def work(run: Run):
+        report = Report("Mine")
+        report.section("Scores").table("scores", pd.DataFrame({"x": [1]}))
+        report.write(run.out)
+
+    Path("d/tables").mkdir(parents=True)
+    Path("d/tables/scores.tex").write_text("mine")
+    for _ in range(2):
+        with pytest.raises(SystemExit, match="0"):
+            script(work, ["--out", "d"])
+    names = {path.name for path in Path("d/tables").glob("[!.]*")}
+    assert names == {"scores.tex", "scores.new.tex", "scores.new.csv"}
+    assert Path("d/tables/scores.tex").read_text() == "mine"
 
 
 def test_an_older_report_is_passed_over_but_not_a_recording_beside_it():

@@ -7,8 +7,7 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.data.tables.table import Table
 from facepgm.errors import DataError
-from facepgm.face.mesh import MESH_SIZES, MESH_VERTICES
-from facepgm.face.mesh import are_shares as are_shares
+from facepgm.face.mesh import MESH_SIZES, MESH_VERTICES, are_shares
 from facepgm.face.schemes import SCHEMES, scheme_of
 
 _SIZES = (*SCHEMES, *MESH_SIZES)
