@@ -17,6 +17,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import caching, event
+from numba.core.types import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,6 +49,9 @@ def _compile(function: Function, **options: Any) -> Function:
     if UNCOMPILED:  # Machine code makes infinities and NaN without a warning.
         return np.errstate(all="ignore")(function)
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    # Numba would compile a helper again for each constant that a kernel passes to it.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: template([*map(unliteral, kinds)], named)
     # With no writable cache folder anywhere, every process compiles for itself.
     with contextlib.suppress(RuntimeError, OSError):
         # Read now: by the first call, the file may no longer hold what was imported.

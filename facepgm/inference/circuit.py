@@ -26,7 +26,7 @@ GROUP = 4
 MAX_JOINT_STATES = 2**22
 MOST_JOINED = 2**20
 # What a stage, and each group of its nodes, costs beyond its edges, in edges.
-STAGE_COST, GROUP_COST = 60, 25
+STAGE_COST, GROUP_COST = 15, 18
 
 
 class Axis(NamedTuple):
