@@ -123,10 +123,8 @@ class Block:
         logs = tracks.from_tiles(tiles, layout.kept.start, layout.lane_count, layout.states)
         scores, pointers = working_array(*logs.shape), working_array(*logs.shape)
         scores[:, -1] = 0
-        starts, sources, _, _, weights = parameters.weights(self.chain).forwards
-        best_scores(
-            starts, sources, weights, tracks.marks, tracks.crossing, logs, scores, pointers, peaks
-        )
+        circuit = parameters.weights(self.chain).forwards
+        best_scores(*circuit, tracks.marks, tracks.crossing, logs, scores, pointers, peaks)
         totals = np.add.reduceat(peaks[:, : self.layer.width], self.bounds[:-1], axis=1)
         return pointers, self._ended(parameters, tracks.at_ends(scores) + totals[..., None])
 

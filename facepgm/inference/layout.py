@@ -112,7 +112,7 @@ class RowLayout:
 
 
 class Weights:
-    """A circuit's `values` and their `logs`, each (lanes, 2, edges × GROUP)."""
+    """A circuit's `values` and their `logs`, each (lanes, 2, edges × GROUP + 1)."""
 
     def __init__(self, circuit: Circuit, cells: Ints, parameters: Parameters) -> None:
         self._circuit = circuit
@@ -130,7 +130,7 @@ class Weights:
 class Chain:
     """Holds nothing of any clip, so one serves every batch that observes the same `states`.
 
-    edges:   (factors, lanes, 2, edges × GROUP) the cells whose product is each weight
+    edges:   (factors, lanes, 2, edges × GROUP + 1) the cells whose product is each weight
     endings: for each table that constrains the end, its cells (lanes, 1, states)
     hidden:  the static parents whose configurations, in C order, are the lanes
     rows:    each lane's row in the factor that the chain sends to the static variables

@@ -20,7 +20,7 @@ from facepgm.compute.simd import (
 )
 from facepgm.inference.circuit import GROUP
 from facepgm.inference.elimination import LOWEST
-from facepgm.inference.recursion import Phase, add_by_frame, advance, room_for
+from facepgm.inference.recursion import Moves, add_by_frame, advance, edges_into, room_for
 from facepgm.inference.tracks import FIRST, handed_on, recorded
 
 Best = tuple[Vector, Vector]  # a score, and the previous state on the way to it
@@ -32,25 +32,16 @@ def _better(best: Best, score: Vector, origin: Vector) -> Best:
 
 
 @inlined
-def _advance_best(
-    nodes: Floats,
-    origins: Floats,
-    room: int,
-    starts: Ints,
-    sources: Ints,
-    logs: Floats,
-    phase: Phase,
-) -> None:
-    lane, later = phase
-    for group in range(len(starts) - 1):
+def _advance_best(nodes: Floats, origins: Floats, room: int, moves: Moves) -> None:
+    for group in range(len(moves.real)):
         a = b = c = d = (splat(-np.inf), splat(0.0))
-        for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-            source, at = item(sources, (edge,)), edge * GROUP
+        for edge in edges_into(group, moves):
+            source, at = item(moves.sources, (edge,)), edge * GROUP
             score, origin = load(nodes, (source,)), load(origins, (source,))
-            a = _better(a, score + item(logs, (lane, later, at)), origin)
-            b = _better(b, score + item(logs, (lane, later, at + 1)), origin)
-            c = _better(c, score + item(logs, (lane, later, at + 2)), origin)
-            d = _better(d, score + item(logs, (lane, later, at + 3)), origin)
+            a = _better(a, score + item(moves.logs, (at,)), origin)
+            b = _better(b, score + item(moves.logs, (at + 1,)), origin)
+            c = _better(c, score + item(moves.logs, (at + 2,)), origin)
+            d = _better(d, score + item(moves.logs, (at + 3,)), origin)
         node = room + group * GROUP
         for score, origin in (a, b, c, d):
             store(nodes, (node,), score), store(origins, (node,), origin)
@@ -61,6 +52,8 @@ def _advance_best(
 def best_scores(
     starts: Ints,
     sources: Ints,
+    real: Ints,
+    weights: Floats,
     logs: Floats,
     marks: Ints,
     crossing: Ints,
@@ -76,21 +69,23 @@ def best_scores(
     peaks:    (lanes, padded frames) gains what each frame adds to the best of all
     """
     lanes, steps, states = len(evidence), len(marks), evidence.shape[2]
-    room, new = room_for(states), GROUP * (len(starts) - 1)
+    room, new = room_for(states), GROUP * len(real)
     nodes, origins = vectors(room + new), vectors(room + new)
     start, gains = vectors(states), vectors(steps)
     for lane in range(lanes):
         for state in range(states):
             store(nodes, (state,), splat(-np.inf if state else 0.0))
             store(origins, (state,), splat(lane * (steps + 1) * states + state))
-        _advance_best(nodes, origins, room, starts, sources, logs, (lane, 0))
+        moves = Moves(starts, sources, real, weights[lane, 0], logs[lane, 0])
+        _advance_best(nodes, origins, room, moves)
+        moves = Moves(starts, sources, real, weights[lane, 1], logs[lane, 1])
         for state in range(states):
             store(start, (state,), load(nodes, (new + state,)))
         for passes in range(WIDTH):
             for state in range(states):
                 store(nodes, (state,), load(scores, (lane, steps, state)))
             for t in range(steps):
-                _advance_best(nodes, origins, room, starts, sources, logs, (lane, 1))
+                _advance_best(nodes, origins, room, moves)
                 peak, first = splat(-np.inf), item(marks, (t, FIRST))
                 for state in range(states):
                     score = where(first, load(start, (state,)), load(nodes, (new + state,)))
@@ -151,20 +146,18 @@ def drawn_back(
     nodes, inner = vectors(room + new), real[: (new - room) // GROUP]
     for sequence in range(len(bounds) - 1):
         lane, node = lanes[sequence], last[sequence]
+        moves = Moves(starts, sources, inner, weights[lane, 1], logs[lane, 1])
         for t in range(bounds[sequence + 1] - 1, bounds[sequence], -1):
             path[t], node = node, node + new
             track, step = divmod(t - 1, steps)
             for state in range(states):
                 store(nodes, (state,), load(beliefs, (lane, step, state)))
-            advance(nodes, 0, room, len(inner), starts, sources, inner, weights, logs, (lane, 1))
+            advance(nodes, 0, room, moves, len(inner))
             while node >= room:
                 group, place = divmod(node - room, GROUP)
                 node, best = 0, -np.inf
-                for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-                    source, log = (
-                        item(sources, (edge,)),
-                        item(logs, (lane, 1, edge * GROUP + place)),
-                    )
+                for edge in edges_into(group, moves):
+                    source, log = item(sources, (edge,)), item(moves.logs, (edge * GROUP + place,))
                     if log > -np.inf:  # The best after Gumbel noise is a draw.
                         score = item(nodes, (source, track))
                         score = math.log(score) if score > 0 else score

@@ -6,8 +6,10 @@ slow. So a belief is held as itself (a positive number) until it drops below TIN
 any other is redone in logs.
 
 The first three arguments of each kernel are a circuit's `Wiring`. `weights` and their `logs` are
-(lanes, [first frame, later frames], edges × GROUP). `nodes` holds a vector for each node.
+(lanes, [first frame, later frames], edges × GROUP + 1). `nodes` holds a vector for each node.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,8 +35,17 @@ from facepgm.inference.tracks import FIRST, handed_on, recorded
 
 SAFE = 1e-220
 
-Phase = tuple[int, int]  # the lane, and whether the frame is a later one
 Four = tuple[Vector, Vector, Vector, Vector]
+
+
+class Moves(NamedTuple):
+    """A `Wiring`, with one lane's weights for first or for later frames."""
+
+    starts: Ints
+    sources: Ints
+    real: Ints
+    weights: Floats
+    logs: Floats
 
 
 @inlined
@@ -49,59 +60,55 @@ def room_for(states: int) -> int:
 
 
 @inlined
-def _plus_edge(sums: Four, source: Vector, weights: Floats, phase: Phase, edge: int) -> Four:
-    (lane, later), at, source = phase, edge * GROUP, maximum(source, 0.0)
+def edges_into(group: int, moves: Moves) -> range:
+    return range(item(moves.starts, (group,)), item(moves.starts, (group + 1,)))
+
+
+@inlined
+def source_of(edge: int, nodes: Floats, base: int, moves: Moves) -> Vector:
+    """The circuit's nodes begin at `base`."""
+    return load(nodes, (base + item(moves.sources, (edge,)),))
+
+
+@inlined
+def _plus_edge(sums: Four, edge: int, nodes: Floats, base: int, moves: Moves) -> Four:
+    source, at = maximum(source_of(edge, nodes, base, moves), 0.0), edge * GROUP
     return (
-        sums[0] + source * item(weights, (lane, later, at)),
-        sums[1] + source * item(weights, (lane, later, at + 1)),
-        sums[2] + source * item(weights, (lane, later, at + 2)),
-        sums[3] + source * item(weights, (lane, later, at + 3)),
+        sums[0] + source * item(moves.weights, (at,)),
+        sums[1] + source * item(moves.weights, (at + 1,)),
+        sums[2] + source * item(moves.weights, (at + 2,)),
+        sums[3] + source * item(moves.weights, (at + 3,)),
     )
 
 
 @inlined
-def plain_sums(
-    nodes: Floats, base: int, group: int, starts: Ints, sources: Ints, weights: Floats, phase: Phase
-) -> Four:
-    """A group's sums, without the terms held as logs. The circuit's nodes begin at `base`."""
-    edge, end, zero = item(starts, (group,)), item(starts, (group + 1,)), splat(0.0)
+def plain_sums(group: int, nodes: Floats, base: int, moves: Moves) -> Four:
+    """A group's sums, without the terms held as logs."""
+    edge, end, zero = item(moves.starts, (group,)), item(moves.starts, (group + 1,)), splat(0.0)
     a = b = (zero, zero, zero, zero)  # In two parts, so that no addition waits for the one before.
     while edge + 1 < end:
-        a = _plus_edge(a, load(nodes, (base + item(sources, (edge,)),)), weights, phase, edge)
-        edge += 1
-        b = _plus_edge(b, load(nodes, (base + item(sources, (edge,)),)), weights, phase, edge)
-        edge += 1
+        a = _plus_edge(a, edge, nodes, base, moves)
+        b = _plus_edge(b, edge + 1, nodes, base, moves)
+        edge += 2
     if edge < end:
-        a = _plus_edge(a, load(nodes, (base + item(sources, (edge,)),)), weights, phase, edge)
+        a = _plus_edge(a, edge, nodes, base, moves)
     return a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]
 
 
 @inlined
-def mended(
-    nodes: Floats,
-    base: int,
-    node: int,
-    total: Vector,
-    starts: Ints,
-    sources: Ints,
-    logs: Floats,
-    phase: Phase,
-) -> Vector:
+def mended(total: Vector, node: int, nodes: Floats, base: int, moves: Moves) -> Vector:
     """A node's plain `total`, redone in logs where it is not safe."""
-    (lane, later), group, low = phase, node // GROUP, below(total, SAFE)
-    edges = range(item(starts, (group,)), item(starts, (group + 1,)))
-    peak = splat(-np.inf)
-    for edge in edges:  # Most such sums have no term at all.
-        log = item(logs, (lane, later, edge * GROUP + node % GROUP))
-        peak = maximum(peak, load(nodes, (base + item(sources, (edge,)),)) + log)
+    group, place, low, peak = node // GROUP, node % GROUP, below(total, SAFE), splat(-np.inf)
+    for edge in edges_into(group, moves):  # Most such sums have no term at all.
+        log = item(moves.logs, (edge * GROUP + place,))
+        peak = maximum(peak, source_of(edge, nodes, base, moves) + log)
     if not low & below(-np.inf, peak):
         return where(low, -np.inf, total)
     peak, odds = splat(LOWEST), splat(0.0)
-    for edge in edges:
-        log = item(logs, (lane, later, edge * GROUP + node % GROUP))
+    for edge in edges_into(group, moves):
+        log = item(moves.logs, (edge * GROUP + place,))
         if log > -np.inf:
-            term = log_of(load(nodes, (base + item(sources, (edge,)),))) + log
-            peak, odds = _joined(peak, odds, term)
+            peak, odds = _joined(peak, odds, log_of(source_of(edge, nodes, base, moves)) + log)
     return where(low, belief_of(_log_sum(peak, odds)), total)
 
 
@@ -118,31 +125,19 @@ def _log_sum(peak: Vector, odds: Vector) -> Vector:
 
 
 @inlined
-def advance(
-    nodes: Floats,
-    base: int,
-    room: int,
-    exact: int,
-    starts: Ints,
-    sources: Ints,
-    real: Ints,
-    weights: Floats,
-    logs: Floats,
-    phase: Phase,
-) -> None:
+def advance(nodes: Floats, base: int, room: int, moves: Moves, exact: int) -> None:
     """Fill a circuit from the state that stands at `base`. Groups from `exact` on stay plain."""
-    for group in range(len(real)):
-        a, b, c, d = plain_sums(nodes, base, group, starts, sources, weights, phase)
-        at = base + room + group * GROUP
+    for group in range(len(moves.real)):
+        a, b, c, d = plain_sums(group, nodes, base, moves)
+        at, node = base + room + group * GROUP, group * GROUP
         store(nodes, (at,), a), store(nodes, (at + 1,), b)
         store(nodes, (at + 2,), c), store(nodes, (at + 3,), d)
         low = (below(a, SAFE) > 0) + 2 * (below(b, SAFE) > 0)
         low += 4 * (below(c, SAFE) > 0) + 8 * (below(d, SAFE) > 0)
-        low, node = low & item(real, (group,)) if group < exact else 0, group * GROUP
+        low = low & item(moves.real, (group,)) if group < exact else 0
         while low:
             if low & 1:
-                total = load(nodes, (at,))
-                store(nodes, (at,), mended(nodes, base, node, total, starts, sources, logs, phase))
+                store(nodes, (at,), mended(load(nodes, (at,)), node, nodes, base, moves))
             low, node, at = low >> 1, node + 1, at + 1
 
 
@@ -227,14 +222,17 @@ def forward(
     for lane in range(lanes):
         for state in range(states):
             store(nodes, (state,), splat(-np.inf if state else 1.0))
-        advance(nodes, 0, room, groups, starts, sources, real, weights, logs, (lane, 0))
+        advance(
+            nodes, 0, room, Moves(starts, sources, real, weights[lane, 0], logs[lane, 0]), groups
+        )
+        moves = Moves(starts, sources, real, weights[lane, 1], logs[lane, 1])
         for state in range(states):
             store(start, (state,), load(nodes, (new + state,)))
         for passes in range(WIDTH):
             for state in range(states):
                 store(nodes, (state,), load(beliefs, (lane, steps, state)))
             for t in range(steps):
-                advance(nodes, 0, room, groups, starts, sources, real, weights, logs, (lane, 1))
+                advance(nodes, 0, room, moves, groups)
                 store(gains, (t,), _condition(nodes, start, item(marks, (t, FIRST)), odds, lane, t))
                 if recorded(nodes, beliefs, lane, t, passes > 0):
                     break

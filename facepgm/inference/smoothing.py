@@ -9,7 +9,7 @@ steps finds the openings. A chain forgets backwards about as fast as it did forw
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,79 +32,117 @@ from facepgm.compute.simd import (
 )
 from facepgm.inference.circuit import GROUP
 from facepgm.inference.elimination import NEGLIGIBLE
-from facepgm.inference.recursion import SAFE, Phase, advance, log_of, mended, plain_sums, room_for
+from facepgm.inference.recursion import (
+    SAFE,
+    Four,
+    Moves,
+    advance,
+    edges_into,
+    log_of,
+    mended,
+    plain_sums,
+    room_for,
+    source_of,
+)
 from facepgm.inference.tracks import FIRST, LAST, Tracks, handed_on
 
 # Counts are taken for a run of steps at once, of at most this many steps and this many nodes.
 RUN, RUN_NODES = 32, 2**14
 # A posterior below this is not worth sharing out in logs: it moves no other by more than itself.
 FAINT = 1e-200
-NO_COUNTS = np.empty((0, 0, 0))
+NO_COUNTS = np.empty((1, 2, 0))
 # One step, in which every track ends a sequence and none begins one.
 _ONE_STEP = np.array([[0, 2**WIDTH - 1]]), np.full(WIDTH, -1), 0
 
 
+class _Work(NamedTuple):
+    """`nodes` and `ratios` hold a run of steps, `width` to each; `mass` holds one's posteriors."""
+
+    nodes: Floats
+    ratios: Floats
+    mass: Floats
+    room: int
+    width: int
+
+
 @inlined
 def _share_in_logs(
-    nodes: Floats,
-    base: int,
-    node: int,
-    total: Vector,
-    posterior: Vector,
-    starts: Ints,
-    sources: Ints,
-    logs: Floats,
-    phase: Phase,
-    mass: Floats,
-    counts: Floats,
+    node: int, posterior: Vector, work: _Work, base: int, moves: Moves, counts: Floats
 ) -> None:
-    """For a node whose sum, `total`, is too small to divide by."""
-    group = node // GROUP
-    log_total = log_of(mended(nodes, base, node, total, starts, sources, logs, phase))
-    for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-        source, slot = item(sources, (edge,)), (phase[0], phase[1], edge * GROUP + node % GROUP)
-        if item(logs, slot) > -np.inf:
-            log = log_of(load(nodes, (base + source,))) + item(logs, slot) - log_total
+    """For a node whose sum is too small to divide by."""
+    total = load(work.nodes, (base + work.room + node,))
+    log_total = log_of(mended(total, node, work.nodes, base, moves))
+    for edge in edges_into(node // GROUP, moves):
+        slot, source = edge * GROUP + node % GROUP, (item(moves.sources, (edge,)),)
+        if moves.logs[slot] > -np.inf:
+            log = log_of(source_of(edge, work.nodes, base, moves)) + moves.logs[slot] - log_total
             share = if_above(posterior, 0.0, posterior * exp_negative(log), 0.0)
-            store(mass, (source,), load(mass, (source,)) + share)
-            if counts.size:
+            store(work.mass, source, load(work.mass, source) + share)
+            if len(counts):
                 counts[slot] += total_of(share)
 
 
 @inlined
-def _count(
-    nodes: Floats,
-    ratios: Floats,
-    used: int,
-    width: int,
-    room: int,
-    starts: Ints,
-    sources: Ints,
-    weights: Floats,
-    phase: Phase,
-    counts: Floats,
+def _take_ratios(
+    begin: int, end: int, work: _Work, base: int, moves: Moves, counts: Floats
 ) -> None:
-    """Add each edge's share in the steps that fill `used` nodes, `width` to a step."""
-    lane, later = phase
-    for group in range(len(starts) - 1):
-        at = room + group * GROUP
-        for edge in range(item(starts, (group,)), item(starts, (group + 1,))):
-            a = b = c = d = splat(0.0)
-            node, slot = item(sources, (edge,)), np.uintp(edge * GROUP)
-            for base in range(0, used, width):
-                source = maximum(load(nodes, (base + node,)), 0.0)
-                a += source * load(ratios, (base + at,))
-                b += source * load(ratios, (base + at + 1,))
-                c += source * load(ratios, (base + at + 2,))
-                d += source * load(ratios, (base + at + 3,))
-            for total in (a, b, c, d):
-                counts[lane, later, slot] += total_of(total) * item(weights, (lane, later, slot))
-                slot += np.uintp(1)
+    for node in range(begin, end):
+        posterior, total = load(work.mass, (node,)), load(work.nodes, (base + node,))
+        felt, low = below(NEGLIGIBLE, posterior), below(total, SAFE)
+        store(work.ratios, (base + node,), where(felt & ~low, posterior / total, 0.0))
+        if low := low & below(FAINT, posterior):
+            _share_in_logs(node - work.room, where(low, posterior, 0.0), work, base, moves, counts)
 
 
 @inlined
-def _add_share(mass: Floats, nodes: Floats, base: int, node: int, passed: Vector) -> None:
-    store(mass, (node,), load(mass, (node,)) + maximum(load(nodes, (base + node,)), 0.0) * passed)
+def _plus_step(sums: Four, edge: int, at: int, work: _Work, base: int, moves: Moves) -> Four:
+    source = maximum(source_of(edge, work.nodes, base, moves), 0.0)
+    return (
+        sums[0] + source * load(work.ratios, (base + at,)),
+        sums[1] + source * load(work.ratios, (base + at + 1,)),
+        sums[2] + source * load(work.ratios, (base + at + 2,)),
+        sums[3] + source * load(work.ratios, (base + at + 3,)),
+    )
+
+
+@inlined
+def _add_counts(sums: Four, edge: int, moves: Moves, counts: Floats) -> None:
+    for place in range(GROUP):
+        slot = np.uintp(edge * GROUP + place)
+        counts[slot] += total_of(sums[place]) * moves.weights[slot]
+
+
+@inlined
+def _count(work: _Work, used: int, moves: Moves, counts: Floats) -> None:
+    """Add each edge's share in the steps that fill `used` nodes. Two edges share their loads."""
+    zero = splat(0.0)
+    for group in range(len(moves.real)):
+        at, end = work.room + group * GROUP, item(moves.starts, (group + 1,))
+        for edge in range(item(moves.starts, (group,)), end, 2):
+            a = b = (zero, zero, zero, zero)
+            for base in range(0, used, work.width):
+                a = _plus_step(a, edge, at, work, base, moves)
+                b = _plus_step(b, min(edge + 1, end - 1), at, work, base, moves)
+            _add_counts(a, edge, moves, counts)
+            if edge + 1 < end:
+                _add_counts(b, edge + 1, moves, counts)
+
+
+@inlined
+def _add_share(node: int, passed: Vector, work: _Work, base: int) -> None:
+    share = maximum(load(work.nodes, (base + node,)), 0.0) * passed
+    store(work.mass, (node,), load(work.mass, (node,)) + share)
+
+
+@inlined
+def _share_back(begin: int, end: int, work: _Work, base: int, back: Moves, targets: Ints) -> None:
+    """Give a stage's inputs their shares, from the ratios of its nodes."""
+    for at in range(begin, end, GROUP):
+        a, b, c, d = plain_sums(at // GROUP, work.ratios, base, back)
+        _add_share(item(targets, (at,)), a, work, base)
+        _add_share(item(targets, (at + 1,)), b, work, base)
+        _add_share(item(targets, (at + 2,)), c, work, base)
+        _add_share(item(targets, (at + 3,)), d, work, base)
 
 
 @inlined
@@ -142,13 +180,15 @@ def _pass_back(
     """`backward` with one set of weights. Returns first frames' posteriors, summed in a step."""
     lanes, steps, states = len(beliefs), len(marks), beliefs.shape[2]
     room, new = room_for(states), GROUP * len(real)
-    inner = (new - room) // GROUP
     width = room + new + 1  # Odd, so that a run's steps do not compete for one place in the cache.
     run = width * (min(max(RUN_NODES // width, 1), RUN, steps) if counts.size else 1)
-    nodes, ratios, mass = vectors(run), vectors(run), vectors(width)
-    opened = np.zeros((lanes, 2, states, WIDTH))
+    nodes, mass, opened = vectors(run), vectors(width), np.zeros((lanes, 2, states, WIDTH))
+    work = _Work(nodes, vectors(run), mass, room, width)
     for lane in range(lanes):
-        phase, end, warming = (lane, later), warm or steps, warm > 0
+        moves = Moves(starts, sources, real, weights[lane, later], logs[lane, later])
+        back = Moves(back_starts, back_sources, real, back_weights[lane, later], moves.logs)
+        own = counts[lane if counts.size else 0, later]
+        end, warming = warm or steps, warm > 0
         for state in range(states):
             store(posteriors, (lane, steps, state), splat(0.0))
         while True:
@@ -156,11 +196,12 @@ def _pass_back(
                 guess = maximum(load(beliefs, (lane, end - 1, state)), 0.0)
                 store(mass, (state,), guess if warming else load(posteriors, (lane, steps, state)))
                 store(opened, (lane, 0, state), splat(0.0))
-            for at in range(counts.shape[2]):
-                counts[lane, later, at] = 0.0
+            for at in range(len(own)):
+                own[at] = 0.0
             base = 0
             for t in range(end - 1, -1, -1):
                 first, last = item(marks, (t, FIRST)), item(marks, (t, LAST))
+                before = t - 1 if t else steps
                 for state in range(states - 1, -1, -1):  # Downwards, so that memory is read ahead.
                     slot = (lane, t, state)
                     posterior = where(last, load(posteriors, slot), load(mass, (state,)))
@@ -170,52 +211,19 @@ def _pass_back(
                         store(opened, (lane, 0, state), where(first, so_far + posterior, so_far))
                     store(mass, (new + state,), where(first, 0.0, posterior))
                     store(mass, (state,), splat(0.0))
-                    store(
-                        nodes, (base + state,), load(beliefs, (lane, t - 1 if t else steps, state))
-                    )
+                    store(nodes, (base + state,), load(beliefs, (lane, before, state)))
                 for node in range(room, new):
                     store(mass, (node,), splat(0.0))
-                advance(nodes, base, room, inner, starts, sources, real, weights, logs, phase)
+                advance(nodes, base, room, moves, (new - room) // GROUP)
                 for stage in range(len(stages) - 3, -1, -1):
                     inputs, outputs = item(stages, (stage,)), item(stages, (stage + 1,))
-                    for node in range(outputs, min(item(stages, (stage + 2,)), new + states)):
-                        posterior, total = load(mass, (node,)), load(nodes, (base + node,))
-                        felt, low = below(NEGLIGIBLE, posterior), below(total, SAFE)
-                        store(ratios, (base + node,), where(felt & ~low, posterior / total, 0.0))
-                        if low := low & below(FAINT, posterior):
-                            _share_in_logs(
-                                nodes, base, node - room, total, where(low, posterior, 0.0),
-                                starts, sources, logs, phase, mass, counts,
-                            )  # fmt: skip
-                    for at in range(inputs, outputs, GROUP):
-                        a, b, c, d = plain_sums(
-                            ratios,
-                            base,
-                            at // GROUP,
-                            back_starts,
-                            back_sources,
-                            back_weights,
-                            phase,
-                        )
-                        _add_share(mass, nodes, base, item(targets, (at,)), a)
-                        _add_share(mass, nodes, base, item(targets, (at + 1,)), b)
-                        _add_share(mass, nodes, base, item(targets, (at + 2,)), c)
-                        _add_share(mass, nodes, base, item(targets, (at + 3,)), d)
-                if counts.size and not warming:
+                    limit = min(item(stages, (stage + 2,)), new + states)
+                    _take_ratios(outputs, limit, work, base, moves, own)
+                    _share_back(inputs, outputs, work, base, back, targets)
+                if len(own) and not warming:
                     base += width
                     if base == run or not t:
-                        _count(
-                            nodes,
-                            ratios,
-                            base,
-                            width,
-                            room,
-                            starts,
-                            sources,
-                            weights,
-                            phase,
-                            counts,
-                        )
+                        _count(work, base, moves, own)
                         base = 0
             _rescale(mass, states, final, lane, crossing)
             if handed_on(mass, posteriors, lane, crossing, False) and not warming:

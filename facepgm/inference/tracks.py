@@ -94,11 +94,9 @@ def _from_tiles(tiles: Floats, first: int, frames: int, array: Floats) -> None:
         for lane in range(lanes):
             for state in range(states):
                 for track in range(WIDTH):
-                    tile = track * span + run
+                    tile, row = track * span + run, first + lane * states + state
                     left = frames - tile * WIDTH
-                    values = (
-                        load(tiles, (tile, first + lane * states + state)) if left > 0 else ones
-                    )
+                    values = load(tiles, (tile, row)) if left > 0 else ones
                     if 0 < left < WIDTH:
                         values = where((1 << left) - 1, values, ones)
                     store(square, (track * WIDTH,), values)

@@ -23,6 +23,7 @@ def results(x, out):
         simd.store(out, (row, 4), simd.store(out, (row, 5), (total - same) * b) / a)
         out[row, 6, 0], out[row, 6, 1] = simd.total_of(a), simd.below(a, b)
         out[row, 6, 2] = simd.below(0.0, a)
+        simd.store(out, (row, 7), simd.where(simd.below(a, b), a, 2.0))
     simd.transpose(out.reshape(-1), (3,))
     return out
 
@@ -31,7 +32,7 @@ def test_operations_equal_their_twins_to_the_bit(monkeypatch):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(200, 2, WIDTH)) * 10.0 ** rng.integers(-5, 5, (200, 2, WIDTH))
     x[:100] = rng.choice([np.nan, np.inf, -np.inf, 0.0, 5e-324, 1.0, -2.5], x[:100].shape)
-    compiled = numba.njit(results)(x, np.zeros((len(x), 7, WIDTH)))
+    compiled = numba.njit(results)(x, np.zeros((len(x), 8, WIDTH)))
     for name, operation in list(vars(simd).items()):
         if hasattr(operation, "twin"):
             monkeypatch.setattr(simd, name, operation.twin)

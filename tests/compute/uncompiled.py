@@ -55,9 +55,21 @@ def check_sampling(model):
     assert_allclose(drawn, expected, atol=1.5 / DRAWS**0.5)
 
 
+def check_tracks(model):
+    """Frames in several tracks, against the online filter, which takes one at a time."""
+    values = np.random.default_rng(0).normal(size=(27, 2))
+    clips, online = [{"V": values[:6]}, {"V": values[6:]}], model.online()
+    answers = [online.step({"V": frame})["A"] for frame in values[6:]]
+    assert_allclose(model.log_likelihood(clips)[1], online.log_likelihood, rtol=1e-12)
+    assert_allclose(model.filter(clips)[1]["A"], answers, atol=1e-12)
+    assert_allclose(model.smooth(clips)[1]["A"].sum(axis=1), 1)
+    best = model.log_likelihood(clips[1] | model.decode(clips)[1])
+    assert_allclose(model.log_likelihood(clips, "viterbi")[1], best, rtol=1e-12)
+
+
 if __name__ == "__main__":
     assert UNCOMPILED
-    check("diagonal", ["A"], apart=1, gap=True)
+    check_tracks(check("diagonal", ["A"], apart=1, gap=True))
     check("full", ["A"], apart=1, gap=False)
     check("full", ["A"], apart=1, gap=True)
     # So far apart that beliefs are held as logs.
