@@ -22,7 +22,7 @@ from facepgm.inference.layout import Chain, Chains, Weights
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.paths import best_scores, drawn_back, followed
 from facepgm.inference.plan import ChainPlan
-from facepgm.inference.recursion import forward
+from facepgm.inference.recursion import NO_SUMS, forward
 from facepgm.inference.smoothing import NO_COUNTS
 from facepgm.inference.tracks import Tracks, to_tiles
 
@@ -38,21 +38,27 @@ class ForwardPass(NamedTuple):
     weights: Weights
     odds: Floats
     beliefs: Floats
+    sums: Floats
     memory: int
     frame_log_likelihoods: Floats  # (lanes, frames)
 
 
 def filtering(
-    chain: Chain, layer: Layer, tracks: Tracks, parameters: Parameters, before: Floats | float = 1.0
+    chain: Chain,
+    layer: Layer,
+    tracks: Tracks,
+    parameters: Parameters,
+    before: Floats | float = 1.0,
+    keep: bool = False,
 ) -> ForwardPass:
-    """before: the openings (lanes, states, WIDTH), or a guess at them."""
+    """`before` is the openings (lanes, states, WIDTH) or a guess; `keep` keeps the sums."""
     tiles, weights = layer.fill(parameters), parameters.weights(chain)
     logs = layer.eliminate(parameters, tiles, as_odds=True)
     odds = tracks.from_tiles(tiles, chain.layout.kept.start, chain.lane_count, chain.layout.states)
-    beliefs = working_array(*odds.shape)
+    beliefs, sums = working_array(*odds.shape), working_array(*odds.shape) if keep else NO_SUMS
     beliefs[:, -1] = before
-    memory = forward(*weights.forwards, tracks.marks, tracks.crossing, odds, beliefs, logs)
-    return ForwardPass(tiles, weights, odds, beliefs, memory, logs[:, : layer.width])
+    memory = forward(*weights.forwards, tracks.marks, tracks.crossing, odds, beliefs, sums, logs)
+    return ForwardPass(tiles, weights, odds, beliefs, sums, memory, logs[:, : layer.width])
 
 
 class Block:
@@ -65,8 +71,9 @@ class Block:
         self.layer = Layer(chain.layout, columns, len(first), first)
         self._tracks = Tracks(bounds)
 
-    def filter(self, parameters: Parameters) -> ForwardPass:
-        return filtering(self.chain, self.layer, self._tracks, parameters)
+    def filter(self, parameters: Parameters, for_backward: bool = False) -> ForwardPass:
+        keep = for_backward and self.chain.plan.circuit.is_dense
+        return filtering(self.chain, self.layer, self._tracks, parameters, keep=keep)
 
     def conclude(
         self, parameters: Parameters, run: ForwardPass, end: bool = True
@@ -102,7 +109,9 @@ class Block:
     def _passed_back(self, run: ForwardPass, final: Floats, counts: Floats) -> Floats:
         """The tiles, with the state's posterior in their kept rows."""
         posteriors = run.odds
-        run.weights.backward(self._tracks, run.memory, run.beliefs, final, posteriors, counts)
+        run.weights.backward(
+            self._tracks, run.memory, run.beliefs, run.sums, final, posteriors, counts
+        )
         to_tiles(posteriors, run.tiles, self.chain.layout.kept.start)
         return run.tiles
 

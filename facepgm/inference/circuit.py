@@ -27,6 +27,8 @@ MAX_JOINT_STATES = 2**22
 MOST_JOINED = 2**20
 # What a stage, and each group of its nodes, costs beyond its edges, in edges.
 STAGE_COST, GROUP_COST = 15, 18
+# Edges for each state.
+DENSE_FROM = 5
 
 
 class Axis(NamedTuple):
@@ -153,6 +155,8 @@ class Circuit:
         )
         real = [2 ** np.minimum(np.arange(nodes, 0, -GROUP), GROUP) - 1 for nodes in counts[1:]]
         self.wiring = Wiring(starts, sources, np.concatenate(real))
+        # Whether the new state's sums cost more to take again than to keep.
+        self.is_dense = starts[-1] - starts[-1 - len(real[-1])] >= DENSE_FROM * counts[-1]
         # A lane holds each weight's cell, value, log and count, for first and later frames.
         self.numbers = 8 * GROUP * len(sources)
 

@@ -55,7 +55,7 @@ class Engine:
         total = statics.statistics()
 
         def visit(part: Part) -> tuple[Floats, Statistics]:
-            run = part.block.filter(parameters)
+            run = part.block.filter(parameters, for_backward=True)
             totals, final = part.block.conclude(parameters, run)
             if part.block.chain.lane_count > 1:
                 final *= statics.lane_posteriors(part.block.chain, part.sequences)[..., None]
@@ -76,7 +76,7 @@ class Engine:
         marginals = statics.marginals() | self._certainties(self._statics)
 
         def visit(part: Part) -> tuple[Floats, dict[str, Floats]]:
-            run = part.block.filter(parameters)
+            run = part.block.filter(parameters, for_backward=True)
             totals, final = part.block.conclude(parameters, run)
             final *= statics.lane_posteriors(part.block.chain, part.sequences)[..., None]
             return totals, part.block.smoothed(run, final)

@@ -15,7 +15,6 @@ from facepgm.inference.lookups import Evidence, Lookup
 from facepgm.inference.parameters import ONE, ZERO, CellMap, Parameters
 from facepgm.inference.plan import Factor, LayerPlan, Plan
 from facepgm.inference.smoothing import backward
-from facepgm.inference.tracks import Tracks
 
 
 class Density(NamedTuple):
@@ -121,7 +120,7 @@ class Weights:
         self.forwards = (*circuit.wiring, self.values, self.logs)
 
     @cached_property
-    def backward(self) -> Callable[[Tracks, int, Floats, Floats, Floats, Floats], None]:
+    def backward(self) -> Callable[..., None]:
         """That pass on this circuit. `forwards` are the first arguments of the other passes."""
         reversal, mirror = self._circuit.reversed
         return partial(backward, (*self.forwards, *reversal, self.values.take(mirror, axis=2)))

@@ -26,6 +26,7 @@ from facepgm.inference.layer import Layer
 from facepgm.inference.layout import Chain, Chains
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.plan import Observed, Plan
+from facepgm.inference.recursion import NO_SUMS
 from facepgm.inference.smoothing import NO_COUNTS
 from facepgm.inference.statics import Statics
 from facepgm.inference.tracks import Tracks
@@ -170,5 +171,7 @@ class OnlineFilter:
         *earlier, latest = (each[chain.place].beliefs for each in self._waiting)
         window = np.concatenate([*(each[:, :1] for each in earlier), latest], axis=1)
         posteriors, track = np.empty_like(window), _track(len(self._waiting), True)
-        self._parameters.weights(chain).backward(track, 0, window, posterior, posteriors, NO_COUNTS)
+        self._parameters.weights(chain).backward(
+            track, 0, window, NO_SUMS, posterior, posteriors, NO_COUNTS
+        )
         return posteriors[:, 0, :, 0]

@@ -34,6 +34,7 @@ from facepgm.inference.elimination import LOWEST, TINY, belief_of
 from facepgm.inference.tracks import FIRST, handed_on, recorded
 
 SAFE = 1e-220
+NO_SUMS = np.empty((0, 0, 0, WIDTH))
 
 Four = tuple[Vector, Vector, Vector, Vector]
 
@@ -209,10 +210,12 @@ def forward(
     crossing: Ints,
     odds: Floats,
     beliefs: Floats,
+    sums: Floats,
     peaks: Floats,
 ) -> int:
     """Fill `beliefs`, whose openings hold a guess, from the evidence's `odds`.
 
+    `sums` keeps each state's prediction for the backward pass, unless it is NO_SUMS.
     `peaks` (lanes, padded frames) becomes each frame's log-likelihood given the frames before it.
     Returns the chain's *memory*: the most steps that it took to forget a guess.
     """
@@ -233,6 +236,8 @@ def forward(
                 store(nodes, (state,), load(beliefs, (lane, steps, state)))
             for t in range(steps):
                 advance(nodes, 0, room, moves, groups)
+                for state in range(sums.shape[2]):
+                    store(sums, (lane, t, state), load(nodes, (new + state,)))
                 store(gains, (t,), _condition(nodes, start, item(marks, (t, FIRST)), odds, lane, t))
                 if recorded(nodes, beliefs, lane, t, passes > 0):
                     break

@@ -33,6 +33,7 @@ from facepgm.compute.simd import (
 from facepgm.inference.circuit import GROUP
 from facepgm.inference.elimination import NEGLIGIBLE
 from facepgm.inference.recursion import (
+    NO_SUMS,
     SAFE,
     Four,
     Moves,
@@ -173,6 +174,7 @@ def _pass_back(
     crossing: Ints,
     warm: int,
     beliefs: Floats,
+    sums: Floats,
     final: Floats,
     posteriors: Floats,
     counts: Floats,
@@ -180,6 +182,7 @@ def _pass_back(
     """`backward` with one set of weights. Returns first frames' posteriors, summed in a step."""
     lanes, steps, states = len(beliefs), len(marks), beliefs.shape[2]
     room, new = room_for(states), GROUP * len(real)
+    inner = (new - room) // GROUP
     width = room + new + 1  # Odd, so that a run's steps do not compete for one place in the cache.
     run = width * (min(max(RUN_NODES // width, 1), RUN, steps) if counts.size else 1)
     nodes, mass, opened = vectors(run), vectors(width), np.zeros((lanes, 2, states, WIDTH))
@@ -187,6 +190,9 @@ def _pass_back(
     for lane in range(lanes):
         moves = Moves(starts, sources, real, weights[lane, later], logs[lane, later])
         back = Moves(back_starts, back_sources, real, back_weights[lane, later], moves.logs)
+        redone = Moves(
+            starts, sources, real[:inner] if sums.size else real, moves.weights, moves.logs
+        )
         own = counts[lane if counts.size else 0, later]
         end, warming = warm or steps, warm > 0
         for state in range(states):
@@ -214,7 +220,9 @@ def _pass_back(
                     store(nodes, (base + state,), load(beliefs, (lane, before, state)))
                 for node in range(room, new):
                     store(mass, (node,), splat(0.0))
-                advance(nodes, base, room, moves, (new - room) // GROUP)
+                advance(nodes, base, room, redone, inner)
+                for state in range(sums.shape[2]):
+                    store(nodes, (base + new + state,), load(sums, (lane, t, state)))
                 for stage in range(len(stages) - 3, -1, -1):
                     inputs, outputs = item(stages, (stage,)), item(stages, (stage + 1,))
                     limit = min(item(stages, (stage + 2,)), new + states)
@@ -237,6 +245,7 @@ def backward(
     tracks: Tracks,
     memory: int,
     beliefs: Floats,
+    sums: Floats,
     final: Floats,
     posteriors: Floats,
     counts: Floats,
@@ -244,16 +253,16 @@ def backward(
     """Fill `posteriors` from that of each last frame, `final` (lanes, sequences, states).
 
     circuit: the arguments that `forward` takes up to `logs`, then a `Reversal` and its weights
-    memory:  as `forward` gave it
+    memory:  as `forward` gave it, like `beliefs` and `sums`
     counts:  gets the expected count of every edge, unless it is NO_COUNTS
     """
     pass_back: Callable[..., Floats] = _pass_back
     tracks.set_ends(posteriors, final)
     warm = min(memory + memory // 4 + 4, len(tracks.marks)) if memory else 0
     opened = pass_back(
-        *circuit, 1, tracks.marks, tracks.crossing, warm, beliefs, final, posteriors, counts
+        *circuit, 1, tracks.marks, tracks.crossing, warm, beliefs, sums, final, posteriors, counts
     )
     if counts.size:  # All first frames step from state 0, so they count as one such step.
         origin = np.full(opened.shape, -np.inf)
         origin[:, :, 0] = 1
-        pass_back(*circuit, 0, *_ONE_STEP, origin, final, opened, counts)
+        pass_back(*circuit, 0, *_ONE_STEP, origin, NO_SUMS, final, opened, counts)

@@ -25,8 +25,9 @@ def answers(model, clips):
 def assert_stages_change_nothing(model, clips, monkeypatch):
     monkeypatch.setattr(circuit, "STAGE_COST", 1e12)
     joined = answers(model, clips)
-    monkeypatch.setattr(circuit, "MOST_JOINED", 0)
-    assert_allclose(answers(model, clips), joined, rtol=1e-9, atol=1e-9)
+    for name in ("MOST_JOINED", "DENSE_FROM"):
+        monkeypatch.setattr(circuit, name, 0)
+        assert_allclose(answers(model, clips), joined, rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(45))

@@ -14,7 +14,7 @@ TOPOLOGIES = [fp.ergodic(), fp.left_to_right(), fp.cyclic()]
 def drawn_case(seed):
     """Two classes of chain, from those that forget at once to those that never do."""
     rng, net = np.random.default_rng(seed), fp.Network()
-    states, topology = rng.choice([2, 3, 5, 9]), TOPOLOGIES[seed % 3]
+    states, topology = rng.choice([2, 3, 5, 9, 22]), TOPOLOGIES[seed % 3]
     net.discrete("C", 2, static=True)
     net.discrete("S", states, given=["C", fp.previous("S")], topology=topology)
     net.gaussian("V", 1, given=["C", "S"], frozen="covariances", initial=fp.Gaussian(
