@@ -7,8 +7,18 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.products import RUN
+from facepgm.compute.products import (
+    RUN,
+    Four,
+    four_from,
+    less_squares,
+    load_four,
+    plus_times,
+    splat_four,
+    store_four,
+)
 from facepgm.compute.simd import (
+    WIDTH,
     Vector,
     if_above,
     item,
@@ -16,6 +26,7 @@ from facepgm.compute.simd import (
     splat,
     store,
     total_of,
+    vectors,
 )
 from facepgm.compute.tiles import Span
 from facepgm.distributions.frames import Tiled
@@ -134,8 +145,15 @@ def coefficients(means: Floats, variances: Floats, centre: Floats) -> Floats:
 
 
 @inlined
-def _deviation(x: Vector, terms: Floats, row: int, i: int) -> Vector:
-    return x * item(terms, (row, i, SCALE)) + item(terms, (row, i, SHIFT))
+def _deviations(x: Four, terms: Floats, row: int, i: int) -> Four:
+    return plus_times(splat_four(item(terms, (row, i, SHIFT))), x, item(terms, (row, i, SCALE)))
+
+
+@inlined
+def _plus_present(sums: Four, x: Four, seen: Four) -> Four:
+    a, b = if_above(seen[0], 0.0, x[0], 0.0), if_above(seen[1], 0.0, x[1], 0.0)
+    c, e = if_above(seen[2], 0.0, x[2], 0.0), if_above(seen[3], 0.0, x[3], 0.0)
+    return sums[0] + a, sums[1] + b, sums[2] + c, sums[3] + e
 
 
 @kernel
@@ -150,34 +168,32 @@ def densities(
         for i in range(d):
             constant += terms[rows[k], i, CONSTANT]
         constants[k] = constant
-    for tile in range(len(values)):
-        if gaps[tile] >= 0:
-            for k in range(len(rows)):
-                a = splat(0.0)
+    seen = vectors(d * 4).reshape(4, d, WIDTH)
+    for tile in range(0, len(values), 4):
+        some = four_from(tile, len(values))
+        if max(gaps[some[0]], gaps[some[1]], gaps[some[2]], gaps[some[3]]) >= 0:
+            for step in range(4):
                 for i in range(d):
-                    z = _deviation(load(values, (tile, i)), terms, rows[k], i)
-                    present = load(presence, (gaps[tile], i))
-                    a += if_above(present, 0.0, item(terms, (rows[k], i, CONSTANT)) - z * z, 0.0)
-                store(out, (tile, first + k), a)
+                    gap = gaps[some[step]]
+                    store(seen, (step, i), splat(1.0) if gap < 0 else load(presence, (gap, i)))
+            for k in range(len(rows)):
+                row, a = item(rows, (k,)), splat_four(0.0)
+                for i in range(d):
+                    z = _deviations(load_four(values, some, i), terms, row, i)
+                    logs = less_squares(splat_four(item(terms, (row, i, CONSTANT))), z)
+                    a = _plus_present(a, logs, load_four(seen, (0, 1, 2, 3), i))
+                store_four(out, some, first + k, a)
             continue
-        for k0 in range(0, len(rows), 4):
-            k1, k2, k3 = min(k0 + 1, last), min(k0 + 2, last), min(k0 + 3, last)
-            r0, r1, r2, r3 = (
-                item(rows, (k0,)),
-                item(rows, (k1,)),
-                item(rows, (k2,)),
-                item(rows, (k3,)),
-            )
-            a = b = c = e = splat(0.0)
+        for k0 in range(0, len(rows), 2):
+            k1 = min(k0 + 1, last)
+            r0, r1 = item(rows, (k0,)), item(rows, (k1,))
+            a, b = splat_four(item(constants, (k0,))), splat_four(item(constants, (k1,)))
             for i in range(d):
-                x = load(values, (tile, i))
-                z0, z1 = _deviation(x, terms, r0, i), _deviation(x, terms, r1, i)
-                z2, z3 = _deviation(x, terms, r2, i), _deviation(x, terms, r3, i)
-                a, b, c, e = a + z0 * z0, b + z1 * z1, c + z2 * z2, e + z3 * z3
-            store(out, (tile, first + k0), item(constants, (k0,)) - a)
-            store(out, (tile, first + k1), item(constants, (k1,)) - b)
-            store(out, (tile, first + k2), item(constants, (k2,)) - c)
-            store(out, (tile, first + k3), item(constants, (k3,)) - e)
+                x = load_four(values, some, i)
+                a = less_squares(a, _deviations(x, terms, r0, i))
+                b = less_squares(b, _deviations(x, terms, r1, i))
+            store_four(out, some, first + k0, a)
+            store_four(out, some, first + k1, b)
 
 
 @inlined

@@ -14,8 +14,17 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.products import RUN
+from facepgm.compute.products import (
+    RUN,
+    four_from,
+    less_squares,
+    load_four,
+    plus_times,
+    splat_four,
+    store_four,
+)
 from facepgm.compute.simd import (
+    WIDTH,
     aligned,
     if_above,
     item,
@@ -224,29 +233,28 @@ def densities(
 ) -> None:
     """`maps` (groups, d, len(u) - 1) whiten a frame, and `offsets` (rows, d) are whitened means."""
     d, inputs = offsets.shape[1], frames.shape[1] - offsets.shape[1]
-    white = vectors(d)
-    for tile in range(len(frames)):
+    white, four = vectors(4 * d).reshape(4, d, WIDTH), (0, 1, 2, 3)
+    for tile in range(0, len(frames), 4):
+        some = four_from(tile, len(frames))
         for k in range(len(members)):
             group, row, place = members[k, GROUP], members[k, ROW], members[k, PLACE]
-            for i0 in range(0, d if _opens_group(members, k) else 0, 4):
-                i1, i2, i3 = min(i0 + 1, d - 1), min(i0 + 2, d - 1), min(i0 + 3, d - 1)
-                a = b = c = e = splat(0.0)
-                skipped = i0 if diagonal else 0
-                for step in range(inputs + i3 - skipped):  # The rest of the map is 0.
+            for i0 in range(0, d if _opens_group(members, k) else 0, 2):
+                i1, skipped = min(i0 + 1, d - 1), i0 if diagonal else 0
+                a = b = splat_four(0.0)
+                for step in range(inputs + i1 - skipped):  # The rest of the map is 0.
                     j = step + skipped * (step >= inputs - 1)
-                    x = load(frames, (tile, j + 1))
-                    a, b = a + x * item(maps, (group, i0, j)), b + x * item(maps, (group, i1, j))
-                    c, e = c + x * item(maps, (group, i2, j)), e + x * item(maps, (group, i3, j))
-                store(white, (i0,), a)
-                store(white, (i1,), b)
-                store(white, (i2,), c)
-                store(white, (i3,), e)
-            distance = splat(0.0)
+                    x = load_four(frames, some, j + 1)
+                    a = plus_times(a, x, item(maps, (group, i0, j)))
+                    b = plus_times(b, x, item(maps, (group, i1, j)))
+                store_four(white, four, i0, a)
+                store_four(white, four, i1, b)
+            logs = splat_four(2 * item(constants, (row,)))
             for i in range(d):
-                z = load(white, (i,)) - item(offsets, (row, i))
-                distance += z * z
-            log = item(constants, (row,)) - 0.5 * distance
-            store(out, (tile, place), if_above(load(frames, (tile,)), 0.0, log, 0.0))
+                mean = splat_four(item(offsets, (row, i)))
+                logs = less_squares(logs, plus_times(mean, load_four(white, four, i), -1.0))
+            for step in range(4):
+                usable = load(frames, (some[step], 0))
+                store(out, (some[step], place), if_above(usable, 0.0, 0.5 * logs[step], 0.0))
 
 
 @inlined

@@ -47,7 +47,7 @@ class Moments:
         else:
             floor = share * variance
         floor = np.where(varies, floor, CONSTANT_VARIANCE)
-        centre = inputs.sum(axis=0) / max(len(inputs), 1)
+        centre = np.einsum("ti->i", inputs) / max(len(inputs), 1)
         return cls(mean, np.maximum(variance, floor), floor, varies, int(counts.max()), centre)
 
     @classmethod

@@ -62,6 +62,8 @@ class FramewiseFamily(Family):
 
     def pooled(self, sums: Floats) -> Floats:
         """(*parents, ...) sums, added up across the tied parents, in the same shape."""
+        if not self.tied_axes:
+            return sums
         return np.broadcast_to(sums.sum(axis=self.tied_axes, keepdims=True), sums.shape)
 
 

@@ -10,14 +10,13 @@ from scipy.special import gammaln
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
 from facepgm.compute.exponentials import exp_negative
-from facepgm.compute.products import RUN, accumulate
+from facepgm.compute.products import RUN, accumulate, run_of
 from facepgm.compute.simd import (
     WIDTH,
     Vector,
     if_above,
     item,
     load,
-    scratch,
     splat,
     store,
     total_of,
@@ -230,7 +229,7 @@ def _derivatives(
     """As `regression.Derivatives`, with a group for each dimension of each row."""
     (_, d, size), both = coefficients.shape, np.arange(1, 3)
     sums = np.zeros((len(wanted), 3, size * (size + 1) // 2))
-    shares = scratch(RUN * 2 * WIDTH).reshape(RUN, 2, WIDTH)
+    shares = run_of(2)
     for begin in range(0, len(terms), RUN):
         products = pairs(inputs[begin : begin + RUN], units)
         for k in range(len(rows)):

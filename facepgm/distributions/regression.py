@@ -10,7 +10,8 @@ import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.simd import WIDTH, Vector, item, load, scratch, splat, store
+from facepgm.compute.products import run_of
+from facepgm.compute.simd import Vector, item, load, splat, store
 from facepgm.distributions.frames import Tiled
 
 # The exponential of a larger intercept is too near the edge of float64.
@@ -48,10 +49,10 @@ def predicted(coefficients: Floats, group: int, output: int, inputs: Floats, til
 
 @kernel
 def pairs(inputs: Floats, units: Floats) -> Floats:
-    """Tiles of the upper triangle of u uᵀ, where u is [1, (inputs - units[0]) · units[1]]."""
+    """A run of the upper triangle of u uᵀ, where u is [1, (inputs - units[0]) · units[1]]."""
     size = 1 + inputs.shape[1]
     count = size * (size + 1) // 2
-    result = scratch(len(inputs) * count * WIDTH).reshape(len(inputs), count, WIDTH)
+    result = run_of(count)[: len(inputs)]
     for tile in range(len(inputs)):
         store(result, (tile, 0), splat(1.0))
         for j in range(size - 1):

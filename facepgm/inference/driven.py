@@ -9,10 +9,9 @@ import numpy as np
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
 from facepgm.compute.exponentials import exp_negative, log_positive
-from facepgm.compute.products import RUN, accumulate
+from facepgm.compute.products import RUN, accumulate, run_of
 from facepgm.compute.simd import (
     WIDTH,
-    Vector,
     aligned,
     item,
     load,
@@ -90,23 +89,34 @@ class DrivenRows:
         return WeightedFrames((Piece(self._design, self._table.slots, counts),))
 
 
-@inlined
-def _softmax(
-    coefficients: Floats, row: int, inputs: Floats, tile: int, logs: Floats, odds: Floats
-) -> Vector:
-    """Fill a row's slots of `logs`, and (states, WIDTH) `odds`; returns the sum of those."""
-    states = coefficients.shape[1]
-    first, peak, total = row * states, splat(-np.inf), splat(0.0)
+@kernel
+def _softmax(coefficients: Floats, row: int, inputs: Floats, logs: Floats, chances: Floats) -> None:
+    """For a run of tiles, fill a row's slots of `logs`, and `chances` (RUN, states + 2, WIDTH).
+
+    Every inner loop is over the tiles, so that no step waits for the one before.
+    """
+    states, tiles = coefficients.shape[1], range(len(inputs))
+    first, peak, total = row * states, states, states + 1
+    for tile in tiles:
+        store(chances, (tile, peak), splat(-np.inf))
+        store(chances, (tile, total), splat(0.0))
     for j in range(states):
-        peak = maximum(
-            peak, store(logs, (first + j,), predicted(coefficients, row, j, inputs, tile))
-        )
+        for tile in tiles:
+            log = store(logs, (tile, first + j), predicted(coefficients, row, j, inputs, tile))
+            store(chances, (tile, peak), maximum(load(chances, (tile, peak)), log))
     for j in range(states):
-        total += store(odds, (j,), exp_negative(load(logs, (first + j,)) - peak))
-    log = log_positive(total)
+        for tile in tiles:
+            log = load(logs, (tile, first + j)) - load(chances, (tile, peak))
+            odds = store(chances, (tile, j), exp_negative(store(logs, (tile, first + j), log)))
+            store(chances, (tile, total), load(chances, (tile, total)) + odds)
+    for tile in tiles:
+        store(chances, (tile, peak), log_positive(load(chances, (tile, total))))
+        store(chances, (tile, total), 1.0 / load(chances, (tile, total)))
     for j in range(states):
-        store(logs, (first + j,), load(logs, (first + j,)) - peak - log)
-    return total
+        for tile in tiles:
+            at = tile, first + j
+            store(logs, at, load(logs, at) - load(chances, (tile, peak)))
+            store(chances, (tile, j), load(chances, (tile, j)) * load(chances, (tile, total)))
 
 
 @inlined
@@ -133,18 +143,18 @@ def _fill(
     tiles: Floats,
 ) -> None:
     count, states, _ = coefficients.shape
-    logs, odds = vectors(count * states), vectors(states)
+    logs, chances = run_of(count * states), run_of(states + 2)
     for tile in range(len(tiles)):
-        for row in range(count):
-            _softmax(coefficients, row, inputs, tile, logs, odds)
+        for row in range(0 if tile % RUN else count):
+            _softmax(coefficients, row, inputs[tile : tile + RUN], logs, chances)
         whole = _shared_offset(offsets, tile)
         for row in range(len(rows)):
             for place in range(1 if whole else WIDTH):
                 slot = _slot(slots, rows, offsets, row, tile * WIDTH + place)
                 if slot >= 0 and whole:
-                    store(tiles, (tile, first + row), load(logs, (slot,)))
+                    store(tiles, (tile, first + row), load(logs, (tile % RUN, slot)))
                 elif slot >= 0:
-                    tiles[tile, first + row, place] = logs[slot, place]
+                    tiles[tile, first + row, place] = logs[tile % RUN, slot, place]
 
 
 @kernel
@@ -173,27 +183,31 @@ def _derivatives(
     count, states, size = coefficients.shape
     parts = np.arange(1, 1 + states + states * (states + 1) // 2)
     sums = np.zeros((count, 1 + len(parts), size * (size + 1) // 2))
-    logs, odds = vectors(count * states), vectors(states)
-    shares = vectors(RUN * len(parts)).reshape(RUN, len(parts), WIDTH)
+    logs, chances, shares = run_of(count * states), run_of(states + 2), run_of(len(parts))
+    totals = vectors(RUN)
     for begin in range(0, len(inputs), RUN):
-        products = pairs(inputs[begin : begin + RUN], units)
+        products, seen = pairs(inputs[begin : begin + RUN], units), counts[begin : begin + RUN]
+        tiles = range(len(seen))
         for row in range(count):
             if not wanted[row]:
                 continue
-            first, value = row * states, splat(0.0)
-            for tile in range(begin, begin + len(products)):
-                scale = 1.0 / _softmax(coefficients, row, inputs, tile, logs, odds)
-                total, at = splat(0.0), states
-                for j in range(states):
-                    total += load(counts, (tile, first + j))
-                for j in range(states):
-                    seen, chance = load(counts, (tile, first + j)), scale * load(odds, (j,))
-                    value += seen * maximum(load(logs, (first + j,)), -1e300)
-                    store(shares, (tile - begin, j), seen - total * chance)
-                    for other in range(j, states):
-                        rest = 1.0 * (other == j) - scale * load(odds, (other,))
-                        store(shares, (tile - begin, at), total * chance * rest)
-                        at += 1
+            _softmax(coefficients, row, inputs[begin : begin + RUN], logs, chances)
+            first, value, at = row * states, splat(0.0), states
+            for j in range(states):
+                for tile in tiles:
+                    own = load(seen, (tile, first + j))
+                    store(totals, (tile,), own + load(totals, (tile,)) if j else own)
+                    value += own * maximum(load(logs, (tile, first + j)), -1e300)
+            for j in range(states):
+                for tile in tiles:
+                    expected = load(totals, (tile,)) * load(chances, (tile, j))
+                    store(shares, (tile, j), load(seen, (tile, first + j)) - expected)
+                for other in range(j, states):
+                    for tile in tiles:
+                        expected = load(totals, (tile,)) * load(chances, (tile, j))
+                        rest = 1.0 * (other == j) - load(chances, (tile, other))
+                        store(shares, (tile, at), expected * rest)
+                    at += 1
             sums[row, 0, 0] += total_of(value)
             accumulate(products, parts, shares, 0, sums[row])
     return sums
