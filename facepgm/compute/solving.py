@@ -24,19 +24,19 @@ def _shares(matrix: Floats, inverses: Floats, k: int, i: int) -> tuple[Vector, .
 
 
 @inlined
-def factor(matrix: Floats, inverses: Floats, m: int, invert: bool) -> None:
+def factor(matrix: Floats, inverses: Floats, m: int, size: int) -> None:
     """Gaussian elimination of m unknowns in place, with the `inverses` (m, WIDTH) of the pivots.
 
-    invert: also leave the negated inverse from row and column m on; it needs room for 2m
+    size: m; or 2m, to have the negated inverse left from row and column m on
     """
-    for j in range(m if invert else 0):  # That is what elimination leaves of [A I; I 0].
+    for j in range(size - m):  # That is what elimination leaves of [A I; I 0].
         for i in range(max(j - 3, 0), m + j + 1):
             store(matrix, (i, m + j), splat(0.0))
         store(matrix, (j, m + j), splat(1.0))
     for k in range(m):
         store(inverses, (k,), 1.0 / load(matrix, (k, k)))
         # Later rows wait for four pivots, and are then read and written once for all of them.
-        end, fourth = m + k + 1 if invert else m, k | 3
+        end, fourth = min(m + k + 1, size), k | 3
         for i in range(k + 1, fourth + 1 if fourth < m else end):
             a = _share(matrix, inverses, k, i)
             for j in range(i, end):

@@ -18,7 +18,6 @@ from facepgm.compute.products import (
     store_four,
 )
 from facepgm.compute.simd import (
-    WIDTH,
     Vector,
     if_above,
     item,
@@ -26,7 +25,6 @@ from facepgm.compute.simd import (
     splat,
     store,
     total_of,
-    vectors,
 )
 from facepgm.compute.tiles import Span
 from facepgm.distributions.frames import Tiled
@@ -149,13 +147,6 @@ def _deviations(x: Four, terms: Floats, row: int, i: int) -> Four:
     return plus_times(splat_four(item(terms, (row, i, SHIFT))), x, item(terms, (row, i, SCALE)))
 
 
-@inlined
-def _plus_present(sums: Four, x: Four, seen: Four) -> Four:
-    a, b = if_above(seen[0], 0.0, x[0], 0.0), if_above(seen[1], 0.0, x[1], 0.0)
-    c, e = if_above(seen[2], 0.0, x[2], 0.0), if_above(seen[3], 0.0, x[3], 0.0)
-    return sums[0] + a, sums[1] + b, sums[2] + c, sums[3] + e
-
-
 @kernel
 def densities(
     values: Floats, gaps: Ints, presence: Floats, terms: Floats, rows: Ints, out: Floats, first: int
@@ -168,23 +159,11 @@ def densities(
         for i in range(d):
             constant += terms[rows[k], i, CONSTANT]
         constants[k] = constant
-    seen = vectors(d * 4).reshape(4, d, WIDTH)
     for tile in range(0, len(values), 4):
-        some = four_from(tile, len(values))
-        if max(gaps[some[0]], gaps[some[1]], gaps[some[2]], gaps[some[3]]) >= 0:
-            for step in range(4):
-                for i in range(d):
-                    gap = gaps[some[step]]
-                    store(seen, (step, i), splat(1.0) if gap < 0 else load(presence, (gap, i)))
-            for k in range(len(rows)):
-                row, a = item(rows, (k,)), splat_four(0.0)
-                for i in range(d):
-                    z = _deviations(load_four(values, some, i), terms, row, i)
-                    logs = less_squares(splat_four(item(terms, (row, i, CONSTANT))), z)
-                    a = _plus_present(a, logs, load_four(seen, (0, 1, 2, 3), i))
-                store_four(out, some, first + k, a)
-            continue
-        for k0 in range(0, len(rows), 2):
+        some, whole = four_from(tile, len(values)), False
+        for each in some:
+            whole |= item(gaps, (each,)) < 0
+        for k0 in range(0, len(rows) if whole else 0, 2):
             k1 = min(k0 + 1, last)
             r0, r1 = item(rows, (k0,)), item(rows, (k1,))
             a, b = splat_four(item(constants, (k0,))), splat_four(item(constants, (k1,)))
@@ -194,6 +173,16 @@ def densities(
                 b = less_squares(b, _deviations(x, terms, r1, i))
             store_four(out, some, first + k0, a)
             store_four(out, some, first + k1, b)
+    for tile in range(len(values)):
+        for k in range(len(rows) if gaps[tile] >= 0 else 0):
+            row, log = item(rows, (k,)), splat(0.0)
+            for i in range(d):
+                z = load(values, (tile, i)) * item(terms, (row, i, SCALE)) + item(
+                    terms, (row, i, SHIFT)
+                )
+                present = load(presence, (item(gaps, (tile,)), i))
+                log += if_above(present, 0.0, item(terms, (row, i, CONSTANT)) - z * z, 0.0)
+            store(out, (tile, first + k), log)
 
 
 @inlined

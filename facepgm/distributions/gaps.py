@@ -194,7 +194,7 @@ def correct_densities(
         _gather(gaps.values, chosen, lost, pulls, inputs, matrix, shared)
         for a in range(m):
             store(diagonal, (a,), load(matrix, (a, a)))
-        factor(matrix, inverses, m, False)
+        factor(matrix, inverses, m, m)
         volume, growth = splat(m * math.log(math.tau)), splat(1.0)
         for a in range(m):
             volume += log_positive(load(inverses, (a,)))
@@ -244,7 +244,7 @@ def correct_sums(
             for place in range(WIDTH):
                 weights[k, place] = tiles[_at(gaps, chosen[place], places[k])] * (place < taken)
         _gather(gaps.values, chosen, lost, pulls, inputs, matrix, shared)
-        factor(matrix, inverses, m, True)
+        factor(matrix, inverses, m, 2 * m)
         for k in range(len(rows)):
             total += load(weights, (k,))
         for k in range(len(rows)):  # The inverse becomes the weighted sum of x_M x_Mᵀ.

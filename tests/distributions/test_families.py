@@ -1,5 +1,7 @@
 """Every family, and inputs, through every question; and a family added from outside."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hmmlearn.hmm import PoissonHMM
@@ -127,6 +129,39 @@ def test_single_distributions_are_scipys():
     t, g = model["T"], model["G"]
     assert_allclose(np.ravel([t.degrees, t.means, t.scales]), stats.t.fit(clip["T"]), rtol=1e-3)
     assert_allclose(np.ravel([g.shapes, g.scales]), stats.gamma.fit(clip["G"], floc=0)[::2])
+
+
+def test_large_counts_and_far_outliers_score_as_scipys():
+    net, clip = fp.Network(), {"N": [[0, 1023], [1024, np.nan], [3, 10**6]], "T": [0, 1e90, 2]}
+    net.poisson("N", 2), net.student("T", 1)
+    model = fp.Model(net, {"N": fp.Poisson([900, 2000]), "T": fp.Student([1], [0.1], 3)})
+    counts = np.nansum(stats.poisson.logpmf(clip["N"], [900, 2000]))
+    assert model.log_likelihood({"N": clip["N"]}) == pytest.approx(counts, rel=1e-13)
+    tails = stats.t.logpdf(clip["T"], 3, 1, 0.1).sum()
+    assert model.log_likelihood({"T": clip["T"]}) == pytest.approx(tails, rel=1e-13)
+
+
+def test_a_students_degrees_end_at_their_best_through_lost_values():
+    truth, clip = simulated("student")
+    model = fp.train(truth, [clip]).model
+    for factor in np.exp([[1e-2, 0], [-1e-2, 0], [0, 1e-2], [0, -1e-2]]):
+        values = replace(model["V"], degrees=model["V"].degrees * factor)
+        other = fp.Model(truth.network, {"S": model["S"], "V": values})
+        assert other.log_likelihood(clip) < model.log_likelihood(clip)
+
+
+@pytest.mark.parametrize("family", TRUTHS)
+def test_training_does_not_depend_on_the_blocks(family, monkeypatch):
+    net, rng = fp.Network(), np.random.default_rng(0)
+    x = net.input("X", 2)
+    parents = [net.discrete("S", 3, [PAST, x], pseudo_count=0.5), *[x] * (family == "poisson")]
+    getattr(net, family)("V", 2, parents, **TRUTHS[family][0])
+    pieces = np.split(simulated(family)[1]["V"], 10)
+    pieces[0] = np.nan_to_num(pieces[0], nan=1)
+    clips = [{"V": each, "X": rng.normal(k, 1, (150, 2))} for k, each in enumerate(pieces)]
+    whole = fp.train(net, clips, iterations=6, tolerance=0).history
+    monkeypatch.setattr("facepgm.inference.block.BLOCK_NUMBERS", 1000)
+    assert_allclose(fp.train(net, clips, iterations=6, tolerance=0).history, whole, rtol=1e-10)
 
 
 def test_poisson_scores_are_hmmlearns():

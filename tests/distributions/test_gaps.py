@@ -25,11 +25,14 @@ def conditioned(x, mean, covariance):
 
 
 @pytest.mark.parametrize("tied", [False, True])
-@pytest.mark.parametrize(("d", "share"), [(3, 0.3), (9, 0.02), (21, 0.5)])
-def test_a_step_is_the_textbooks(d, share, tied):
+@pytest.mark.parametrize(
+    ("d", "share", "apart"), [(3, 0.3, 0), (9, 0.02, 0), (21, 0.5, 0), (12, 0.3, 2)]
+)
+def test_a_step_is_the_textbooks(d, share, apart, tied):
     rng = np.random.default_rng(d)
     means, covariance = rng.normal(0, 0.3, (2, d)), np.cov(rng.normal(size=(d, 3 * d)))
-    values = rng.normal(size=(150, d))
+    means[1] += apart
+    values = rng.normal(size=(150, d)) + rng.uniform(0, apart, (150, 1))
     values[:, 1:][rng.random((150, d - 1)) < share] = np.nan
     both = [[conditioned(x, mean, covariance) for x in values] for mean in means]
     logs, filled, spreads = (np.array([[f[k] for f in row] for row in both]) for k in range(3))
