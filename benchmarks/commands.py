@@ -1,6 +1,8 @@
 """Every command on small and large simulated inputs, each in a new process. For Linux and macOS.
 
 python benchmarks/commands.py [--seed N] [--only COMMAND]
+
+A first run also compiles kernels. No peak is below this script's own, which is that of `--help`.
 """
 
 import argparse
@@ -21,6 +23,8 @@ from timing import best_time
 import facepgm as fp
 from facepgm.data import simulate_pain
 
+# Without these, each start would compile the source and each row of CSV would be flushed.
+USUAL = {k: v for k, v in os.environ.items() if not k.endswith(("BYTECODE", "UNBUFFERED"))}
 # Later commands read what `simulate` and `train` write.
 COMMANDS = {
     "--help": "",
@@ -79,7 +83,7 @@ def measure(command):
     """Seconds by the clock and of the processor, workers included; and the largest process's MB."""
     begun, words = time.perf_counter(), [sys.executable, "-m", "facepgm.cli", *shlex.split(command)]
     with Path("log").open("w") as log:
-        process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=log)
+        process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=log, env=USUAL)
         _, status, usage = os.wait4(process.pid, 0)
     if bool(status) != ("absent" in command):
         raise SystemExit(f"{command}: {Path('log').read_text()}")

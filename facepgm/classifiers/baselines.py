@@ -29,7 +29,7 @@ class _Baseline(NamedColumns, ClassifierMixin, BaseEstimator):
     def _known_labels(self, y: Any) -> tuple[np.ndarray, np.ndarray | slice]:
         """The labels in one array, and which of all clips or frames they belong to."""
         self.per_frame_ = np.ndim(next(iter(y))) > 0
-        labels = np.hstack(list(y))
+        labels = np.concatenate(list(y)) if self.per_frame_ else np.array(list(y))
         known = labels >= 0 if self.per_frame_ else slice(None)
         return labels[known], known
 
@@ -87,11 +87,12 @@ class StaticClassifier(_Baseline):
     def predict_proba(self, X: Any) -> Any:
         check_is_fitted(self)
         dimension = len(self.mean_) // (2 if self.per_frame_ and self.levels else 1)
+        rows = self._rows(self._sequences(X, dimension))
         chances = [
-            softmax(self._standard(rows) @ self.coef_.T + self.intercept_, axis=1)
-            for rows in self._rows(self._sequences(X, dimension))
+            softmax(self._standard(each) @ self.coef_.T + self.intercept_, axis=1)
+            for each in (rows if self.per_frame_ else [np.concatenate(rows)])
         ]
-        return chances if self.per_frame_ else np.concatenate(chances)
+        return chances if self.per_frame_ else chances[0]
 
     def _rows(self, sequences: list[Floats]) -> list[Floats]:
         if not self.per_frame_:

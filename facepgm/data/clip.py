@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 import numpy as np
 
@@ -201,7 +201,8 @@ def frame_times(frames: int, rate: float = DEFAULT_RATE) -> Floats:
 
 
 _Derived = TypeVar("_Derived")
-_DERIVED: WeakKeyDictionary[Clip, dict[Hashable, Any]] = WeakKeyDictionary()
+# By each clip's id, which is found several times faster than a weak key.
+_DERIVED: dict[int, dict[Hashable, Any]] = {}
 
 
 def remembered(clip: Clip, key: Hashable, derive: Callable[[Clip], _Derived]) -> _Derived:
@@ -209,7 +210,9 @@ def remembered(clip: Clip, key: Hashable, derive: Callable[[Clip], _Derived]) ->
 
     Every fold, arm and target of a study asks for the same few things of the same clips.
     """
-    known = _DERIVED.get(clip) or _DERIVED.setdefault(clip, {})
+    if (known := _DERIVED.get(id(clip))) is None:
+        known = _DERIVED[id(clip)] = {}
+        finalize(clip, _DERIVED.pop, id(clip), None).atexit = False
     if key not in known:
         known[key] = derive(clip)
     found: _Derived = known[key]

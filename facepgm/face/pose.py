@@ -108,16 +108,23 @@ def _solid(points: int) -> Floats:
     return face if points == IBUG_68.points else np.delete(face, INNER_LIP_CORNERS, axis=0)
 
 
+@cache
+def _design() -> tuple[Floats, Floats]:
+    """(rigid points, 4) their places in the solid face and a 1; and its pseudo-inverse."""
+    design = np.column_stack([_solid(IBUG_68.points)[RIGID], np.ones(len(RIGID))])
+    return design, np.linalg.pinv(design)
+
+
 def _cameras(landmarks: Floats) -> Complexes:
     """(..., 4) the images of the face's three axes and of its origin, by least squares."""
     if not has_pose(landmarks):
         raise DataError(f"a head's turn is found from 68 or 66 points, not {landmarks.shape[-2]}")
     rigid = as_complex(landmarks[..., RIGID, :])
-    design = np.column_stack([_solid(IBUG_68.points)[RIGID], np.ones(len(RIGID))])
-    cameras = rigid @ np.linalg.pinv(design).T
+    design, inverse = _design()
+    cameras = rigid @ inverse.T
     seen = ~np.isnan(rigid)
     partly = ~seen.all(axis=-1) & (seen.sum(axis=-1) >= _FEWEST_RIGID)
-    for pattern in np.unique(seen[partly], axis=0):
+    for pattern in np.unique(seen[partly], axis=0) if partly.any() else ():
         frames = (seen == pattern).all(axis=-1)
         cameras[frames] = rigid[frames][:, pattern] @ np.linalg.pinv(design[pattern]).T
     # Points that coincide are no face.

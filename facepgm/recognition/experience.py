@@ -130,7 +130,9 @@ class Experience:
 
     def check(self, given: Clip, clip: Clip, targets: Sequence[Target]) -> None:
         """Raise `NoAnswerError` unless `clip`, which is `given` in the form, can be answered."""
-        seen, why = _seen(clip, self.per_frame), None
+        # To look at the face takes long on a long recording.
+        plain = self.per_frame and not (self.calm or self.shapes)
+        seen, why = _Seen(int((~clip.lost).sum())) if plain else _seen(clip, self.per_frame), None
         least = max(self.least_frames, 0 if self.per_frame else _LEAST_SHARE * len(clip))
         if seen.usable < least:
             why = f"{seen.usable} of its {len(clip)} frames can be used, and it takes {ceil(least)}"
@@ -149,7 +151,7 @@ class Experience:
 
     def adapted(self, clip: Clip) -> Clip:
         """The clip or, if its points are another tracker's, its moves on the mean training face."""
-        seen = _seen(clip, self.per_frame)
+        seen = _seen(clip, self.per_frame) if self.shapes else _Seen(0)
         if seen.first is None or seen.usable < 2:
             return clip
         return shifted(clip, self.offset(seen.first, bool(clip.measured_with)))

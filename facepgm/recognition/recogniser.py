@@ -129,7 +129,9 @@ class Recogniser:
             else:
                 rows = nearest_frames(fed.times, clip.times)
             seen = screen(clip) if self.form.screened else clip
-            lost = np.any([seen.lost, *(each.unseen(clip) for each in self._self_contained)], 0)
+            # What was measured of the fed clip need not be measured again.
+            alike = fed if np.array_equal(fed.times, clip.times) else clip
+            lost = np.any([seen.lost, *(each.unseen(alike) for each in self._self_contained)], 0)
             for name, chances in answers.items():
                 where = (clip.name, name, self.classes[name], clip.times, chances[start + rows])
                 phases = self._phases(name, fed, causal)
