@@ -258,28 +258,23 @@ def densities(
 
 
 @inlined
-def _add_products(
-    sums: Floats,
-    row: int,
-    column: int,
-    last: int,
-    weights: Floats,
-    frames: Floats,
-    begin: int,
-    end: int,
-) -> None:
-    """Add a column from the diagonal to `last`; `weights` are those of the tiles from `begin`."""
-    for i0 in range(column, last + 1, 4):
-        i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
+def _add_products(sums: Floats, column: int, squares: bool, weights: Floats, run: Floats) -> None:
+    """Add a column from the diagonal down or, with `squares`, the diagonal from that column on."""
+    for first in range(column, len(sums), 4):
+        some = four_from(first, len(sums))
         a = b = c = e = splat(0.0)
-        for tile in range(begin, end):
-            w = load(weights, (tile - begin,)) * load(frames, (tile, column))
-            a, b = a + w * load(frames, (tile, i0)), b + w * load(frames, (tile, i1))
-            c, e = c + w * load(frames, (tile, i2)), e + w * load(frames, (tile, i3))
-        sums[row, i0, column] += total_of(a)
-        sums[row, i1, column] += total_of(b) * (i1 - i0)
-        sums[row, i2, column] += total_of(c) * (i2 - i1)
-        sums[row, i3, column] += total_of(e) * (i3 - i2)
+        for tile in range(len(run)):
+            w, x = load(run, (tile, some[0])), load(run, (tile, some[1]))
+            y, z = load(run, (tile, some[2])), load(run, (tile, some[3]))
+            weight = load(weights, (tile,))
+            if squares:
+                w, x, y, z = w * w, x * x, y * y, z * z
+            else:
+                weight *= load(run, (tile, column))
+            a, b, c, e = a + weight * w, b + weight * x, c + weight * y, e + weight * z
+        for step, total in enumerate((a, b, c, e)):
+            if first + step < len(sums):
+                sums[first + step, first + step if squares else column] += total_of(total)
 
 
 @kernel
@@ -301,8 +296,6 @@ def weighted_sums(frames: Floats, members: Ints, weights: Floats, whole: int, su
                     weight if opens else weight + load(pooled, (tile - begin,)),
                 )
             closes = k + 1 == len(members) or _opens_group(members, k + 1)
-            for column in range(size if closes else 1):
-                last = size - 1 if column < whole else column
-                _add_products(
-                    sums, row, column, last, pooled if column else own, frames, begin, end
-                )
+            for column in range(min(whole + 1, size) if closes else 1):
+                shares = pooled if column else own
+                _add_products(sums[row], column, column == whole, shares, frames[begin:end])

@@ -208,6 +208,8 @@ def correct_densities(
             if sound != 2**WIDTH - 1:  # Fill in the frame, and take its distance afresh.
                 substitute(matrix, inverses, m, fills)
                 for place in range(WIDTH):
+                    if sound >> place & 1:
+                        continue
                     for j in range(len(u)):
                         u[j] = gaps.values[chosen[place], j]
                     for a in range(m):

@@ -54,7 +54,7 @@ class Driven:
                 Design(np.zeros((1, self.inputs))),
             )
             weights[0, self.slots, 0] = imagined
-            counts += WeightedFrames((Piece(design, self.slots, weights),))
+            counts += WeightedFrames((Piece(design, np.arange(self.used.size), weights),))
 
         def derivatives(trial: Floats, units: Floats, wanted: Bools) -> Floats:
             return counts.total(
@@ -86,7 +86,7 @@ class DrivenRows:
         """Each slot's posterior in each frame."""
         counts = aligned(len(tiles), self._table.used.size, WIDTH)
         _count(*self._places, tiles, counts)
-        return WeightedFrames((Piece(self._design, self._table.slots, counts),))
+        return WeightedFrames((Piece(self._design, np.arange(counts.shape[1]), counts),))
 
 
 @kernel

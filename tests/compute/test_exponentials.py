@@ -20,7 +20,7 @@ def applied(function, values):
 
 def test_exp():
     edges = [0, -1e-300, -691, -1e308, -np.inf, np.nan, -0.0, -745]
-    values = -(np.random.default_rng(0).uniform(0, 26.2, 80_000) ** 2)
+    values = np.random.default_rng(0).uniform(0, 26.2, 80_000) ** 2 * np.tile([-1, 1], 40_000)
     found = applied(exp_negative, [*edges, *values])
     assert_array_equal(found[:8], [1, 1, 0, 0, 0, 0, 1, 0])
     assert_allclose(found[8:], np.exp(values), rtol=6e-16)
