@@ -186,9 +186,17 @@ def densities(
 
 
 @inlined
-def _add(sums: Floats, row: int, i: int, d: int, first: Vector, second: Vector) -> None:
-    sums[row, i] += total_of(first)
-    sums[row, d + i] += total_of(second)
+def _plus_powers(sums: Four, x: Vector, v: Vector, w: Vector) -> Four:
+    return sums[0] + v * x, sums[1] + v * (x * x), sums[2] + w * x, sums[3] + w * (x * x)
+
+
+@inlined
+def _add(sums: Floats, r0: int, r1: int, i: int, d: int, parts: Four) -> None:
+    sums[r0, i] += total_of(parts[0])
+    sums[r0, d + i] += total_of(parts[1])
+    if r1 != r0:
+        sums[r1, i] += total_of(parts[2])
+        sums[r1, d + i] += total_of(parts[3])
 
 
 @inlined
@@ -233,22 +241,16 @@ def weighted_sums(
     d, last = values.shape[1], len(rows) - 1
     for begin in range(0, len(values), RUN):
         end = min(begin + RUN, len(values))
-        for k0 in range(0, len(rows), 4):
-            k1, k2, k3 = min(k0 + 1, last), min(k0 + 2, last), min(k0 + 3, last)
-            for i in range(d):
-                a = b = c = e = aa = bb = cc = ee = splat(0.0)
+        for k0 in range(0, len(rows), 2):
+            k1 = min(k0 + 1, last)
+            r0, r1 = item(rows, (k0,)), item(rows, (k1,))
+            for i0 in range(0, d, 2):
+                i1, a, b = min(i0 + 1, d - 1), splat_four(0.0), splat_four(0.0)
                 for tile in range(begin, end):
-                    x = load(values, (tile, i))
-                    w0, w1 = load(weights, (tile, first + k0)), load(weights, (tile, first + k1))
-                    w2, w3 = load(weights, (tile, first + k2)), load(weights, (tile, first + k3))
-                    a, b, c, e = a + w0 * x, b + w1 * x, c + w2 * x, e + w3 * x
-                    x *= x
-                    aa, bb, cc, ee = aa + w0 * x, bb + w1 * x, cc + w2 * x, ee + w3 * x
-                _add(sums, rows[k0], i, d, a, aa)
-                if k1 > k0:
-                    _add(sums, rows[k1], i, d, b, bb)
-                if k2 > k1:
-                    _add(sums, rows[k2], i, d, c, cc)
-                if k3 > k2:
-                    _add(sums, rows[k3], i, d, e, ee)
+                    v, w = load(weights, (tile, first + k0)), load(weights, (tile, first + k1))
+                    a = _plus_powers(a, load(values, (tile, i0)), v, w)
+                    b = _plus_powers(b, load(values, (tile, i1)), v, w)
+                _add(sums, r0, r1, i0, d, a)
+                if i1 > i0:
+                    _add(sums, r0, r1, i1, d, b)
         add_presence(gaps, presence, begin, end, rows, weights, first, sums, 2 * d)
