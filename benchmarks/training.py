@@ -32,8 +32,12 @@ class Problem:
         moves = self.stay * np.eye(k) + (1 - self.stay) * (1 - np.eye(k)) / (k - 1)
         if self.kind == "cycle":
             moves = self.stay * np.eye(k) + (1 - self.stay) * np.roll(np.eye(k), 1, axis=1)
-        values = {"S": fp.Table(moves, np.full(k, 1 / k))}
-        parents = [net.discrete("S", k, given=[fp.previous("S")])]
+        start, topology = np.full(k, 1 / k), None
+        if self.kind == "left-to-right":
+            moves = self.stay * np.eye(k) + (1 - self.stay) * np.eye(k, k=1)
+            moves[-1, -1], start, topology = 1, np.eye(k)[0], fp.left_to_right()
+        values = {"S": fp.Table(moves, start)}
+        parents = [net.discrete("S", k, given=[fp.previous("S")], topology=topology)]
         if self.kind in ("symbols", "cycle"):
             net.discrete("V", self.size, given=parents)
             return fp.Model(net, values | {"V": fp.Table(rng.dirichlet([0.3] * self.size, k))})
@@ -124,6 +128,10 @@ def main():
     large = [trial(Problem(10, 12, spread), 0, 1, 100_000, False) for spread in (0.5, 1.5, 4)]
     options.no_peer = True
     report("100,000 frames, 10 × 12", large)
+    for states, components in ((6, 1), (10, 1), (4, 2)):
+        chain = Problem(states, 2, 3, components=components, kind="left-to-right")
+        ordered = [trial(chain, options.first + s, 20, 80, False) for s in range(4 * options.seeds)]
+        report(f"{len(ordered)} left-to-right, {states} × {components}", ordered)
 
 
 if __name__ == "__main__":

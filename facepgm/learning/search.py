@@ -84,9 +84,10 @@ def collapse_cost(parameters: Parameters, moments: Mapping[str, Moments]) -> flo
 def crowded_chains(
     parameters: Parameters, batch: Batch, rng: np.random.Generator
 ) -> list[Discrete]:
-    """The unlabelled left-to-right chains in which one state seems to do the work of two.
+    """The unlabelled left-to-right chains in which one state may do the work of two.
 
     Given the state, frames should be independent. If it holds two, each is like the one before.
+    In little data that often does not show, and a search is cheap, so every such chain counts.
     """
     network, states, found = parameters.cells.network, None, []
     # A new start would also move what is frozen at the data's mean.
@@ -97,6 +98,9 @@ def crowded_chains(
             continue
         children = [each for each in network.variables if Parent(chain.name) in each.parents]
         if chain.size == 1 or chain.name in batch.columns or any(c.initial for c in children):
+            continue
+        if batch.bounds[-1] < 2 * SAMPLED_FRAMES:
+            found.append(chain)
             continue
         states = states or Engine(parameters.cells, batch, marginals=True).paths(parameters, rng)
         observed = (each for each in children if each.name in batch.columns)

@@ -127,11 +127,12 @@ def test_no_factorial_chain_is_left_telling_whether_two_others_agree():
     assert found.log_likelihood(clips).sum() > truth.log_likelihood(clips).sum()
 
 
-def test_labels_or_order_need_no_search(monkeypatch):
+def test_labels_or_an_order_that_much_data_bears_out_need_no_search(monkeypatch):
     monkeypatch.delattr(em, "Search")
-    clip, ordered = {"V": np.repeat([0, 9], 30) + noise(60)}, fp.Network()
+    labels, ordered = np.repeat([0, 1], 6000), fp.Network()
+    clip = {"V": 9 * labels + noise(12_000)}
     ordered.gaussian("V", 1, ordered.discrete("S", 2, PAST, topology=fp.left_to_right()))
-    for net, data in ((ordered, clip), (hmm(2), clip | {"S": [0] * 30 + [1] * 30})):
+    for net, data in ((ordered, clip), (hmm(2), clip | {"S": labels})):
         assert_allclose(fp.train(net, [data]).model["V"].means.ravel(), [0, 9], atol=0.5)
 
 
