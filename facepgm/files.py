@@ -1,10 +1,11 @@
 """File names, and writing files so that a failure never damages what was there."""
 
+import hashlib
 import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -84,3 +85,22 @@ def as_text(cell: object) -> object:
     if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
         return "'" + cell
     return cell
+
+
+def remove_leftovers(listing: Path, candidates: Iterable[Path], written: Sequence[str]) -> None:
+    """Delete the `candidates` that `listing` shows to be the last run's, and list this run's files.
+
+    written: paths from the listing's folder. A file that was edited since is kept.
+    """
+    folder = listing.parent
+
+    def entry(name: str) -> bytes:
+        return hashlib.sha256(os.fsencode(name) + (folder / name).read_bytes()).hexdigest().encode()
+
+    earlier = listing.read_bytes().split() if listing.exists() else []
+    for path in candidates:
+        name = path.relative_to(folder).as_posix()
+        if name not in written and path.is_file() and entry(name) in earlier:
+            path.unlink()
+    with replacing(listing) as draft:
+        draft.write_bytes(b"\n".join(map(entry, written)))

@@ -97,12 +97,18 @@ class StaticClassifier(_Baseline):
     def _rows(self, sequences: list[Floats]) -> list[Floats]:
         if not self.per_frame_:
             return [values[-1:] for values in sequences]
-        # A column with no values has no median; any will do, since it stays missing.
-        rows = [v - np.nanmedian(np.where(np.isnan(v).all(0), 0, v), axis=0) for v in sequences]
+        rows = [values - _medians(values) for values in sequences]
         return list(map(np.hstack, zip(rows, sequences, strict=True))) if self.levels else rows
 
     def _standard(self, rows: Floats) -> Floats:
         return np.asarray(np.nan_to_num((rows - self.mean_) / self.scale_))
+
+
+def _medians(values: Floats) -> Floats:
+    """(columns,) as `np.nanmedian`, which is slow and warns of an empty column."""
+    known, ordered = (~np.isnan(values)).sum(axis=0), np.sort(values, axis=0)
+    middle = np.take_along_axis(ordered, np.array([(known - 1) // 2, known // 2]), axis=0)
+    return np.asarray(middle.mean(axis=0))
 
 
 def logistic_regression(rows: Floats, labels: ArrayLike, C: ArrayLike) -> tuple[Floats, Floats]:

@@ -24,6 +24,7 @@ from facepgm.inference.parts import Names, Part, arrays_of, parts_of
 from facepgm.inference.sampling import drawn
 from facepgm.learning.climbing import Progress, Run, Stop, climb
 from facepgm.learning.matching import Arrays, Matcher
+from facepgm.learning.starts import ages_of
 from facepgm.learning.step import moments_of, unused_rows
 
 if TYPE_CHECKING:
@@ -189,10 +190,9 @@ class _Refits:
     def _held(self) -> Batch:
         """What the fit took as given: inputs, and the frames that start an autoregression."""
         batch, columns = self._batch, {}
-        age = np.arange(batch.bounds[-1]) - batch.bounds[:-1].repeat(batch.lengths)
         for each in self._network.variables:
             if isinstance(each, Continuous) and each.order and each.name in batch.columns:
-                first = (age < each.order)[:, None]
+                first = (ages_of(batch) < each.order)[:, None]
                 columns[each.name] = np.where(first, batch.columns[each.name], np.nan)
         return replace(batch, columns=columns)
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from scipy.special import xlogy
 
 from facepgm.arrays import Ints
+from facepgm.learning.structure import fit_of
 
 
 def learn_relations(
@@ -57,6 +57,4 @@ def _family_score(codes: Ints, child: int, parents: tuple[int, ...]) -> float:
     family = codes[:, [*parents, child]]
     counts = np.zeros(family.max(axis=0) + 1)
     np.add.at(counts, tuple(family.T), 1)
-    totals = counts.sum(axis=-1)
-    fit = xlogy(counts, counts).sum() - xlogy(totals, totals).sum()
-    return float(fit - 0.5 * math.log(len(codes)) * (counts.size - totals.size))
+    return fit_of(counts) - 0.5 * math.log(len(codes)) * (counts.size - counts[..., 0].size)

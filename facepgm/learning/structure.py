@@ -214,11 +214,11 @@ class _Search:
         table = counts.reshape(shape)
         # Only moves that occur are counted, so that forbidden ones cost nothing.
         free = np.maximum(table.any(axis=-2).sum(axis=-1) - 1, 0).sum() * (shape[-2] - 1)
-        gain = _fit_of(table) - _fit_of(table.sum(axis=-2))
+        gain = fit_of(table) - fit_of(table.sum(axis=-2))
         return float(gain / (self._price * max(free, 1)))
 
 
-def _fit_of(counts: Floats) -> float:
+def fit_of(counts: Floats) -> float:
     """The log-likelihood of (*parents, states) counts under their own shares."""
     totals = counts.sum(axis=-1)
     return float(xlogy(counts, counts).sum() - xlogy(totals, totals).sum())

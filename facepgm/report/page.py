@@ -17,11 +17,10 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from facepgm.files import replacing, write_csv
+from facepgm.files import remove_leftovers, replacing, write_csv
 from facepgm.ownership import in_the_way
 from facepgm.report.drawing import Drawing
 from facepgm.report.style import figure_bytes, printable
-from facepgm.study.leftovers import remove_leftovers
 
 MISSING = "–"
 SIMULATED = "The data is simulated: these figures say nothing about real faces."

@@ -17,14 +17,13 @@ from facepgm.data.clip import Clip
 from facepgm.data.corpus import Corpus
 from facepgm.errors import ModelError, suggestion
 from facepgm.features.motion import motion_source
-from facepgm.files import replacing, write_csv
+from facepgm.files import remove_leftovers, replacing, write_csv
 from facepgm.recognition.catalogue import describe, find, name_of, options_of
 from facepgm.recognition.contract import UNLABELLED
 from facepgm.recognition.targets import is_labelled
 from facepgm.study.cache import Outcome, package_digest, versions
 from facepgm.study.folds import Folds
 from facepgm.study.jobs import Arm, Bench, Job
-from facepgm.study.leftovers import remove_leftovers
 from facepgm.study.scores import MEAN, Rows
 
 METRICS = (

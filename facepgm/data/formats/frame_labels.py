@@ -131,9 +131,9 @@ class LabelFile:
         columns, steps = self._label_columns(), np.diff(times)
         if self.format.changes:
             return "changes"
-        values = list(zip(*([c.casefold() for c in self.texts[k]] for k in columns), strict=True))
         if len(steps) and 0 < np.median(steps) <= max(_SLOWEST_FRAMES, 1.5 * step):
             return "frames"
+        values = list(zip(*([c.casefold() for c in self.texts[k]] for k in columns), strict=True))
         worded = bool(self._by_row().families)
         repeats = any(map(tuple.__eq__, values, values[1:]))
         regular = len(steps) > 1 and np.ptp(steps) <= 0.1 * steps.mean()
