@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from threading import Lock
@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _limit = ContextVar("facepgm threads", default=_CORES)
-_BLAS_OWNER = Lock()
+_blas_limits: dict[int, "_BlasLimit"] = {}
 
 
 @contextmanager
@@ -35,26 +35,36 @@ def threads(count: int) -> Iterator[None]:
         _limit.reset(token)
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """BLAS's own threads would fight ours, and their number would change the rounding.
+class _BlasLimit:
+    """It is the whole process's: the first thread in sets it, and the last one out lifts it."""
 
-    The limit is the whole process's, so one thread at a time sets it and lifts it.
-    """
-    if not _BLAS_OWNER.acquire(blocking=False):
-        yield
-        return
-    # threadpoolctl's own `limit` takes as long as scoring a clip.
-    before = [(library, library.num_threads) for library in _blas_libraries()]
-    before = [(library, count) for library, count in before if count != 1]
-    try:
-        for library, _ in before:
-            library.set_num_threads(1)
-        yield
-    finally:
-        for library, count in before:
-            library.set_num_threads(count)
-        _BLAS_OWNER.release()
+    def __init__(self) -> None:
+        # threadpoolctl's own `limit` takes as long as scoring a clip.
+        self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        self._lock, self._inside = Lock(), 0
+        self._before: list[tuple[LibController, int]] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                counts = ((library, library.num_threads) for library in self._libraries)
+                self._before = [(library, count) for library, count in counts if count != 1]
+                for library, _ in self._before:
+                    library.set_num_threads(1)
+            self._inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            for library, count in () if self._inside else self._before:
+                library.set_num_threads(count)
+
+
+def one_blas_thread() -> AbstractContextManager[None]:
+    """BLAS's own threads would fight ours, and their number would change the rounding."""
+    # One a process, as a forked child may inherit a lock that nobody will release.
+    process = os.getpid()
+    return _blas_limits.get(process) or _blas_limits.setdefault(process, _BlasLimit())
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -79,11 +89,6 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
         if not future.cancel():
             future.result()
     return [done[place] for place in range(len(items))]
-
-
-@cache
-def _blas_libraries() -> list[LibController]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @cache

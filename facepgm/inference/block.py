@@ -215,7 +215,9 @@ def _alike(plan: ChainPlan, batch: Batch) -> Iterator[tuple[Ints, dict[str, int]
 
 def _check_size(plan: ChainPlan, lanes: int, sequences: Ints, lengths: Ints) -> None:
     width, longest = lanes * plan.slice.width, int(lengths.max())
-    if lanes * (plan.circuit.numbers + WIDTH * plan.slice.width) > MAX_NUMBERS:
+    # Even one frame fills a tile, and a step and an opening of both odds and beliefs.
+    vectors = plan.slice.width + 4 * math.prod(plan.state_shape)
+    if lanes * (plan.circuit.numbers + WIDTH * vectors) > MAX_NUMBERS:
         refuse(
             plan.variables[0].name,
             f"one frame of it and the chains coupled with it, for {lanes:,} configurations of "

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facepgm.arrays import Bools, Ints
+from facepgm.compute.compiled import inlined
 from facepgm.graph.checks import refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Discrete, Parent
@@ -24,11 +25,18 @@ from facepgm.inference.parameters import ONE, ZERO, CellMap
 # Nodes whose sums are taken together, so that they share the loads of their sources.
 GROUP = 4
 MAX_JOINT_STATES = 2**22
+# The most joint states of a stage that takes several tables.
 MOST_JOINED = 2**20
 # What a stage, and each group of its nodes, costs beyond its edges, in edges.
 STAGE_COST, GROUP_COST = 15, 18
-# Edges for each state.
+# The edges for each state from which a circuit `is_dense`.
 DENSE_FROM = 5
+
+
+@inlined
+def room_for(states: int) -> int:
+    """The nodes that so many states take in a circuit: whole groups."""
+    return -(-states // GROUP) * GROUP
 
 
 class Axis(NamedTuple):
@@ -149,7 +157,7 @@ class Circuit:
             order.count(self._stages[0].before),
             *(order.count(s.after) for s in self._stages),
         ]
-        self._firsts = np.cumsum([0, *map(_padded, counts)])
+        self._firsts = np.cumsum([0, *map(room_for, counts)])
         starts, sources, self._slots = self._wired(
             [(each.before, each.after) for each in self._stages], self._firsts
         )
@@ -157,8 +165,10 @@ class Circuit:
         self.wiring = Wiring(starts, sources, np.concatenate(real))
         # Whether the new state's sums cost more to take again than to keep.
         self.is_dense = starts[-1] - starts[-1 - len(real[-1])] >= DENSE_FROM * counts[-1]
-        # A lane holds each weight's cell, value, log and count, for first and later frames.
-        self.numbers = 8 * GROUP * len(sources)
+        self._factors = max(1, *(len(stage.tables) for stage in self._stages))
+        # What a lane holds, for first and for later frames: each weight's cells, its value in both
+        # directions, its log and its count.
+        self.numbers = 2 * (self._factors + 4) * GROUP * len(sources)
 
     @cached_property
     def reversed(self) -> tuple[Reversal, Ints]:
@@ -179,8 +189,7 @@ class Circuit:
 
         The last weight is 0, and belongs to no edge.
         """
-        factors = max(1, *(len(stage.tables) for stage in self._stages))
-        result = np.full((factors, count, 2, len(self.wiring.sources) * GROUP + 1), ZERO)
+        result = np.full((self._factors, count, 2, len(self.wiring.sources) * GROUP + 1), ZERO)
         for stage, kept, slots in zip(self._stages, self._kept, self._slots, strict=True):
             result[..., slots] = ONE
             for factor, table in zip(result, stage.tables, strict=False):
@@ -218,7 +227,7 @@ class Circuit:
             run = count(list(takewhile(lambda axis: axis not in inputs, reversed(outputs))))
             nodes = count(outputs)
             runs_in_group = min(GROUP + run - math.gcd(run, GROUP), nodes) / run
-            return float(min(moves, _padded(nodes) / GROUP * runs_in_group * joint / nodes))
+            return float(min(moves, room_for(nodes) / GROUP * runs_in_group * joint / nodes))
 
         passes = 3 * edges(stage.before, stage.after) + edges(stage.after, stage.regrouped)
         return passes + STAGE_COST + GROUP_COST * count(stage.after) / GROUP
@@ -235,7 +244,7 @@ class Circuit:
             inputs, nodes = map(self._order.count, pair)
             pairs, edge_of = np.unique(after // GROUP * inputs + before, return_inverse=True)
             slots.append((edges + edge_of) * GROUP + after % GROUP)
-            fan_ins.append(np.bincount(pairs // inputs, minlength=_padded(nodes) // GROUP))
+            fan_ins.append(np.bincount(pairs // inputs, minlength=room_for(nodes) // GROUP))
             sources.append(pairs % inputs + first)
             edges += len(pairs)
         starts = np.cumsum(np.concatenate([[0], *fan_ins]), dtype=np.intp)
@@ -271,7 +280,3 @@ class Circuit:
         possible[origin] |= cells.start[origin] != ZERO
         statics = tuple(i for i, parent in enumerate(table.parents) if network[parent.name].static)
         return np.asarray(possible.any(axis=statics))
-
-
-def _padded(count: int) -> int:
-    return -(-count // GROUP) * GROUP

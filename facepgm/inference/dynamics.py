@@ -17,6 +17,7 @@ from facepgm.inference.batch import BadValueError, Batch, as_one, encoded
 from facepgm.inference.engine import Engine
 from facepgm.inference.parameters import CellMap, Parameters
 
+# A long run takes powers of the dense joint matrix.
 MAX_JOINT_STATES = 2048
 
 

@@ -81,7 +81,7 @@ class Layer:
             self._prepared[variable.name] = parameters.emission(variable).prepare(values)
         return self._prepared[variable.name]
 
-    def span(self, tiles: Floats, first: int, last: int) -> Span:
+    def _span(self, tiles: Floats, first: int, last: int) -> Span:
         return Span(tiles, first, last, self.width)
 
     def fill(self, parameters: Parameters) -> Floats:
@@ -93,7 +93,7 @@ class Layer:
         for _, owner, driven in self._driven:
             driven.fill(parameters.logs, parameters.slopes[owner], tiles)
         for variable, configurations, first, last in layout.densities:
-            data, out = self._data(parameters, variable), Span(tiles, first, last, self.width)
+            data, out = self._data(parameters, variable), self._span(tiles, first, last)
             parameters.emission(variable).log_density(data, configurations, out)
             if variable.weight != 1:
                 out.view[...] *= variable.weight
@@ -133,7 +133,7 @@ class Layer:
                 found.add_sums(owner, driven.counts(tiles))
         for variable, configurations, first, last in layout.densities:
             if not variable.frozen:
-                data, weights = self._data(parameters, variable), self.span(tiles, first, last)
+                data, weights = self._data(parameters, variable), self._span(tiles, first, last)
                 sums = parameters.emission(variable).statistics(data, configurations, weights)
                 found.add_sums(variable.same_as or variable.name, sums * variable.weight)
         return found
@@ -159,7 +159,7 @@ class Layer:
                     rows = variable.family.means(
                         parameters.emission(variable).distribution, regressors
                     )
-                weights = self.span(tiles, first, last).read()
+                weights = self._span(tiles, first, last).read()
                 found[variable.name] = np.einsum("rt,rdt->td", weights, rows[configurations])
         return found
 

@@ -111,7 +111,10 @@ class RowLayout:
 
 
 class Weights:
-    """A circuit's `values` and their `logs`, each (lanes, 2, edges × GROUP + 1)."""
+    """A circuit's `values` and their `logs`, each (lanes, 2, edges × GROUP + 1).
+
+    `forwards` holds the first arguments of the kernels in `recursion` and `paths`.
+    """
 
     def __init__(self, circuit: Circuit, cells: Ints, parameters: Parameters) -> None:
         self._circuit = circuit
@@ -121,7 +124,7 @@ class Weights:
 
     @cached_property
     def backward(self) -> Callable[..., None]:
-        """That pass on this circuit. `forwards` are the first arguments of the other passes."""
+        """`smoothing.backward`, given this circuit."""
         reversal, mirror = self._circuit.reversed
         return partial(backward, (*self.forwards, *reversal, self.values.take(mirror, axis=2)))
 

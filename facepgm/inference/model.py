@@ -441,6 +441,6 @@ def _with_exit(variable: Variable, given: object) -> Variable:
 
 
 def _same(a: Any, b: Any) -> bool:
-    """Whether two tables or distributions, hold equal numbers."""
+    """Whether two tables or distributions hold equal numbers."""
     parts = [each.name for each in fields(a)]
     return type(a) is type(b) and all(np.array_equal(getattr(a, n), getattr(b, n)) for n in parts)

@@ -18,10 +18,10 @@ from facepgm.compute.simd import (
     vectors,
     where,
 )
-from facepgm.inference.circuit import GROUP
+from facepgm.inference.circuit import GROUP, room_for
 from facepgm.inference.elimination import LOWEST
-from facepgm.inference.recursion import Moves, add_by_frame, advance, edges_into, room_for
-from facepgm.inference.tracks import FIRST, handed_on, recorded
+from facepgm.inference.recursion import Moves, add_by_frame, advance, edges_into
+from facepgm.inference.tracks import FIRST, NO_SLACK, handed_on, recorded
 
 Best = tuple[Vector, Vector]  # a score, and the previous state on the way to it
 
@@ -95,9 +95,9 @@ def best_scores(
                 peak = maximum(store(gains, (t,), peak), LOWEST)
                 for state in range(states):
                     store(nodes, (state,), load(nodes, (state,)) - peak)
-                if recorded(nodes, scores, lane, t, passes > 0):
+                if recorded(nodes, scores, lane, t, passes > 0, NO_SLACK):
                     break
-            if handed_on(scores[lane, steps - 1], scores, lane, crossing, True):
+            if handed_on(scores[lane, steps - 1], scores, lane, crossing, True, NO_SLACK):
                 break
         add_by_frame(gains, peaks, lane)
 

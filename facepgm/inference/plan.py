@@ -176,8 +176,9 @@ def cells_of(network: Network) -> CellMap:
 
     Small networks of the very same variables share them, and so their plans.
     """
-    discrete = (each for each in network.variables if isinstance(each, Discrete))
-    states = math.prod(each.size for each in discrete if each.static or each.has_lag)
+    discrete = [each for each in network.variables if isinstance(each, Discrete)]
+    carried = {name for each in discrete for name, lagged in each.parents if lagged}
+    states = math.prod(e.size for e in discrete if e.static or e.has_lag or e.name in carried)
     entries = max((math.prod(network.shape(each.name)) for each in network.variables), default=0)
     build = _cells if states <= _KEPT_STATES and entries <= _KEPT_ENTRIES else _cells.__wrapped__
     return build(network.name, network.variables, network.inputs)

@@ -16,6 +16,7 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
 from facepgm.compute.exponentials import exp_negative, log_positive
+from facepgm.compute.products import Four
 from facepgm.compute.simd import (
     WIDTH,
     Vector,
@@ -29,14 +30,12 @@ from facepgm.compute.simd import (
     vectors,
     where,
 )
-from facepgm.inference.circuit import GROUP
+from facepgm.inference.circuit import GROUP, room_for
 from facepgm.inference.elimination import LOWEST, TINY, belief_of
-from facepgm.inference.tracks import FIRST, handed_on, recorded
+from facepgm.inference.tracks import FIRST, ROUNDING, handed_on, recorded
 
 SAFE = 1e-220
 NO_SUMS = np.empty((0, 0, 0, WIDTH))
-
-Four = tuple[Vector, Vector, Vector, Vector]
 
 
 class Moves(NamedTuple):
@@ -52,12 +51,6 @@ class Moves(NamedTuple):
 @inlined
 def log_of(belief: Vector) -> Vector:
     return if_above(belief, 0.0, log_positive(belief), belief)
-
-
-@inlined
-def room_for(states: int) -> int:
-    """The nodes that a state takes in a circuit."""
-    return -(-states // GROUP) * GROUP
 
 
 @inlined
@@ -239,10 +232,10 @@ def forward(
                 for state in range(sums.shape[2]):
                     store(sums, (lane, t, state), load(nodes, (new + state,)))
                 store(gains, (t,), _condition(nodes, start, item(marks, (t, FIRST)), odds, lane, t))
-                if recorded(nodes, beliefs, lane, t, passes > 0):
+                if recorded(nodes, beliefs, lane, t, passes > 0, ROUNDING):
                     break
             memory = max(memory, t + 1 if passes else 0)
-            if handed_on(beliefs[lane, steps - 1], beliefs, lane, crossing, True):
+            if handed_on(beliefs[lane, steps - 1], beliefs, lane, crossing, True, ROUNDING):
                 break
         for t in range(steps):
             store(gains, (t,), log_of(load(gains, (t,))))

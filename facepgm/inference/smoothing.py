@@ -16,6 +16,7 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
 from facepgm.compute.exponentials import exp_negative
+from facepgm.compute.products import Four
 from facepgm.compute.simd import (
     WIDTH,
     Vector,
@@ -30,22 +31,20 @@ from facepgm.compute.simd import (
     vectors,
     where,
 )
-from facepgm.inference.circuit import GROUP
+from facepgm.inference.circuit import GROUP, room_for
 from facepgm.inference.elimination import NEGLIGIBLE
 from facepgm.inference.recursion import (
     NO_SUMS,
     SAFE,
-    Four,
     Moves,
     advance,
     edges_into,
     log_of,
     mended,
     plain_sums,
-    room_for,
     source_of,
 )
-from facepgm.inference.tracks import FIRST, LAST, Tracks, handed_on
+from facepgm.inference.tracks import FIRST, LAST, ROUNDING, Tracks, handed_on
 
 # Counts are taken for a run of steps at once, of at most this many steps and this many nodes.
 RUN, RUN_NODES = 32, 2**14
@@ -179,7 +178,10 @@ def _pass_back(
     posteriors: Floats,
     counts: Floats,
 ) -> Floats:
-    """`backward` with one set of weights. Returns first frames' posteriors, summed in a step."""
+    """`backward` with the weights of `later` frames (1) or of first ones (0).
+
+    The warm-up takes `warm` steps. Returns first frames' posteriors, summed in a step.
+    """
     lanes, steps, states = len(beliefs), len(marks), beliefs.shape[2]
     room, new = room_for(states), GROUP * len(real)
     inner = (new - room) // GROUP
@@ -234,7 +236,8 @@ def _pass_back(
                         _count(work, base, moves, own)
                         base = 0
             _rescale(mass, states, final, lane, crossing)
-            if handed_on(mass, posteriors, lane, crossing, False) and not warming:
+            # Each pass settles at least one more track, from the last one back.
+            if handed_on(mass, posteriors, lane, crossing, False, ROUNDING) and not warming:
                 break
             end, warming = steps, False
     return opened
@@ -258,7 +261,7 @@ def backward(
     """
     pass_back: Callable[..., Floats] = _pass_back
     tracks.set_ends(posteriors, final)
-    warm = min(memory + memory // 4 + 4, len(tracks.marks)) if memory else 0
+    warm = min(memory + memory // 4 + 4, len(tracks.marks)) if tracks.is_cut else 0
     opened = pass_back(
         *circuit, 1, tracks.marks, tracks.crossing, warm, beliefs, sums, final, posteriors, counts
     )

@@ -19,8 +19,9 @@ from facepgm.compute.workspace import working_array
 
 # The columns of `marks`.
 FIRST, LAST = range(2)
-# Two passes agree if no number differs by more than this share, which is what rounding leaves.
-AGREEMENT = 2e-14
+# The *slack* of two passes that agree: the share by which any number may differ. Sums never lose
+# their rounding. Best paths get none, or the choice between tied ones would depend on the cuts.
+ROUNDING, NO_SLACK = 2e-14, 0.0
 
 
 class Tracks:
@@ -29,6 +30,7 @@ class Tracks:
     marks:    (steps, [FIRST, LAST]) a bit for each track that begins or ends a sequence there.
               Every frame of padding begins one
     crossing: (WIDTH,) the sequence that runs on from each track into the next, or -1
+    is_cut:   whether any does
     """
 
     def __init__(self, bounds: Ints, single: bool = False, begins: bool = True) -> None:
@@ -36,7 +38,9 @@ class Tracks:
         self._frames = frames = int(bounds[-1])
         steps = frames if single or frames <= WIDTH else padded(-(-frames // WIDTH))
         self.marks, self.crossing, self._ends = _marked(bounds, steps)
-        self.marks[0, FIRST] ^= not begins
+        if not begins:
+            self.marks[0, FIRST] &= ~1
+        self.is_cut = max(self.crossing.tolist()) >= 0
 
     def from_tiles(self, tiles: Floats, first: int, lanes: int, states: int) -> Floats:
         """The rows (lanes, states) of tiles, from row `first` on. Padding is 1."""
@@ -126,22 +130,24 @@ def to_tiles(array: Floats, tiles: Floats, first: int) -> None:
 
 
 @inlined
-def _agree(new: Vector, old: Vector) -> bool:
+def _agree(new: Vector, old: Vector, slack: float) -> bool:
     ratio = new / old  # NaN, from equal zeros or infinities, lies on neither side.
-    return not below(ratio, 1 - AGREEMENT) | below(1 + AGREEMENT, ratio)
+    return not below(ratio, 1 - slack) | below(1 + slack, ratio)
 
 
 @inlined
-def recorded(nodes: Floats, array: Floats, lane: int, step: int, again: bool) -> bool:
+def recorded(nodes: Floats, array: Floats, lane: int, step: int, again: bool, slack: float) -> bool:
     """Copy the state at the head of `nodes` to a step. Returns whether a pass `again` may stop."""
     for state in range(array.shape[2]):
-        again = again and _agree(load(nodes, (state,)), load(array, (lane, step, state)))
+        again = again and _agree(load(nodes, (state,)), load(array, (lane, step, state)), slack)
         store(array, (lane, step, state), load(nodes, (state,)))
     return again
 
 
 @inlined
-def handed_on(ends: Floats, array: Floats, lane: int, crossing: Ints, forwards: bool) -> bool:
+def handed_on(
+    ends: Floats, array: Floats, lane: int, crossing: Ints, forwards: bool, slack: float
+) -> bool:
     """Open each track with what its neighbour holds in `ends` (states or more, WIDTH).
 
     Returns whether those were the openings already.
@@ -151,6 +157,6 @@ def handed_on(ends: Floats, array: Floats, lane: int, crossing: Ints, forwards: 
         giver, taker = (cut, cut + 1) if forwards else (cut + 1, cut)
         for state in range(array.shape[2] if crossing[cut] >= 0 else 0):
             new, old = ends[state, giver], array[lane, opening, state, taker]
-            agreed &= _agree(splat(new), splat(old))
+            agreed &= _agree(splat(new), splat(old), slack)
             array[lane, opening, state, taker] = new
     return agreed

@@ -100,6 +100,24 @@ def test_too_many_coupled_chains_are_refused_by_name():
         coupled_row(40, np.random.default_rng(0)).log_likelihood({"V0": [0.0]})
 
 
+def test_the_limit_counts_the_vectors_that_one_frame_takes():
+    net = fp.Network()
+    net.discrete("S", 100, fp.previous("S"), topology=fp.allowed(np.eye(100)))
+    net.discrete("O", 1, ["S", net.discrete("C", 40_000, static=True)], tied="C")
+    values = {"S": fp.Table(np.eye(100), np.eye(100)[0]), "O": fp.Table(np.ones((100, 40_000, 1)))}
+    model = fp.Model(net, values | {"C": fp.Table(np.full(40_000, 1 / 40_000))})
+    with pytest.raises(fp.ModelError, match=r"'S'.*40,000 configurations.*limit"):
+        model.log_likelihood({"O": [0]})
+
+
+@pytest.mark.parametrize(("states", "shared"), [(4, True), (500, False)])
+def test_only_small_plans_outlive_their_models(states, shared):
+    net = fp.Network()
+    net.discrete("Y", 2, fp.previous(net.discrete("X", states)))
+    values = {"X": fp.Table(np.eye(states)[0]), "Y": fp.Table(np.full((states, 2), 0.5), [1, 0])}
+    assert (fp.Model(net, values).cells is fp.Model(net, values).cells) == shared
+
+
 def test_results_do_not_depend_on_threads_or_pickling():
     model = gmm_hmm(np.random.default_rng(0), 5, 12, fp.left_to_right(), 1)
     clips = [{"V": clip["V"]} for clip in model.sample(40, count=400)]

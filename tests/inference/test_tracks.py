@@ -2,13 +2,27 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 from scipy.stats import norm
 
 import facepgm as fp
+from facepgm.compute.workspace import working_array
 
 TOPOLOGIES = [fp.ergodic(), fp.left_to_right(), fp.cyclic()]
+
+
+@pytest.fixture(autouse=True)
+def spoilt_memory(monkeypatch):
+    """A number that is read before it is written then shows."""
+
+    def spoilt(*shape):
+        array = working_array(*shape)
+        array[...] = np.nan
+        return array
+
+    for module in ("block", "layer", "tracks"):
+        monkeypatch.setattr(f"facepgm.inference.{module}.working_array", spoilt)
 
 
 def drawn_case(seed):
@@ -31,19 +45,20 @@ def drawn_case(seed):
     return fp.Model(net, {"C": fp.Table([0.3, 0.7]), "S": chain}), clips
 
 
-def textbook(model, clip):
-    """Log joints of the data with (frames, C, S) and (C, S, S), and the best path's."""
-    with np.errstate(divide="ignore"):
-        moves, start = np.log(model["S"].probabilities), np.log(model["S"].start)
-        start = start + np.log([0.3, 0.7] * (np.arange(2) == clip.get("C", np.arange(2))))[:, None]
-    evidence = norm.logpdf(clip["V"][:, None, None], model["V"].means[..., 0])
-    ahead, behind, best = evidence + start, np.zeros_like(evidence), evidence[0] + start
+def textbook(start, moves, evidence, end=0):
+    """From logs: the log joints with (frames, C, S) and with (C, S, S), and the best path's."""
+    ahead, behind, best = evidence + start, np.zeros_like(evidence) + end, evidence[0] + start
     for t in range(1, len(evidence)):
         ahead[t] = evidence[t] + np.logaddexp.reduce(ahead[t - 1][..., None] + moves, axis=1)
         behind[-t - 1] = np.logaddexp.reduce(moves + (evidence[-t] + behind[-t])[:, None], axis=2)
         best = evidence[t] + (best[..., None] + moves).max(axis=1)
     pairs = ahead[:-1, ..., None] + moves + (evidence + behind)[1:, :, None]
-    return ahead + behind, np.logaddexp.reduce(pairs, axis=0), best.max()
+    return ahead + behind, np.logaddexp.reduce(pairs, axis=0), (best + end).max()
+
+
+def log(values):
+    with np.errstate(divide="ignore"):
+        return np.log(values)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -53,7 +68,12 @@ def test_every_answer_equals_the_textbook(seed):
     followed = model.log_likelihood([a | b for a, b in zip(clips, paths, strict=True)])
     starts = moves = mass = sums = 0
     for index, clip in enumerate(clips):
-        singles, pairs, best = textbook(model, clip)
+        classes = [0.3, 0.7] * (np.arange(2) == clip.get("C", np.arange(2)))
+        singles, pairs, best = textbook(
+            log(classes[:, None] * model["S"].start),
+            log(model["S"].probabilities),
+            norm.logpdf(clip["V"][:, None, None], model["V"].means[..., 0]),
+        )
         score = logsumexp(singles[0])
         posterior = np.exp(singles - score)
         assert_allclose([scores[index], followed[index]], [score, best], rtol=1e-12)
@@ -65,3 +85,73 @@ def test_every_answer_equals_the_textbook(seed):
     assert_allclose(fitted["S"].start * starts.sum(1, keepdims=True), starts, atol=1e-7)
     assert_allclose(fitted["S"].probabilities * moves.sum(2, keepdims=True), moves, atol=1e-6)
     assert_allclose(fitted["V"].means[..., 0] * mass, sums, rtol=1e-7, atol=1e-6)
+
+
+def coupled_case(seed):
+    """A must end in its last state, B has exits, and D follows B. Some moves all but never come."""
+    rng, net, before = np.random.default_rng(seed), fp.Network(), fp.previous
+    size, apart = rng.choice([2, 4]), rng.choice([0.02, 1, 30])
+    net.discrete("C", 2, static=True)
+    net.discrete("A", 3, ["C", before("A")], topology=fp.left_to_right(end="last"))
+    net.discrete("B", size, before("B"), topology=fp.ergodic(end="learned"))
+    net.discrete("D", size, ["B", before("D")])
+    net.gaussian("V", 1, ["C", "A", "B", "D"])
+
+    def rows(*shape, allowed=1):
+        rare = rng.choice([1e-4, 1e-120, 1e-230, 1e-310], shape)
+        weights = rng.random(shape) * np.where(rng.random(shape) < 0.3, rare, 1) * allowed
+        return weights / weights.sum(axis=-1, keepdims=True)
+
+    exits = rng.uniform(0.01, 0.5, size)
+    values = {
+        "C": fp.Table([0.3, 0.7]),
+        "A": fp.Table(rows(2, 3, 3, allowed=fp.left_to_right().transitions(3)), [[1, 0, 0]] * 2),
+        "B": fp.Table(rows(size, size) * (1 - exits[:, None]), rows(size), exits),
+        "D": fp.Table(rows(size, size, size), rows(size, size)),
+        "V": fp.Gaussian(rng.normal(0, apart, net.shape("V")), [1]),
+    }
+    clips = [
+        {"V": rng.normal(0, apart, frames), "D": rng.choice([0, 1, *[None] * 20], frames)}
+        for frames in rng.choice([3, 8, 9, 64, 65], rng.choice([1, 3]))
+    ]
+    return fp.Model(net, values), clips
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_coupled_chains_with_ends_and_labels_equal_the_textbook(seed):
+    model, clips = coupled_case(seed)
+    first, second, third = (model[name] for name in "ABD")
+    a, b, d = np.indices(model.network.shape("V")[1:-1]).reshape(3, -1)
+    start = log(first.start[:, a] * [[0.3], [0.7]]) + log(second.start[b]) + log(third.start[b, d])
+    moves = log(first.probabilities[:, a[:, None], a]) + log(second.probabilities[b[:, None], b])
+    moves += log(third.probabilities[b, d[:, None], d])
+    too_short = {"V": [0, 0]}
+    scores = model.log_likelihood([too_short, *clips, too_short])
+    assert scores[0] == scores[-1] == -np.inf
+    smoothed, paths, counted = model.smooth(clips), model.decode(clips), model.transitions(clips)
+    for index, clip in enumerate(clips):
+        evidence = norm.logpdf(clip["V"][:, None, None], model["V"].means.reshape(2, -1))
+        evidence += log([[(d == state) | (state is None)] for state in clip["D"]])
+        singles, pairs, best = textbook(start, moves, evidence, log(second.end[b] * (a == 2)))
+        score, followed = logsumexp(singles[0]), model.log_likelihood(clip | paths[index])
+        assert_allclose([scores[1 + index], followed], [score, best], rtol=1e-12)
+        singles, pairs = np.exp(singles - score).sum(axis=1), np.exp(pairs - score).sum(axis=0)
+        for name, states in zip("ABD", (a, b, d), strict=True):
+            is_in = np.eye(states.max() + 1)[states]
+            assert_allclose(smoothed[index][name], singles @ is_in, atol=1e-8)
+            assert_allclose(counted[index][name], is_in.T @ pairs @ is_in, atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", [173, 458])  # Few draws have a tie that rounding decides.
+def test_a_tie_between_best_paths_falls_alike_in_any_company(seed):
+    rng, net = np.random.default_rng(seed), fp.Network()
+    net.discrete("O", 3, net.discrete("S", 4, fp.previous("S")))
+    moves, symbols = rng.integers(1, 4, (4, 4)), rng.integers(1, 4, (4, 3))
+    values = {
+        "S": fp.Table(moves / moves.sum(axis=1, keepdims=True), np.ones(4) / 4),
+        "O": fp.Table(symbols / symbols.sum(axis=1, keepdims=True)),
+    }
+    model, clip = fp.Model(net, values), {"O": rng.choice([0, 1, 2, None], 300)}
+    alone = model.decode(clip)["S"]
+    for frames in range(1, 200, 10):
+        assert_array_equal(model.decode([{"O": [0] * frames}, clip])[1]["S"], alone)
