@@ -14,10 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 from facepgm.architectures.units import related_units
 from facepgm.arrays import Floats, Ints
 from facepgm.classifiers.folds import inner_folds
-from facepgm.classifiers.sequences import NamedColumns, centre_and_scale
+from facepgm.classifiers.sequences import NamedColumns, centre_and_scale, counting_among
+from facepgm.compute.threads import one_blas_thread
 from facepgm.errors import DataError, check_positive
 from facepgm.graph.variables import Continuous
+from facepgm.inference.batch import pack
+from facepgm.inference.engine import Engine
 from facepgm.inference.model import Model
+from facepgm.inference.parameters import Parameters
 from facepgm.learning.em import train
 from facepgm.learning.relations import learn_relations
 
@@ -157,12 +161,12 @@ class JointClassifier(NamedColumns, ClassifierMixin, BaseEstimator):
 
 def posteriors(model: Model, evidence: Evidence, names: Collection[str]) -> list[Floats]:
     """(sequences, states) for each of these static variables."""
-    found = [
-        posterior
-        for first in range(0, len(evidence), _CLIPS_AT_ONCE)
-        for posterior in model.smooth(evidence[first : first + _CLIPS_AT_ONCE])
-    ]
-    return [np.array([each[name] for each in found]) for name in names]
+    parameters, found = Parameters.of(model.cells, model.parameters), []
+    for first in range(0, len(evidence), _CLIPS_AT_ONCE):
+        with counting_among(range(first, len(evidence))), one_blas_thread():
+            batch = pack(model.network, evidence[first : first + _CLIPS_AT_ONCE])
+            found.append(Engine(model.cells, batch, marginals=True).static_marginals(parameters))
+    return [np.concatenate([each[name] for each in found]) for name in names]
 
 
 def weighted(model: Model, weight: float) -> Model:

@@ -83,6 +83,16 @@ class Engine:
 
         return marginals | self._gathered(parameters, visit, statics.log_likelihoods)
 
+    def static_marginals(self, parameters: Parameters) -> dict[str, Floats]:
+        """The static part of `smoothed`, which takes one forward pass and no backward one."""
+        statics = self._solved(parameters)
+        totals = in_parallel(_scorer(parameters, False), self._certain)
+        marginals = statics.marginals() | self._certainties(self._statics)
+        self._possible(
+            parameters, statics.log_likelihoods, dict(zip(self._certain, totals, strict=True))
+        )
+        return marginals
+
     def filtered(self, parameters: Parameters, means: Collection[str] = ()) -> dict[str, Floats]:
         """(frames, states) for each discrete variable, and (frames, d) for those in `means`."""
 
