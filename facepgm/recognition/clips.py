@@ -67,13 +67,18 @@ def in_one_shot(clip: Clip) -> Clip:
     )
 
 
+class Wrapper:
+    """An estimator that only prepares the input of another."""
+
+    def inner(self) -> Any:
+        """That other one; fitted, if this one is."""
+        raise NotImplementedError
+
+
 def final_step(estimator: Any) -> Any:
-    """The estimator that decides, inside any pipelines and clip models."""
-    while isinstance(estimator, Pipeline | ClipModel):
-        if isinstance(estimator, Pipeline):
-            estimator = estimator[-1]
-        else:
-            estimator = getattr(estimator, "classifier_", estimator.classifier)
+    """The estimator that decides, inside any pipelines and wrappers."""
+    while isinstance(estimator, Pipeline | Wrapper):
+        estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator.inner()
     return estimator
 
 
@@ -103,7 +108,7 @@ def if_it_has(part: str, method: str) -> Callable[[_Method], _Method]:
     return offer
 
 
-class ClipModel(ClassifierMixin, BaseEstimator):
+class ClipModel(Wrapper, ClassifierMixin, BaseEstimator):
     """Stateless `features`, from clips to arrays, followed by a `classifier` of those arrays.
 
     Whatever is learned from data belongs in the classifier, which may be a pipeline. If its `fit`
@@ -113,6 +118,9 @@ class ClipModel(ClassifierMixin, BaseEstimator):
     def __init__(self, features: Any, classifier: Any) -> None:
         self.features = features
         self.classifier = classifier
+
+    def inner(self) -> Any:
+        return getattr(self, "classifier_", self.classifier)
 
     def fit(self, clips: Sequence[Clip], y: Any) -> Self:
         classifier = clone(self.classifier)

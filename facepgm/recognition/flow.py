@@ -13,7 +13,7 @@ from facepgm.face.facs import AU_REGIONS
 from facepgm.face.schemes import REGIONS
 from facepgm.features.flow import learn_regions, measured
 from facepgm.recognition.catalogue import build, describe, find
-from facepgm.recognition.clips import if_it_has
+from facepgm.recognition.clips import Wrapper, if_it_has
 from facepgm.recognition.contract import Builder, Target, abilities
 from facepgm.video import Extractor, Layout
 from facepgm.video.entropy import CANDIDATES, candidate_names
@@ -21,7 +21,7 @@ from facepgm.video.entropy import CANDIDATES, candidate_names
 LEARNED = "learned"
 
 
-class FlowModel(ClassifierMixin, BaseEstimator):
+class FlowModel(Wrapper, ClassifierMixin, BaseEstimator):
     """Tracks the face in each clip's pictures, and gives the flow to `model`.
 
     regions: a layout or its name, or "learned" for the 13 regions fitted to the training clips.
@@ -39,6 +39,9 @@ class FlowModel(ClassifierMixin, BaseEstimator):
         self.flow = flow
         self.regions = regions
         self.landmarker = landmarker
+
+    def inner(self) -> Any:
+        return getattr(self, "fitted_", self.model)
 
     def fit(self, clips: Sequence[Clip], y: Any) -> Self:
         if self.regions == LEARNED:

@@ -52,6 +52,13 @@ def test_learned_regions_come_from_the_training_clips_and_are_saved(folder, tmp_
     assert loaded.predict(at_another_rate)["predicted"].astype(int).tolist() == [1, 0]
 
 
+def test_a_model_on_its_own_flow_is_calibrated_and_drawn_as_the_plain_one_is(folder):
+    model = on_flow("hmm", {"states": 1, "mixtures": 1})
+    recogniser = train_recogniser(read_corpus(folder), model, "AU12")
+    assert "Too few examples to hold any out" in " ".join(recogniser.notes)
+    assert recogniser.models["AU12"].network.name == "GMM-HMM"
+
+
 def test_an_action_unit_gets_the_regions_that_cover_it(folder):
     targets = select_targets(read_corpus(folder), "AU12")
     regions = build(on_flow("hmm", regions="large"), targets).model.features.regions
