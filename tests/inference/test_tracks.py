@@ -87,6 +87,15 @@ def test_every_answer_equals_the_textbook(seed):
     assert_allclose(fitted["V"].means[..., 0] * mass, sums, rtol=1e-7, atol=1e-6)
 
 
+def test_the_first_frame_and_the_last_reach_each_other_across_every_cut():
+    net = fp.Network()
+    net.gaussian("V", 1, net.discrete("S", 2, fp.previous("S")))
+    values = {"S": fp.Table(np.eye(2), [0.5, 0.5]), "V": fp.Gaussian([[-1], [1]], [1])}
+    model, clip = fp.Model(net, values), {"V": [1, *[0] * 62, -0.5]}
+    assert_allclose(model.smooth(clip)["S"][:, 1], 1 / (1 + np.exp(-1)))
+    assert model.decode(clip)["S"].all()
+
+
 def coupled_case(seed):
     """A must end in its last state, B has exits, and D follows B. Some moves all but never come."""
     rng, net, before = np.random.default_rng(seed), fp.Network(), fp.previous
