@@ -25,8 +25,8 @@ def _polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
 
 
 @inlined
-def exp_negative(x: Vector) -> Vector:
-    """It guards against underflow alone, so x must be below 709. NaN gives 0."""
+def exp_finite(x: Vector) -> Vector:
+    """For x below 709, where it cannot overflow. NaN gives 0."""
     rounded = x * (1 / math.log(2)) + _ROUNDER
     halvings = rounded - _ROUNDER
     remainder = x - halvings * _LN2_HIGH - halvings * _LN2_LOW

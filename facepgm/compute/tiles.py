@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from facepgm.arrays import Floats
-from facepgm.compute.simd import WIDTH
+from facepgm.arrays import Floats, Ints
+from facepgm.compute.compiled import inlined
+from facepgm.compute.simd import WIDTH, item
 
 
 def padded(count: int) -> int:
@@ -23,6 +24,15 @@ def tiled(matrix: NDArray[Any]) -> NDArray[Any]:
     whole = np.zeros((rows, padded(frames)), matrix.dtype)
     whole[:, :frames] = matrix
     return whole.reshape(rows, -1, WIDTH).swapaxes(0, 1)
+
+
+@inlined
+def same_offset(offsets: Ints, tile: int) -> bool:
+    """Whether `offsets` (padded frames,) are all one within this tile."""
+    same = True
+    for place in range(1, WIDTH):
+        same &= item(offsets, (tile * WIDTH + place,)) == item(offsets, (tile * WIDTH,))
+    return same
 
 
 class Span(NamedTuple):

@@ -9,7 +9,7 @@ from scipy.special import gammaln
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.exponentials import exp_negative
+from facepgm.compute.exponentials import exp_finite
 from facepgm.compute.products import RUN, TOP, accumulate, run_of
 from facepgm.compute.simd import (
     WIDTH,
@@ -199,7 +199,7 @@ def _expected(
     log = predicted(coefficients, row, i, inputs, tile)
     log = if_above(log, LARGEST_INTERCEPT, LARGEST_INTERCEPT, log)
     presence = min(coefficients.shape[1] + 1 + i, terms.shape[1] - 1)
-    return log, exp_negative(log) * load(terms, (tile, presence))
+    return log, exp_finite(log) * load(terms, (tile, presence))
 
 
 @kernel

@@ -98,7 +98,9 @@ class Batch:
 
 
 def inputs_in(variable: Variable, columns: Columns, count: int) -> Floats:
-    """(count, inputs): the variable's inputs side by side."""
+    """(count, inputs): the variable's inputs side by side, which need not be a copy."""
+    if len(variable.inputs) == 1:
+        return columns[variable.inputs[0]]
     return np.hstack([np.empty((count, 0)), *(columns[name] for name in variable.inputs)])
 
 
@@ -344,7 +346,8 @@ def encoded(variable: Declared, rows: Any) -> NDArray[Any]:
         problem = f"is {values[row, place]}, which is too large (NaN marks a missing value)"
         raise BadValueError(problem, row)
     if isinstance(variable, Input):
-        for row in np.flatnonzero(np.isnan(values).any(axis=1)).tolist():
+        if (lost := np.isnan(values)).any():
+            row = int(lost.any(axis=1).argmax())
             raise BadValueError("is missing, but an input must always be given", row)
     elif (invalid := variable.family.invalid(values)) is not None and invalid.any():
         row, place = np.argwhere(invalid)[0]

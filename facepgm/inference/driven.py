@@ -8,7 +8,7 @@ import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.exponentials import exp_negative, log_positive
+from facepgm.compute.exponentials import exp_finite, log_positive
 from facepgm.compute.products import RUN, TOP, accumulate, run_of
 from facepgm.compute.simd import (
     WIDTH,
@@ -21,6 +21,7 @@ from facepgm.compute.simd import (
     total_of,
     vectors,
 )
+from facepgm.compute.tiles import same_offset
 from facepgm.distributions.frames import Piece, WeightedFrames
 from facepgm.distributions.regression import Design, ascended, pairs, predicted
 
@@ -107,7 +108,7 @@ def _softmax(coefficients: Floats, row: int, inputs: Floats, logs: Floats, chanc
     for j in range(states):
         for tile in tiles:
             log = load(logs, (tile, first + j)) - load(chances, (tile, peak))
-            odds = store(chances, (tile, j), exp_negative(store(logs, (tile, first + j), log)))
+            odds = store(chances, (tile, j), exp_finite(store(logs, (tile, first + j), log)))
             store(chances, (tile, total), load(chances, (tile, total)) + odds)
     for tile in tiles:
         store(chances, (tile, peak), log_positive(load(chances, (tile, total))))
@@ -117,14 +118,6 @@ def _softmax(coefficients: Floats, row: int, inputs: Floats, logs: Floats, chanc
             at = tile, first + j
             store(logs, at, load(logs, at) - load(chances, (tile, peak)))
             store(chances, (tile, j), load(chances, (tile, j)) * load(chances, (tile, total)))
-
-
-@inlined
-def _shared_offset(offsets: Ints, tile: int) -> bool:
-    same = True
-    for place in range(1, WIDTH):
-        same &= item(offsets, (tile * WIDTH + place,)) == item(offsets, (tile * WIDTH,))
-    return same
 
 
 @inlined
@@ -147,7 +140,7 @@ def _fill(
     for tile in range(len(tiles)):
         for row in range(0 if tile % RUN else count):
             _softmax(coefficients, row, inputs[tile : tile + RUN], logs, chances)
-        whole = _shared_offset(offsets, tile)
+        whole = same_offset(offsets, tile)
         for row in range(len(rows)):
             for place in range(1 if whole else WIDTH):
                 slot = _slot(slots, rows, offsets, row, tile * WIDTH + place)
@@ -164,7 +157,7 @@ def _count(
     for tile in range(len(tiles)):
         for slot in range(counts.shape[1]):
             store(counts, (tile, slot), splat(0.0))
-        whole = _shared_offset(offsets, tile)
+        whole = same_offset(offsets, tile)
         for row in range(len(rows)):
             for place in range(1 if whole else WIDTH):
                 slot = _slot(slots, rows, offsets, row, tile * WIDTH + place)

@@ -13,7 +13,7 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.exponentials import exp_negative, log_positive
+from facepgm.compute.exponentials import exp_finite, log_positive
 from facepgm.compute.simd import (
     WIDTH,
     Vector,
@@ -153,7 +153,7 @@ def _is_run(source: Source, count: int) -> bool:
 
 @inlined
 def belief_of(log: Vector) -> Vector:
-    return if_above(log, LOG_TINY, exp_negative(log), log)
+    return if_above(log, LOG_TINY, exp_finite(log), log)
 
 
 @inlined
@@ -203,7 +203,7 @@ def eliminate(
                 for row in range(first, first + size):
                     peak = maximum(peak, load(tiles, (tile, row)) + item(offsets, (row,)))
                 for row in range(first, first + size):
-                    odds = exp_negative(load(tiles, (tile, row)) + item(offsets, (row,)) - peak)
+                    odds = exp_finite(load(tiles, (tile, row)) + item(offsets, (row,)) - peak)
                     total += store(tiles, (tile, row), odds)
                 store(
                     tiles,

@@ -3,9 +3,9 @@
 import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
-from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.simd import WIDTH, item, splat, store
-from facepgm.compute.tiles import padded
+from facepgm.compute.compiled import kernel
+from facepgm.compute.simd import WIDTH, item, load, splat, store, total_of
+from facepgm.compute.tiles import padded, same_offset
 from facepgm.graph.variables import Discrete
 from facepgm.inference.batch import UNOBSERVED, Columns
 from facepgm.inference.parameters import ONE, ZERO
@@ -55,14 +55,6 @@ class Evidence(Lookup):
         super().__init__(variable, first, cells, 1 + last + states, {variable.name: -1})
 
 
-@inlined
-def same_offset(offsets: Ints, tile: int) -> bool:
-    same = True
-    for place in range(1, WIDTH):
-        same &= item(offsets, (tile * WIDTH + place,)) == item(offsets, (tile * WIDTH,))
-    return same
-
-
 @kernel
 def look_up(
     cells: Ints, rows: Ints, first: int, offsets: Ints, logs: Floats, tiles: Floats
@@ -84,11 +76,13 @@ def tally(
     cells: Ints, rows: Ints, first: int, offsets: Ints, tiles: Floats, counts: Floats
 ) -> None:
     for tile in range(len(tiles)):
-        for place in range(WIDTH):
+        whole = same_offset(offsets, tile)
+        for place in range(1 if whole else WIDTH):
             offset = item(offsets, (tile * WIDTH + place,))
             for row in range(len(rows) if offset != SILENT else 0):
-                cell = item(cells, (item(rows, (row,)) + offset,))
-                counts[np.uintp(cell)] += item(tiles, (tile, first + row, place))
+                cell, at = item(cells, (item(rows, (row,)) + offset,)), (tile, first + row)
+                share = total_of(load(tiles, at)) if whole else item(tiles, (*at, place))
+                counts[np.uintp(cell)] += share
 
 
 @kernel

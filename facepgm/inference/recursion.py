@@ -15,7 +15,7 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.exponentials import exp_negative, log_positive
+from facepgm.compute.exponentials import exp_finite, log_positive
 from facepgm.compute.products import Four
 from facepgm.compute.simd import (
     WIDTH,
@@ -109,7 +109,7 @@ def mended(total: Vector, node: int, nodes: Floats, base: int, moves: Moves) -> 
 @inlined
 def _joined(peak: Vector, odds: Vector, log: Vector) -> tuple[Vector, Vector]:
     """Add exp(log) to a sum that is held as exp(peak) × odds."""
-    smaller = exp_negative(if_above(log, peak, peak - log, log - peak))
+    smaller = exp_finite(if_above(log, peak, peak - log, log - peak))
     return maximum(peak, log), if_above(log, peak, odds * smaller + 1.0, odds + smaller)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
-from facepgm.compute.exponentials import exp_negative
+from facepgm.compute.exponentials import exp_finite
 from facepgm.compute.products import Four
 from facepgm.compute.simd import (
     WIDTH,
@@ -76,7 +76,7 @@ def _share_in_logs(
         slot, source = edge * GROUP + node % GROUP, (item(moves.sources, (edge,)),)
         if moves.logs[slot] > -np.inf:
             log = log_of(source_of(edge, work.nodes, base, moves)) + moves.logs[slot] - log_total
-            share = if_above(posterior, 0.0, posterior * exp_negative(log), 0.0)
+            share = if_above(posterior, 0.0, posterior * exp_finite(log), 0.0)
             store(work.mass, source, load(work.mass, source) + share)
             if len(counts):
                 counts[slot] += total_of(share)

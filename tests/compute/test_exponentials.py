@@ -4,7 +4,7 @@ import numba
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from facepgm.compute.exponentials import exp_negative, log_positive
+from facepgm.compute.exponentials import exp_finite, log_positive
 from facepgm.compute.simd import WIDTH, load, store
 
 
@@ -21,7 +21,7 @@ def applied(function, values):
 def test_exp():
     edges = [0, -1e-300, -691, -1e308, -np.inf, np.nan, -0.0, -745]
     values = np.random.default_rng(0).uniform(0, 26.2, 80_000) ** 2 * np.tile([-1, 1], 40_000)
-    found = applied(exp_negative, [*edges, *values])
+    found = applied(exp_finite, [*edges, *values])
     assert_array_equal(found[:8], [1, 1, 0, 0, 0, 0, 1, 0])
     assert_allclose(found[8:], np.exp(values), rtol=6e-16)
 
