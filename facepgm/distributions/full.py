@@ -196,8 +196,10 @@ def _least_squares_step(statistics: Floats, regression: Floats) -> Floats:
     gram = statistics[:, :inputs, :inputs]
     gradient = statistics[:, inputs:, :inputs] - regression @ gram
     squares = np.diagonal(gram, axis1=1, axis2=2)[:, None]
-    # An input that is always 0 must not be scaled up, or rounding would pass for a slope.
-    unit = (squares > 1e-250) / np.sqrt(np.maximum(squares, 1e-250))
+    # An input that is constant in a row must not be scaled up, or rounding would pass for a slope.
+    constant = gram[:, :1] ** 2 / np.maximum(gram[:, :1, :1], UNUSED_MASS)
+    constant[..., 0] = 0
+    unit = (squares - constant > 1e-12 * squares + 1e-250) / np.sqrt(np.maximum(squares, 1e-250))
     inverse = np.linalg.pinv(gram * unit * unit.mT, rcond=1e-12, hermitian=True)
     return np.where(gram[:, :1, :1] > UNUSED_MASS, (gradient * unit) @ inverse * unit, 0.0)
 

@@ -318,3 +318,17 @@ def test_a_new_family_is_one_file_and_one_line(tmp_path, monkeypatch):
     mixed.continuous("T", 1, model.network["T"].family, mixed.discrete("M", 2))
     grown = fp.train(mixed, [clip], init="flat", iterations=50).model
     assert_allclose(np.sort(grown["T"].means.ravel()), means, rtol=0.3)
+
+
+@pytest.mark.parametrize("doses", [[0.1, 0.1, 0.1], [0.1, 0.2, 0.3], [-0.3, 0, 0.1 + 0.2]])
+def test_an_input_that_is_constant_in_a_state_gets_no_slope(doses):
+    """There it differs from the input's mean by rounding alone."""
+    net, rng = fp.Network(), np.random.default_rng(0)
+    net.gaussian("V", 1, [net.discrete("C", 3, static=True), net.input("dose", 1, static=True)])
+    clips = [{"C": c, "dose": doses[c], "V": rng.normal(c, 1, 37)} for c in range(3)]
+    zeros = np.zeros((3, 1))
+    start = {"C": fp.Table(np.ones(3) / 3), "V": fp.Gaussian(zeros, [1], None, zeros[..., None])}
+    for begin in (net, fp.Model(net, start)):
+        fitted = fp.train(begin, clips, iterations=3).model["V"]
+        assert_allclose(fitted.coefficients, 0, atol=1e-9)
+        assert_allclose(fitted.means[:, 0], [clip["V"].mean() for clip in clips])
