@@ -6,10 +6,8 @@ from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import NoReturn
 
-import numpy as np
-
 from facepgm.distributions.protocol import Family, Node
-from facepgm.errors import ModelError, check_count, suggestion
+from facepgm.errors import ModelError, suggestion
 from facepgm.graph.variables import Continuous, Discrete, Input, Parent, Topology, Variable
 
 MAX_STATES = 2**16
@@ -28,12 +26,6 @@ def about(name: str) -> Iterator[None]:
         yield
     except ModelError as error:
         raise ModelError(f"{name!r}: {error}") from None
-
-
-def generator(seed: int | np.random.Generator | None) -> np.random.Generator:
-    if not isinstance(seed, np.random.Generator | None):
-        check_count("seed", seed, least=0)
-    return np.random.default_rng(seed)
 
 
 def check_declaration(

@@ -14,7 +14,7 @@ from facepgm.arrays import Floats, Ints
 from facepgm.compute.threads import one_blas_thread
 from facepgm.distributions.table import Table
 from facepgm.errors import DataError, ModelError, check_count, suggestion
-from facepgm.graph.checks import about, generator, refuse
+from facepgm.graph.checks import about, refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous, Discrete, Variable, ergodic
 from facepgm.inference.batch import UNOBSERVED, Batch, Clips, ClipValues, is_one_clip, pack
@@ -25,7 +25,7 @@ from facepgm.inference.online import OnlineFilter
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.parts import Names
 from facepgm.inference.plan import cells_of
-from facepgm.inference.sampling import drawn
+from facepgm.inference.sampling import Seed, drawn, generator
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from facepgm.inference.summary import Summary
 
 Scoring = Literal["forward", "viterbi"]
-Seed: TypeAlias = int | np.random.Generator | None
 # One clip's answers, by variable.
 Marginals: TypeAlias = dict[str, Floats]
 BestPath: TypeAlias = dict[str, Ints | int]

@@ -1,16 +1,25 @@
 """Draws whole clips from the posterior: discrete states first, then the values that are lost."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from facepgm.arrays import Floats, Ints
+from facepgm.errors import check_count
 from facepgm.graph.checks import about, refuse
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Continuous
 from facepgm.inference.batch import Batch
 from facepgm.inference.engine import Engine
 from facepgm.inference.parameters import Parameters
+
+Seed: TypeAlias = int | np.random.Generator | None
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    if not isinstance(seed, np.random.Generator | None):
+        check_count("seed", seed, least=0)
+    return np.random.default_rng(seed)
 
 
 def drawn(parameters: Parameters, batch: Batch, rng: np.random.Generator) -> dict[str, Any]:

@@ -14,14 +14,13 @@ from scipy.special import betaincinv, ndtr, stdtrit
 from facepgm.arrays import Floats
 from facepgm.compute.threads import one_blas_thread
 from facepgm.errors import DataError, ModelError, check_choice, check_count
-from facepgm.graph.checks import generator
 from facepgm.graph.variables import Continuous
 from facepgm.inference.batch import UNOBSERVED, Batch, Clips, pack, with_lags
 from facepgm.inference.engine import Engine
-from facepgm.inference.model import Model, Seed
+from facepgm.inference.model import Model
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.parts import Names, Part, arrays_of, parts_of
-from facepgm.inference.sampling import drawn
+from facepgm.inference.sampling import Seed, drawn, generator
 from facepgm.learning.climbing import Progress, Run, Stop, climb
 from facepgm.learning.matching import Arrays, Matcher
 from facepgm.learning.starts import ages_of

@@ -15,7 +15,6 @@ from facepgm.compute.threads import one_blas_thread
 from facepgm.distributions.moments import Moments
 from facepgm.distributions.regression import LARGEST_INTERCEPT
 from facepgm.errors import DataError, ModelError, check_choice, check_count
-from facepgm.graph.checks import generator
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Discrete
 from facepgm.inference.batch import Batch, ClipValues, pack
@@ -23,6 +22,7 @@ from facepgm.inference.engine import Engine
 from facepgm.inference.model import Model
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.plan import cells_of
+from facepgm.inference.sampling import Seed, generator
 from facepgm.learning.climbing import Progress, Stop, StopReason, climb
 from facepgm.learning.search import (
     FEW_FRAMES,
@@ -95,7 +95,7 @@ def train(
     init: Init | None = None,
     iterations: int | None = None,
     tolerance: float | None = None,
-    seed: int | np.random.Generator | None = 0,
+    seed: Seed = 0,
     restarts: int | None = None,
     moments_from: Iterable[ClipValues] | None = None,
     progress: bool | None = None,

@@ -18,13 +18,13 @@ from scipy.special import xlogy
 from facepgm.arrays import Floats
 from facepgm.distributions.table import Table
 from facepgm.errors import ModelError
-from facepgm.graph.checks import generator
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Discrete, Parent
 from facepgm.inference.batch import ClipValues, pack
 from facepgm.inference.engine import Engine
 from facepgm.inference.model import Model
 from facepgm.inference.parameters import Parameters
+from facepgm.inference.sampling import generator
 from facepgm.learning.em import Fit, train
 
 # From a variable in the frame before, to one in this frame.
