@@ -17,7 +17,7 @@ from facepgm.graph.checks import refuse
 from facepgm.graph.variables import Parent
 from facepgm.inference.batch import UNOBSERVED, Batch, Columns
 from facepgm.inference.elimination import LOWEST
-from facepgm.inference.layer import Layer, Statistics, draw
+from facepgm.inference.layer import Layer, Statistics, draw, layer_of
 from facepgm.inference.layout import Chain, Chains, Weights
 from facepgm.inference.parameters import Parameters
 from facepgm.inference.paths import best_scores, drawn_back, followed
@@ -68,7 +68,7 @@ class Block:
         self.chain, self.bounds = chain, bounds
         first = np.zeros(bounds[-1], dtype=bool)
         first[bounds[:-1]] = True
-        self.layer = Layer(chain.layout, columns, len(first), first)
+        self.layer = layer_of(chain.layout, columns, first)
         self._tracks = Tracks(bounds)
 
     def filter(self, parameters: Parameters, for_backward: bool = False) -> ForwardPass:

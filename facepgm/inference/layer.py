@@ -1,6 +1,6 @@
 """The factors of a slice, or of the static variables, bound to columns of data."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.simd import WIDTH
-from facepgm.compute.threads import in_parallel
+from facepgm.compute.threads import Result, in_parallel
 from facepgm.compute.tiles import Span, padded
 from facepgm.compute.workspace import working_array
 from facepgm.graph.checks import about
@@ -21,7 +21,7 @@ from facepgm.inference.layout import RowLayout
 from facepgm.inference.lookups import Evidence, Lookup, look_up, marginal, tally
 from facepgm.inference.parameters import Parameters
 
-SHARED_FROM, PIECES = 1_000_000, 8
+SHARED_FROM, PIECES = 600_000, 8
 
 
 @dataclass
@@ -54,10 +54,6 @@ class Layer:
     ):
         self.layout, self.columns, self.width = layout, columns, width
         self._prepared: dict[str, Any] = {}
-        # One long sequence is one block, so its tiles are shared among threads in pieces.
-        tiles, numbers = padded(width) // WIDTH, width * layout.rows
-        size = tiles if numbers < SHARED_FROM or layout.lane_count > 1 else -(-tiles // PIECES)
-        self._pieces = [slice(first, first + size) for first in range(0, tiles, size)]
         self._offsets = {each: each.offsets(columns, width, first) for each in layout.lookups}
         tables = (each for each in layout.lookups if not isinstance(each, Evidence))
         self._driven = [self._driven_rows(each) for each in tables if each.variable.inputs]
@@ -86,8 +82,12 @@ class Layer:
 
     def fill(self, parameters: Parameters) -> Floats:
         """Tiles that hold the logs of every factor; incoming ones are left for the caller."""
+        tiles = working_array(padded(self.width) // WIDTH, self.layout.rows, WIDTH)
+        self._fill(parameters, tiles)
+        return tiles
+
+    def _fill(self, parameters: Parameters, tiles: Floats) -> None:
         layout = self.layout
-        tiles = working_array(padded(self.width) // WIDTH, layout.rows, WIDTH)
         for each, offsets in self._offsets.items():
             look_up(each.cells, each.rows, each.first, offsets, parameters.logs, tiles)
         for _, owner, driven in self._driven:
@@ -97,30 +97,25 @@ class Layer:
             parameters.emission(variable).log_density(data, configurations, out)
             if variable.weight != 1:
                 out.view[...] *= variable.weight
-        return tiles
 
     def eliminate(
         self, parameters: Parameters, tiles: Floats, *, best: bool = False, as_odds: bool = False
     ) -> Floats:
         """Returns the peaks (lanes, padded columns) of what remains in the layout's kept rows."""
         peaks = np.empty((self.layout.lane_count, len(tiles) * WIDTH))
-
-        def work(some: slice) -> None:
-            own = peaks[:, some.start * WIDTH : some.stop * WIDTH]
-            eliminate(*self.layout.program, parameters.logs, tiles[some], best, as_odds, own)
-
-        in_parallel(work, self._pieces)
+        self._eliminate(parameters.logs, tiles, best, as_odds, peaks)
         return peaks
+
+    def _eliminate(
+        self, logs: Floats, tiles: Floats, best: bool, odds: bool, peaks: Floats
+    ) -> None:
+        eliminate(*self.layout.program, logs, tiles, best, odds, peaks)
 
     def distribute(self, tiles: Floats) -> Floats:
         """From the posterior in the kept rows, that of every factor; returns constants' counts."""
-
-        def work(some: slice) -> Floats:
-            counts = np.zeros(self.layout.cells.count)
-            distribute(*self.layout.program, tiles[some], counts)
-            return counts
-
-        return reduce(np.add, in_parallel(work, self._pieces))
+        counts = np.zeros(self.layout.cells.count)
+        distribute(*self.layout.program, tiles, counts)
+        return counts
 
     def statistics(self, parameters: Parameters, tiles: Floats) -> Statistics:
         """Distribute, and sum what learning needs."""
@@ -177,6 +172,50 @@ class Layer:
             odds = tiles[tile, rows[:, None] + np.arange(step.shape[-1]), place]
             chosen[step.scope[-1]] = odds.argmax(axis=1) if rng is None else draw(odds, rng)
         return chosen
+
+
+class LongLayer(Layer):
+    """One long sequence is one block, so threads share its tiles, in pieces. It has one lane."""
+
+    def __init__(self, layout: RowLayout, columns: Columns, width: int, first: Bools) -> None:
+        self.layout, self.columns, self.width = layout, columns, width
+        size = padded(-(-width // PIECES))
+        self._pieces = []
+        for begin in range(0, width, size):
+            some = slice(begin, begin + size)
+            own = {name: column[some] for name, column in columns.items()}
+            piece = Layer(layout, own, len(first[some]), first[some])
+            self._pieces.append((piece, slice(begin // WIDTH, (begin + size) // WIDTH)))
+
+    def _each(self, work: Callable[[Layer, slice], Result]) -> list[Result]:
+        return in_parallel(lambda piece: work(*piece), self._pieces)
+
+    def _fill(self, parameters: Parameters, tiles: Floats) -> None:
+        self._each(lambda piece, some: piece._fill(parameters, tiles[some]))
+
+    def _eliminate(
+        self, logs: Floats, tiles: Floats, best: bool, odds: bool, peaks: Floats
+    ) -> None:
+        def work(piece: Layer, some: slice) -> None:
+            own = peaks[:, some.start * WIDTH : some.stop * WIDTH]
+            piece._eliminate(logs, tiles[some], best, odds, own)
+
+        self._each(work)
+
+    def distribute(self, tiles: Floats) -> Floats:
+        return reduce(np.add, self._each(lambda piece, some: piece.distribute(tiles[some])))
+
+    def statistics(self, parameters: Parameters, tiles: Floats) -> Statistics:
+        total, *others = self._each(lambda piece, some: piece.statistics(parameters, tiles[some]))
+        for each in others:
+            total.add(each)
+        return total
+
+
+def layer_of(layout: RowLayout, columns: Columns, first: Bools) -> Layer:
+    """For frames, of which `first` marks those that begin a sequence."""
+    long = len(first) * layout.rows >= SHARED_FROM and layout.lane_count == 1
+    return (LongLayer if long else Layer)(layout, columns, len(first), first)
 
 
 def draw(odds: Floats, rng: np.random.Generator) -> Ints:
