@@ -1,11 +1,11 @@
 """Features and a classifier, joined into one estimator over clips."""
 
-import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any, Self, TypeVar
 
+import cloudpickle
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.pipeline import Pipeline
@@ -27,7 +27,7 @@ def features_of(transformer: Any, clips: Sequence[Clip]) -> list[Floats]:
 
     The transformer must be stateless and treat each clip alone. The arrays are shared.
     """
-    key: Any = (type(transformer), pickle.dumps(transformer.get_params()))
+    key: Any = (type(transformer), cloudpickle.dumps(transformer.get_params()))
     found: list[Floats] = []
     try:
         for clip in clips:
