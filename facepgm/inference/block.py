@@ -165,9 +165,12 @@ class Block:
         return drawn, totals[own]
 
     def _by_axis(self, path: Ints) -> dict[Parent, Ints]:
-        plan = self.chain.plan
-        each = np.unravel_index(path, plan.state_shape) if len(plan.state) > 1 else [path]
-        return dict(zip(plan.state, each, strict=False))
+        """As `np.unravel_index`, which is several times slower."""
+        plan, found = self.chain.plan, {}
+        for axis, size in zip(plan.state[:0:-1], plan.state_shape[:0:-1], strict=True):
+            rest = path // size
+            found[axis], path = path - size * rest, rest
+        return found | dict.fromkeys(plan.state[:1], path)
 
 
 @dataclass(frozen=True, eq=False)
