@@ -70,10 +70,7 @@ class Group:
         columns = np.array(np.unravel_index(labels, self.shape))
         for each, column in zip(self.variables, columns, strict=True):
             for frames in contexts if is_left_to_right(each) else ():
-                own = column[frames]
-                ages = np.bincount(own, self._ages[frames], each.size)
-                usual = ages / np.maximum(np.bincount(own, minlength=each.size), 1)
-                column[frames] = usual.argsort().argsort()[own]
+                column[frames] = _in_order(column[frames], self._ages[frames], each.size)
         return {each.name: column for each, column in zip(self.variables, columns, strict=True)}
 
     def clustered(self, frames: Ints, view: View) -> Ints:
@@ -215,6 +212,19 @@ def frames_by(
         if axis in axes:
             codes = codes * network.shape(axis.name)[-1] + column
     return [np.flatnonzero(codes == code) for code in np.unique(codes)]
+
+
+def _in_order(labels: Ints, ages: Ints, size: int) -> Ints:
+    """Renamed by how often each comes after the others, within a clip.
+
+    Its mean age would mislead: only the quickest clips reach the last states.
+    """
+    members = np.eye(size)[labels]
+    earlier = members.cumsum(axis=0) - members
+    begins = np.maximum.accumulate(np.arange(len(ages)) * (np.diff(ages, prepend=0) <= 0))
+    before = (earlier - earlier[begins]).T @ members
+    lateness = ((before + 0.5) / (before + before.T + 1)).sum(axis=0)
+    return np.asarray(lateness.argsort().argsort()[labels])
 
 
 def _pairs(first: Ints, second: Ints, size: int) -> Floats:

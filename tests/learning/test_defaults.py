@@ -103,7 +103,9 @@ def test_three_regimes_of_the_federal_funds_rate():
     assert model.log_likelihood(clip) == pytest.approx(-180.806, abs=1e-3)
 
 
-@pytest.mark.parametrize(("states", "components", "seed"), [(6, 1, 4), (3, 1, 6), (4, 2, 0)])
+@pytest.mark.parametrize(
+    ("states", "components", "seed"), [(6, 1, 4), (3, 1, 6), (4, 2, 0), (10, 1, 5), (10, 1, 7)]
+)
 def test_an_order_that_leaves_two_states_in_one_is_searched(states, components, seed):
     net, moves = fp.Network(), 0.9 * np.eye(states) + 0.1 * np.eye(states, k=1)
     state = net.discrete("S", states, PAST, topology=fp.left_to_right())
