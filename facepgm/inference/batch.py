@@ -26,6 +26,7 @@ Declared: TypeAlias = Variable | Input
 UNOBSERVED = -1
 # Squares of larger values overflow.
 LARGEST_VALUE = 1e100
+_AFFIRMATIVE = ("true", "yes", "present", "on")
 
 
 class BadValueError(Exception):
@@ -373,8 +374,8 @@ def _codes(variable: Discrete, states: Any) -> Ints:
     lookup: dict[Any, int] = {None: UNOBSERVED} | {state: code for code, state in enumerate(names)}
     if isinstance(names[0], str):  # `decode` gives indices for these.
         lookup |= {code: code for code in range(variable.size)}
-        if not {bool, np.bool_}.isdisjoint(map(type, states)):  # No index: "yes" may come first.
-            states = [str(each) if isinstance(each, bool | np.bool_) else each for each in states]
+        if len(names) == 2 and names[0].casefold() in _AFFIRMATIVE:  # True would be index 1.
+            states = [not each if isinstance(each, bool | np.bool_) else each for each in states]
     unknown = -2
     try:
         codes = np.array([lookup.get(state, unknown) for state in states], dtype=np.intp)

@@ -83,13 +83,12 @@ def test_arrays_of_states_are_read_as_lists_are(states, kind):
             model.log_likelihood([{"A": np.array([0], kind)}, {"A": np.array([1, wrong])}])
 
 
-def test_a_truth_value_is_no_index_of_named_states():
-    def chance(states, value):
-        net = fp.Network()
-        net.discrete("A", states)
-        return np.exp(fp.Model(net, {"A": fp.Table([0.1, 0.9])}).log_likelihood({"A": value}))
-
-    assert chance(["True", "False"], np.array([True])) == pytest.approx(0.1)
-    assert chance(2, [True]) == pytest.approx(0.9)
-    with pytest.raises(fp.DataError, match="'A' at frame 0 is 'True', but its states are"):
-        chance(["yes", "no"], [True])
+@pytest.mark.parametrize(
+    ("states", "place"), [(["True", "False"], 0), (["yes", "no"], 0), (["no", "yes"], 1), (2, 1)]
+)
+def test_true_is_the_state_that_says_so(states, place):
+    net = fp.Network()
+    net.discrete("A", states)
+    model = fp.Model(net, {"A": fp.Table([0.1, 0.9])})
+    for value in ([True], np.array([True])):
+        assert model.log_likelihood({"A": value}) == model.log_likelihood({"A": [place]})
