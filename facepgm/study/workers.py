@@ -1,5 +1,6 @@
 """Running jobs on this machine's cores, or on a Dask cluster."""
 
+import gc
 import pickle
 import sys
 import threading
@@ -10,6 +11,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from contextlib import closing, contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import cache
 from itertools import islice
 from statistics import median
 from typing import TypeVar
@@ -176,7 +178,14 @@ def _receive(bench: Bench) -> None:
     _bench = bench
 
 
+@cache
+def _freeze(modules: int) -> None:
+    """After new imports. What a worker holds then stays, and is not worth searching for cycles."""
+    gc.freeze()
+
+
 def _run(batch: Sequence[Task], other: Bench | None) -> tuple[list[Outcome], float]:
+    _freeze(len(sys.modules))
     started = time.perf_counter()
     with threads(1):
         return [run_job(other or _bench, job) for job in batch], time.perf_counter() - started
