@@ -29,3 +29,8 @@ def fixed_array(values: ArrayLike, what: str) -> Floats:
         raise ModelError(f"{what} must be finite")
     array.flags.writeable = False
     return array
+
+
+def crossed(first: Ints, second: Ints, rows: int, columns: int) -> Ints:
+    """(rows, columns): how often each pair of codes occurs."""
+    return np.bincount(first * columns + second, minlength=rows * columns).reshape(rows, columns)

@@ -3,9 +3,7 @@
 Row `first + k` of the engine's tiles stands for row `rows[k]` of the small matrix.
 """
 
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import TypeAlias
 
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
@@ -13,8 +11,6 @@ from facepgm.compute.simd import WIDTH, Vector, item, load, splat, store, total_
 
 # Tiles whose values and weights stay in the nearest cache while every row passes over them.
 RUN = 24
-# As `first`, for one kernel's call of another. A plain 0 would have that compiled again.
-TOP: Any = np.intp(0)
 
 
 # A row of four tiles, or four sums. Kernels keep eight sums going, so that none is waited for.

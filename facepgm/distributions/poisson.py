@@ -10,7 +10,7 @@ from scipy.special import gammaln
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
 from facepgm.compute.exponentials import exp_finite
-from facepgm.compute.products import RUN, TOP, accumulate, run_of
+from facepgm.compute.products import RUN, accumulate, run_of
 from facepgm.compute.simd import (
     WIDTH,
     Vector,
@@ -244,5 +244,5 @@ def _derivatives(
                     store(shares, (tile - begin, 0), weight * (count - rate))
                     store(shares, (tile - begin, 1), weight * rate)
                 sums[group, 0, 0] += total_of(value)
-                accumulate(products, both, shares, TOP, sums[group])
+                accumulate(products, both, shares, 0, sums[group])
     return sums

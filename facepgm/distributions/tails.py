@@ -13,7 +13,7 @@ from scipy.special import digamma, gammaln, zeta
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
 from facepgm.compute.exponentials import log_positive
-from facepgm.compute.products import RUN, TOP, run_of
+from facepgm.compute.products import RUN, run_of
 from facepgm.compute.simd import (
     WIDTH,
     Vector,
@@ -197,15 +197,15 @@ def _trusted_sums(
     sums, trusted = np.zeros((len(terms), 4 * d)), run_of(len(rows))
     for begin in range(0, len(values), RUN):
         end = min(begin + RUN, len(values))
-        densities(values[begin:end], gaps[begin:end], presence, terms, rows, trusted, TOP)
+        densities(values[begin:end], gaps[begin:end], presence, terms, rows, trusted, 0)
         for tile in range(begin, end):
             seen = _seen(presence, item(gaps, (tile,)))
             for k in range(len(rows)):
                 nu, at = item(degrees, (item(rows, (k,)),)), (tile - begin, k)
                 trust = (nu + seen) / (nu - 2 * load(trusted, at))
                 store(trusted, at, trust * load(weights, (tile, k)))
-        weighted_sums(values[begin:end], gaps[begin:end], presence, rows, trusted, TOP, sums)
-        add_presence(gaps, presence, begin, end, rows, weights, TOP, sums, 3 * d)
+        weighted_sums(values[begin:end], gaps[begin:end], presence, rows, trusted, 0, sums)
+        add_presence(gaps, presence, begin, end, rows, weights, 0, sums, 3 * d)
     return sums
 
 
@@ -219,7 +219,7 @@ def _tail_sums(terms: Floats, degrees: Floats, data: Tiled, rows: Ints, weights:
     close = run_of(len(rows))
     for begin in range(0, len(values), RUN):
         end = min(begin + RUN, len(values))
-        densities(values[begin:end], gaps[begin:end], presence, terms, rows, close, TOP)
+        densities(values[begin:end], gaps[begin:end], presence, terms, rows, close, 0)
         for tile in range(begin, end):
             store(counts, (tile - begin,), _seen(presence, gaps[tile]))
         for k in range(len(rows)):

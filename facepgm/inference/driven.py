@@ -9,7 +9,7 @@ import numpy as np
 from facepgm.arrays import Bools, Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
 from facepgm.compute.exponentials import exp_finite, log_positive
-from facepgm.compute.products import RUN, TOP, accumulate, run_of
+from facepgm.compute.products import RUN, accumulate, run_of
 from facepgm.compute.simd import (
     WIDTH,
     aligned,
@@ -202,5 +202,5 @@ def _derivatives(
                         store(shares, (tile, at), expected * rest)
                     at += 1
             sums[row, 0, 0] += total_of(value)
-            accumulate(products, parts, shares, TOP, sums[row])
+            accumulate(products, parts, shares, 0, sums[row])
     return sums

@@ -45,9 +45,8 @@ class Engine:
 
     def log_likelihoods(self, parameters: Parameters, best: bool = False) -> Floats:
         """(sequences,), summed over every path or of the best one."""
-        scores = in_parallel(_scorer(parameters, best), self._certain)
-        found = dict(zip(self._certain, scores, strict=True))
-        return self._added(self._solved(parameters, best).log_likelihoods, found)
+        totals = _scores(self._certain, parameters, best)
+        return self._added(self._solved(parameters, best).log_likelihoods, totals)
 
     def statistics(self, parameters: Parameters) -> tuple[Floats, Statistics]:
         """The E-step: log-likelihoods (sequences,), and statistics."""
@@ -86,12 +85,8 @@ class Engine:
     def static_marginals(self, parameters: Parameters) -> dict[str, Floats]:
         """The static part of `smoothed`, which takes one forward pass and no backward one."""
         statics = self._solved(parameters)
-        totals = in_parallel(_scorer(parameters, False), self._certain)
-        marginals = statics.marginals() | self._certainties(self._statics)
-        self._possible(
-            parameters, statics.log_likelihoods, dict(zip(self._certain, totals, strict=True))
-        )
-        return marginals
+        self._possible(parameters, statics.log_likelihoods, _scores(self._certain, parameters))
+        return statics.marginals() | self._certainties(self._statics)
 
     def filtered(self, parameters: Parameters, means: Collection[str] = ()) -> dict[str, Floats]:
         """(frames, states) for each discrete variable, and (frames, d) for those in `means`."""
@@ -163,9 +158,7 @@ class Engine:
     def _solved(self, parameters: Parameters, best: bool = False) -> Statics | NoStatics:
         if not self.plan.statics.factors:
             return NoStatics(self._statics)
-        scores = zip(
-            self._uncertain, in_parallel(_scorer(parameters, best), self._uncertain), strict=True
-        )
+        scores = _scores(self._uncertain, parameters, best).items()
         lanes = ((part.block.chain, part.sequences, logs) for part, logs in scores)
         return Statics(self._statics, parameters, lanes, best)
 
@@ -225,8 +218,12 @@ class Engine:
         return scores
 
 
-def _scorer(parameters: Parameters, best: bool) -> Callable[[Part], Floats]:
-    """Gives a part's log-likelihoods, (lanes, sequences)."""
-    if best:
-        return lambda part: part.block.best(parameters)[1].max(axis=2)
-    return lambda part: part.block.conclude(parameters, part.block.filter(parameters))[0]
+def _scores(parts: list[Part], parameters: Parameters, best: bool = False) -> dict[Part, Floats]:
+    """Each part's log-likelihoods, (lanes, sequences)."""
+
+    def score(part: Part) -> Floats:
+        if best:
+            return np.asarray(part.block.best(parameters)[1].max(axis=2))
+        return part.block.conclude(parameters, part.block.filter(parameters))[0]
+
+    return dict(zip(parts, in_parallel(score, parts), strict=True))

@@ -16,7 +16,7 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
 from facepgm.compute.exponentials import exp_finite, log_positive
-from facepgm.compute.products import Four
+from facepgm.compute.products import Four, splat_four
 from facepgm.compute.simd import (
     WIDTH,
     Vector,
@@ -78,8 +78,8 @@ def _plus_edge(sums: Four, edge: int, nodes: Floats, base: int, moves: Moves) ->
 @inlined
 def plain_sums(group: int, nodes: Floats, base: int, moves: Moves) -> Four:
     """A group's sums, without the terms held as logs."""
-    edge, end, zero = item(moves.starts, (group,)), item(moves.starts, (group + 1,)), splat(0.0)
-    a = b = (zero, zero, zero, zero)  # In two parts, so that no addition waits for the one before.
+    edge, end = item(moves.starts, (group,)), item(moves.starts, (group + 1,))
+    a = b = splat_four(0.0)  # In two parts, so that no addition waits for the one before.
     while edge + 1 < end:
         a = _plus_edge(a, edge, nodes, base, moves)
         b = _plus_edge(b, edge + 1, nodes, base, moves)

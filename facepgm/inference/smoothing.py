@@ -16,7 +16,7 @@ import numpy as np
 from facepgm.arrays import Floats, Ints
 from facepgm.compute.compiled import inlined, kernel
 from facepgm.compute.exponentials import exp_finite
-from facepgm.compute.products import Four
+from facepgm.compute.products import Four, splat_four
 from facepgm.compute.simd import (
     WIDTH,
     Vector,
@@ -115,11 +115,10 @@ def _add_counts(sums: Four, edge: int, moves: Moves, counts: Floats) -> None:
 @inlined
 def _count(work: _Work, used: int, moves: Moves, counts: Floats) -> None:
     """Add each edge's share in the steps that fill `used` nodes. Two edges share their loads."""
-    zero = splat(0.0)
     for group in range(len(moves.real)):
         at, end = work.room + group * GROUP, item(moves.starts, (group + 1,))
         for edge in range(item(moves.starts, (group,)), end, 2):
-            a = b = (zero, zero, zero, zero)
+            a = b = splat_four(0.0)
             for base in range(0, used, work.width):
                 a = _plus_step(a, edge, at, work, base, moves)
                 b = _plus_step(b, min(edge + 1, end - 1), at, work, base, moves)

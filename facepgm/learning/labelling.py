@@ -14,7 +14,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.spatial.distance import pdist
 from scipy.special import xlogy
 
-from facepgm.arrays import Bools, Floats, Ints
+from facepgm.arrays import Bools, Floats, Ints, crossed
 from facepgm.graph.network import Network
 from facepgm.graph.variables import Discrete, Parent, Variable
 from facepgm.inference.batch import Batch
@@ -112,8 +112,8 @@ class Group:
 
         A label is needed as far as it is common, and two draws of the path agree on it.
         """
-        both = _pairs(labels, again, self.size)
-        both = (both + both.T) / 2
+        pairs = crossed(labels, again, self.size, self.size)
+        both = (pairs + pairs.T) / 2
         counts, agreed = both.sum(axis=1), np.diagonal(both)
         need = counts * np.log((counts + 1) / (counts - agreed + 0.5))
         centres = self._centres(labels, frames)
@@ -149,7 +149,8 @@ class Group:
         """
         if len(self.shape) == 1 or self.size > _MOST_ARRANGED:
             return labels
-        moves, places = _pairs(labels[:-1], labels[1:], self.size), np.arange(self.size)
+        moves = crossed(labels[:-1], labels[1:], self.size, self.size).astype(float)
+        places = np.arange(self.size)
         swaps = np.tile(places, (math.comb(self.size, 2) + 1, 1))
         for swap, (a, b) in zip(swaps[1:], combinations(places, 2), strict=True):
             swap[[a, b]] = b, a
@@ -225,10 +226,6 @@ def _in_order(labels: Ints, ages: Ints, size: int) -> Ints:
     before = (earlier - earlier[begins]).T @ members
     lateness = ((before + 0.5) / (before + before.T + 1)).sum(axis=0)
     return np.asarray(lateness.argsort().argsort()[labels])
-
-
-def _pairs(first: Ints, second: Ints, size: int) -> Floats:
-    return np.bincount(first * size + second, minlength=size**2).reshape(size, size).astype(float)
 
 
 def _cut(points: Floats) -> tuple[float, Bools]:

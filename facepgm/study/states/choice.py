@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score
 
-from facepgm.arrays import Bools, Floats, Ints
+from facepgm.arrays import Bools, Floats, Ints, crossed
 from facepgm.errors import ModelError
 from facepgm.recognition.states import (
     Design,
@@ -204,7 +204,7 @@ class _Judge:
             return np.nan
         lengths = [sum(map(len, person)) for person in self.people]
         owners = np.repeat(range(len(lengths)), lengths)[self._seen]
-        shares = _crossed(owners, path, len(lengths), count) / np.array(lengths)[:, None]
+        shares = crossed(owners, path, len(lengths), count) / np.array(lengths)[:, None]
         return float((shares.max(axis=0) / shares.sum(axis=0).clip(1e-12)).max())
 
 
@@ -239,20 +239,16 @@ def hardly_moving(people: Sequence[Person], spread: Floats) -> Bools:
     return np.asarray(still & ((~still).sum() >= LEAST_SUBJECTS))
 
 
-def _crossed(first: Ints, second: Ints, rows: int, columns: int) -> Ints:
-    return np.bincount(first * columns + second, minlength=rows * columns).reshape(rows, columns)
-
-
 def _weakest_overlap(first: Ints, second: Ints, count: int) -> float:
     """The least Dice overlap of a state's frames with those of its match."""
-    both = _crossed(first, second, count, count)
+    both = crossed(first, second, count, count)
     overlaps = 2 * both / (both.sum(axis=0) + both.sum(axis=1)[:, None]).clip(1)
     return float(overlaps[linear_sum_assignment(-overlaps)].min())
 
 
 def _least_lasting(path: Ints, count: int) -> float:
     """0 if some state follows itself only by chance, and 1 if none ever ends."""
-    moves = _crossed(path[:-1], path[1:], count, count)
+    moves = crossed(path[:-1], path[1:], count, count)
     stays, shares = moves.diagonal() / moves.sum(axis=1).clip(1), moves.sum(axis=1) / len(path)
     return float(((stays - shares) / (1 - shares)).min())
 
